@@ -1,0 +1,68 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Configuration is the file given to --config. It is not a custom resource.
+type Configuration struct {
+	metav1.TypeMeta `json:",inline"`
+
+	// Policies are cluster-wide policies beyond those that always hold.
+	Policies []Policy `json:"policies,omitempty"`
+	Batch    Batch    `json:"batch,omitzero"`
+	// Profiles add to the built-in ones, or replace those of the same name.
+	Profiles []Profile `json:"profiles,omitempty"`
+}
+
+// Policy names a policy and holds its arguments.
+type Policy struct {
+	Name string               `json:"name"`
+	Args runtime.RawExtension `json:"args,omitzero"`
+}
+
+// Profile is a way to order the nodes that fit a pod.
+type Profile struct {
+	Name     string           `json:"name"`
+	Policies []WeightedPolicy `json:"policies"`
+}
+
+// WeightedPolicy is a scoring policy in a profile.
+type WeightedPolicy struct {
+	Policy `json:",inline"`
+
+	// Weight multiplies the policy's score. The default is 1.
+	Weight *float64 `json:"weight,omitempty"`
+}
+
+// Batch holds the settings of queues, gangs and eviction.
+type Batch struct {
+	// ReservationAfter is how long a gang waits before nodes are reserved for it.
+	ReservationAfter metav1.Duration `json:"reservationAfter"`
+	// MaxReservations is how many gangs may reserve at once; 0 turns it off.
+	MaxReservations int `json:"maxReservations"`
+	// MaxMoves is how many pods may be moved for one step; 0 turns it off.
+	MaxMoves int `json:"maxMoves"`
+	// SearchBudget is how many trials one step's search may take.
+	SearchBudget int `json:"searchBudget"`
+	// GeneratorBudgets caps the trials of a scenario generator, by its name.
+	GeneratorBudgets map[string]int `json:"generatorBudgets,omitempty"`
+	// SaturationMultiplier, at least 1, makes reclaim between parents over their share more cautious.
+	SaturationMultiplier float64 `json:"saturationMultiplier"`
+	// PreemptMinRuntime applies where no queue sets its own.
+	PreemptMinRuntime metav1.Duration `json:"preemptMinRuntime"`
+	// ReclaimMinRuntime applies where no queue sets its own.
+	ReclaimMinRuntime metav1.Duration `json:"reclaimMinRuntime"`
+	// StalenessGracePeriod is how long a gang may run below its minimum; negative is for ever.
+	StalenessGracePeriod metav1.Duration `json:"stalenessGracePeriod"`
+	// UsageWeight is how strongly past use lowers a queue's share of spare capacity.
+	UsageWeight float64 `json:"usageWeight"`
+	// UsageHalfLife, when above 0, has `berth run` record past use on each Queue.
+	UsageHalfLife metav1.Duration `json:"usageHalfLife"`
+	// RestrictNodeScheduling keeps GPU pods to nodes labelled node-role.kubernetes.io/gpu-worker,
+	// and the others to nodes labelled node-role.kubernetes.io/cpu-worker.
+	RestrictNodeScheduling bool `json:"restrictNodeScheduling"`
+	// RequireQueue holds back pods that name no queue.
+	RequireQueue bool `json:"requireQueue"`
+}

@@ -1,0 +1,101 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Queue is a team's claim on the cluster. Queues form a tree, and only its
+// leaves take pods.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,shortName=bq,categories=berth
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name=Parent,type=string,JSONPath=`.spec.parentQueue`
+// +kubebuilder:printcolumn:name=GPU quota,type=number,JSONPath=`.spec.resources.gpu.quota`
+// +kubebuilder:printcolumn:name=GPU limit,type=number,JSONPath=`.spec.resources.gpu.limit`
+// +kubebuilder:printcolumn:name=GPUs held,type=string,JSONPath=`.status.allocated.nvidia\.com/gpu`
+// +kubebuilder:printcolumn:name=GPUs wanted,type=string,JSONPath=`.status.requested.nvidia\.com/gpu`
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:validation:XValidation:rule="!has(self.spec) || !has(self.spec.parentQueue) || self.spec.parentQueue != self.metadata.name",message="a queue cannot be its own parent"
+type Queue struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec   QueueSpec   `json:"spec,omitzero"`
+	Status QueueStatus `json:"status,omitzero"`
+}
+
+// QueueSpec is what a queue is promised and allowed.
+type QueueSpec struct {
+	DisplayName string `json:"displayName,omitempty"`
+	// ParentQueue names the queue above this one. Without it the queue is top-level.
+	// +kubebuilder:validation:MaxLength=253
+	ParentQueue string `json:"parentQueue,omitempty"`
+	// Priority orders siblings for spare capacity, highest first. The default is 100.
+	Priority *int32 `json:"priority,omitempty"`
+	// PreemptMinRuntime shields a gang from its own queue for this long after it starts.
+	// +kubebuilder:validation:Pattern=`^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$`
+	// +kubebuilder:validation:Type=string
+	PreemptMinRuntime *metav1.Duration `json:"preemptMinRuntime,omitempty"`
+	// ReclaimMinRuntime shields a gang from this queue's siblings for this long after it starts.
+	// +kubebuilder:validation:Pattern=`^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$`
+	// +kubebuilder:validation:Type=string
+	ReclaimMinRuntime *metav1.Duration `json:"reclaimMinRuntime,omitempty"`
+	// NamespaceSelector says which namespaces may use the queue and those below it. The default is all.
+	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
+
+	Resources QueueResources `json:"resources,omitzero"`
+}
+
+// QueueResources holds a queue's terms for each resource.
+type QueueResources struct {
+	// GPU is counted in devices.
+	GPU *QueueResource `json:"gpu,omitempty"`
+	// CPU is counted in millicores. Without this block its quota is unlimited.
+	CPU *QueueResource `json:"cpu,omitempty"`
+	// Memory is counted in units of 10^6 bytes. Without this block its quota is unlimited.
+	Memory *QueueResource `json:"memory,omitempty"`
+	// GPUModels holds further terms by the node label nvidia.com/gpu.product.
+	GPUModels map[string]QueueResource `json:"gpuModels,omitempty"`
+}
+
+// QueueResource is a queue's terms for one resource. -1 is unlimited.
+type QueueResource struct {
+	// Quota is guaranteed. The default is 0.
+	// +kubebuilder:validation:Minimum=-1
+	Quota *float64 `json:"quota,omitempty"`
+	// Limit is never passed. The default is -1.
+	// +kubebuilder:validation:Minimum=-1
+	Limit *float64 `json:"limit,omitempty"`
+	// OverQuotaWeight is the queue's claim on spare capacity. The default is 1.
+	// +kubebuilder:validation:Minimum=0
+	OverQuotaWeight *float64 `json:"overQuotaWeight,omitempty"`
+}
+
+// QueueStatus describes the queue and all below it.
+type QueueStatus struct {
+	ChildQueues []string           `json:"childQueues,omitempty"`
+	Conditions  []metav1.Condition `json:"conditions,omitempty"`
+
+	ResourcesStatus `json:",inline"`
+}
+
+// ResourcesStatus is what a queue or a gang holds and wants.
+type ResourcesStatus struct {
+	Allocated               corev1.ResourceList `json:"allocated,omitempty"`
+	AllocatedNonPreemptible corev1.ResourceList `json:"allocatedNonPreemptible,omitempty"`
+	// Requested counts running and waiting pods.
+	Requested corev1.ResourceList `json:"requested,omitempty"`
+}
+
+// QueueList is a list of Queues.
+//
+// +kubebuilder:object:root=true
+type QueueList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Queue `json:"items"`
+}

@@ -1,0 +1,71 @@
+// Package cli is the berth command.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth-scheduler/berth/internal/manifest"
+	"github.com/berth-scheduler/berth/internal/report"
+)
+
+// The exit statuses.
+const (
+	exitFailure  = 1
+	exitBadInput = 2
+)
+
+// failure is an error that is not the fault of the flags or the input.
+type failure struct{ error }
+
+func (f failure) Unwrap() error { return f.error }
+
+// failed marks an error as a failure, unless it is about the input after all.
+func failed(err error) error {
+	if _, input := errors.AsType[*manifest.Error](err); err == nil || input {
+		return err
+	}
+	return failure{err}
+}
+
+// Main runs berth with the process's arguments, and returns its exit status.
+func Main() int { return Run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr) }
+
+// Run runs berth, and returns its exit status.
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := &cobra.Command{
+		Use:           "berth",
+		Short:         "A Kubernetes scheduler for clusters where placement costs real money",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddCommand(planCommand(), explainCommand(), queuesCommand(), snapshotCommand(), runCommand(), crdsCommand())
+	root.SetArgs(append([]string{}, args...))
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	_, _ = fmt.Fprintln(stderr, "berth:", report.Printable(strings.Join(strings.Fields(err.Error()), " ")))
+	if _, is := errors.AsType[failure](err); is {
+		return exitFailure
+	}
+	return exitBadInput
+}
+
+// untilSignal ends the context at the first signal, and lets a second one kill the process.
+func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}

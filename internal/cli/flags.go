@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	json "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/yaml"
+
+	"github.com/berth-scheduler/berth/internal/config"
+	"github.com/berth-scheduler/berth/internal/manifest"
+	"github.com/berth-scheduler/berth/internal/report"
+	"github.com/berth-scheduler/berth/internal/scheduler"
+)
+
+// policyFlags say how to schedule.
+type policyFlags struct {
+	profile, config string
+	schedulers      []string
+}
+
+func (f *policyFlags) register(flags *pflag.FlagSet, schedulerDefault string) {
+	flags.StringVar(&f.profile, "profile", "", "the `profile` for pods that name none: default, spread, or one from --config")
+	flags.StringVar(&f.config, "config", "", "a Configuration `file`")
+	flags.StringArrayVar(&f.schedulers, "scheduler-name", nil, "place and evict only pods with this schedulerName; repeatable (default "+schedulerDefault+")")
+}
+
+// options loads the configuration, and checks every name in it and in the flags.
+func (f *policyFlags) options() (scheduler.Options, error) {
+	loaded, err := config.Load(f.config)
+	options := scheduler.Options{Config: loaded, Profile: f.profile}
+	options.Ingest.Schedulers = f.schedulers
+	if err != nil {
+		return options, err
+	}
+	err = scheduler.Check(options)
+	if _, unknown := errors.AsType[scheduler.ProfileError](err); unknown {
+		return options, fmt.Errorf("--profile: %w", err)
+	} else if err != nil {
+		return options, &manifest.Error{File: f.config, Object: "Configuration", Err: err}
+	}
+	return options, nil
+}
+
+// kubeFlags are kubectl's flags for choosing a cluster.
+type kubeFlags struct {
+	path      string
+	overrides clientcmd.ConfigOverrides
+}
+
+func (f *kubeFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.path, "kubeconfig", "", "the kubeconfig `file`; kubectl's other connection flags work too")
+	kubectl := pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
+	names := clientcmd.RecommendedConfigOverrideFlags("")
+	names.ClusterOverrideFlags.APIServer.ShortName = "s"
+	clientcmd.BindOverrideFlags(&f.overrides, kubectl, names)
+	kubectl.VisitAll(func(flag *pflag.Flag) { flag.Hidden = flag.Name != "context" })
+	flags.AddFlagSet(kubectl)
+}
+
+func (f *kubeFlags) loader() clientcmd.ClientConfig {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = f.path
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &f.overrides)
+}
+
+func (f *kubeFlags) restConfig() (*rest.Config, error) {
+	config, err := f.loader().ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("there is no kubeconfig: give --kubeconfig, or read a dump with -f")
+	} else if err != nil {
+		return nil, fmt.Errorf("kubeconfig: %w", err)
+	}
+	config.UserAgent, config.WarningHandler, config.QPS = "berth", rest.NoWarnings{}, -1
+	return config, nil
+}
+
+// outputFlags say how to print.
+type outputFlags struct {
+	format format
+	style  report.Style
+}
+
+type format string
+
+func (f *format) String() string { return string(*f) }
+func (*format) Type() string     { return "format" }
+
+func (f *format) Set(value string) error {
+	if value != "table" && value != "json" && value != "yaml" {
+		return errors.New("it must be table, json or yaml")
+	}
+	*f = format(value)
+	return nil
+}
+
+func (f *outputFlags) register(flags *pflag.FlagSet) {
+	f.format = "table"
+	flags.VarP(&f.format, "output", "o", "table, json or yaml")
+	flags.BoolVar(&f.style.All, "all", false, "list every row of a table, however many")
+}
+
+type printable interface {
+	WriteTable(io.Writer, report.Style) error
+}
+
+var jsonOptions = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+
+func (f *outputFlags) print(w io.Writer, result printable) error {
+	if f.format == "table" {
+		return failed(result.WriteTable(w, f.style))
+	}
+	data, err := json.Marshal(result, jsonOptions, jsontext.WithIndent("  "))
+	if data = append(data, '\n'); err == nil && f.format == "yaml" {
+		data, err = yaml.JSONToYAML(data)
+	}
+	if err == nil {
+		_, err = w.Write(data)
+	}
+	return failed(err)
+}

@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/berth-scheduler/berth/internal/kube"
+	"github.com/berth-scheduler/berth/internal/manifest"
+	"github.com/berth-scheduler/berth/internal/objects"
+	"github.com/berth-scheduler/berth/internal/offline"
+	"github.com/berth-scheduler/berth/internal/scheduler"
+)
+
+// sourceFlags say where objects come from.
+type sourceFlags struct {
+	kubeFlags
+	files       []string
+	withCluster bool
+}
+
+func (f *sourceFlags) register(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVarP(&f.files, "filename", "f", nil, "a `file` or folder of objects, or - for standard input; repeatable (default: the kubeconfig's cluster)")
+	cmd.Flags().BoolVar(&f.withCluster, "with-cluster", false, "read the kubeconfig's cluster as well as the files")
+	f.kubeFlags.register(cmd.Flags())
+}
+
+// read gives every object to emit, and returns the counts of the kinds that it skipped.
+func (f *sourceFlags) read(cmd *cobra.Command, emit func(objects.Object) error, warn func(object, message string)) (map[string]int, error) {
+	if len(f.files) == 0 || f.withCluster {
+		config, err := f.restConfig()
+		if err != nil {
+			return nil, err
+		}
+		api, err := kube.Connect(cmd.Context(), config)
+		if err == nil {
+			err = api.ReadAll(cmd.Context(), emit, func(kind *objects.Kind) {
+				warn(kind.Kind, "you may not list "+kind.FullResource()+", so berth goes without them")
+			})
+		}
+		if err != nil {
+			return nil, failed(err)
+		}
+	}
+	reader := &manifest.Reader{Emit: emit, Stdin: cmd.InOrStdin()}
+	for _, path := range f.files {
+		if err := reader.ReadPath(path); err != nil {
+			return nil, err
+		}
+	}
+	return reader.Skipped, nil
+}
+
+// offlineFlags are those of the commands that decide and change nothing.
+type offlineFlags struct {
+	sourceFlags
+	policyFlags
+	outputFlags
+	clock        string
+	drain, added []string
+}
+
+func (f *offlineFlags) register(cmd *cobra.Command) {
+	f.sourceFlags.register(cmd)
+	f.policyFlags.register(cmd.Flags(), "berth if any pod names it, else every name")
+	f.outputFlags.register(cmd.Flags())
+	cmd.Flags().StringVar(&f.clock, "now", "", "the RFC 3339 `time` to decide at (default: the present)")
+	cmd.Flags().StringSliceVar(&f.drain, "drain", nil, "what if this `node` were gone, and its pods waited again; repeatable")
+	cmd.Flags().StringSliceVar(&f.added, "add-nodes", nil, "what if there were N more nodes like NAME, as `NAME=N`; repeatable")
+}
+
+// loaded is a scheduler with its input read.
+type loaded struct {
+	*scheduler.Scheduler
+	now     time.Time
+	skipped map[string]int
+	// readAt is when reading ended and deciding began.
+	readAt time.Time
+}
+
+func (f *offlineFlags) load(cmd *cobra.Command) (*loaded, error) {
+	l := &loaded{now: time.Now().Truncate(time.Second)}
+	whatIf, err := f.whatIf()
+	if err != nil {
+		return nil, err
+	}
+	if f.clock != "" {
+		if l.now, err = time.Parse(time.RFC3339, f.clock); err != nil {
+			return nil, fmt.Errorf("--now: %q is not a time such as 2026-01-31T09:00:00Z", f.clock)
+		}
+	}
+	options, err := f.options()
+	if err != nil {
+		return nil, err
+	}
+	if l.Scheduler, err = scheduler.New(options); err != nil {
+		return nil, failed(err)
+	}
+	input := offline.New(l.Cluster, l.Store, l.now, whatIf)
+	if l.skipped, err = f.read(cmd, input.Add, l.Cluster.Warn); err != nil {
+		return nil, err
+	}
+	err = input.Finish()
+	l.readAt = time.Now()
+	return l, err
+}
+
+func (f *offlineFlags) whatIf() (offline.WhatIf, error) {
+	whatIf := offline.WhatIf{Drain: f.drain, Copies: map[string]int{}}
+	for _, text := range f.added {
+		name, number, _ := strings.Cut(text, "=")
+		n, err := strconv.ParseInt(number, 10, 32)
+		if err != nil || n < 0 || name == "" {
+			return whatIf, fmt.Errorf("--add-nodes: %q is not NAME=N, such as gpu-1=4", text)
+		}
+		whatIf.Copies[name] += int(n)
+	}
+	return whatIf, nil
+}

@@ -1,0 +1,150 @@
+// Package cluster is the model that the engine decides on, and its only writer.
+//
+// Watch events change it in place through the Set and Remove methods. The
+// engine changes it through a transaction, whose every step can be undone.
+package cluster
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	fw "github.com/berth-scheduler/berth/internal/framework"
+)
+
+// Cluster is the model. It is not safe for concurrent use.
+type Cluster struct {
+	nodes       []*fw.Node
+	nodesByName map[string]*fw.Node
+	vacantNodes []*fw.Node
+	nodeEpoch   uint64
+	changes     changeList
+	pools       []*fw.Pool
+	gpuSizes    map[int64]int
+	smallestGPU int64
+	// claimableGPUs are offered through resource slices, not node allocatable.
+	claimableGPUs int64
+
+	shapes      map[string]*fw.Shape
+	gpuTurnover int
+	leaving     map[*fw.Pod]struct{}
+	// byController is built when it is first asked for, as few clusters need it.
+	byController map[types.UID][]*fw.Pod
+
+	gangs map[*fw.Gang]struct{}
+	ledgerOfQueues
+
+	namespaces map[string]map[string]string
+	moves      map[types.UID][]Move
+	warnings   map[Warning]struct{}
+	news       News
+	log        []undo
+
+	podObservers    []fw.PodObserver
+	objectObservers []fw.ObjectObserver
+}
+
+// News is what events have changed since the engine last asked.
+type News struct {
+	// Gangs had a pod or their spec change. One may be listed more than once.
+	Gangs []*fw.Gang
+	// Relief is set if something happened that could help any waiting pod.
+	Relief bool
+	// Arrivals is set if a pod appeared on a node, which helps pods drawn to it.
+	Arrivals bool
+}
+
+// Warning is something unusable about an object.
+type Warning struct {
+	Object  string `json:"object"`
+	Message string `json:"message"`
+}
+
+// New returns an empty cluster.
+func New() *Cluster {
+	c := &Cluster{
+		nodesByName: map[string]*fw.Node{},
+		gpuSizes:    map[int64]int{},
+		shapes:      map[string]*fw.Shape{},
+		leaving:     map[*fw.Pod]struct{}{},
+		gangs:       map[*fw.Gang]struct{}{},
+		namespaces:  map[string]map[string]string{},
+		moves:       map[types.UID][]Move{},
+		warnings:    map[Warning]struct{}{},
+	}
+	c.SetQueues(nil)
+	return c
+}
+
+// Attach has a policy told of changes. It must be called while the cluster is empty.
+func (c *Cluster) Attach(policy fw.Policy) {
+	if o, ok := policy.(fw.PodObserver); ok {
+		c.podObservers = append(c.podObservers, o)
+	}
+	if o, ok := policy.(fw.ObjectObserver); ok {
+		c.objectObservers = append(c.objectObservers, o)
+	}
+}
+
+// TakeNews returns the news and forgets it.
+func (c *Cluster) TakeNews() News {
+	news := c.news
+	c.news = News{}
+	return news
+}
+
+// ChangeObject passes on an object that only policies understand.
+func (c *Cluster) ChangeObject(before, after runtime.Object) {
+	for _, o := range c.objectObservers {
+		o.ObjectChanged(before, after)
+	}
+	c.news.Relief = true
+}
+
+// SetNamespace records a namespace's labels, or with nil forgets it.
+func (c *Cluster) SetNamespace(name string, labels map[string]string) {
+	if labels == nil {
+		delete(c.namespaces, name)
+	} else {
+		c.namespaces[name] = labels
+	}
+	c.news.Relief = true
+}
+
+// NamespaceLabels implements framework.Cluster.
+func (c *Cluster) NamespaceLabels(name string) map[string]string {
+	if labels, ok := c.namespaces[name]; ok {
+		return labels
+	}
+	return map[string]string{corev1.LabelMetadataName: name}
+}
+
+// Warn implements framework.Cluster.
+func (c *Cluster) Warn(object, message string) { c.warnings[Warning{object, message}] = struct{}{} }
+
+// TakeWarnings returns the warnings, sorted, and forgets them.
+func (c *Cluster) TakeWarnings() []Warning {
+	warnings := slices.SortedFunc(maps.Keys(c.warnings), func(a, b Warning) int {
+		return cmp.Or(strings.Compare(a.Object, b.Object), strings.Compare(a.Message, b.Message))
+	})
+	clear(c.warnings)
+	return warnings
+}
+
+// Shapes implements framework.Cluster.
+func (c *Cluster) Shapes() iter.Seq[*fw.Shape] { return maps.Values(c.shapes) }
+
+// GPUTurnover implements framework.Cluster.
+func (c *Cluster) GPUTurnover() int { return c.gpuTurnover }
+
+// Gangs yields every gang, in no fixed order.
+func (c *Cluster) Gangs() iter.Seq[*fw.Gang] { return maps.Keys(c.gangs) }
+
+// Leaving yields the pods in that state, in no fixed order.
+func (c *Cluster) Leaving() iter.Seq[*fw.Pod] { return maps.Keys(c.leaving) }

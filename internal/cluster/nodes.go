@@ -1,0 +1,197 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	fw "github.com/berth-scheduler/berth/internal/framework"
+)
+
+// Nodes implements framework.Cluster.
+func (c *Cluster) Nodes() []*fw.Node { return c.nodes }
+
+// NodeEpoch implements framework.Cluster.
+func (c *Cluster) NodeEpoch() uint64 { return c.nodeEpoch }
+
+// Pools implements framework.Cluster.
+func (c *Cluster) Pools() []*fw.Pool { return c.pools }
+
+// SmallestGPU implements framework.Cluster.
+func (c *Cluster) SmallestGPU() int64 { return c.smallestGPU }
+
+// Node returns the known node of that name, or nil.
+func (c *Cluster) Node(name string) *fw.Node {
+	if node := c.nodesByName[name]; node != nil && node.Object != nil {
+		return node
+	}
+	return nil
+}
+
+// NodeNamed returns a node for a bound pod to stand on, known or not: a pod's
+// event may come before its node's, or after the node is gone.
+func (c *Cluster) NodeNamed(name string) *fw.Node {
+	if node := c.nodesByName[name]; node != nil {
+		return node
+	}
+	node := c.vacantNode()
+	node.Name = name
+	c.nodesByName[name] = node
+	c.touch(node)
+	return node
+}
+
+// vacantNode reuses the slot of a node that is gone, so that IDs stay dense
+// while an autoscaler replaces nodes for months.
+func (c *Cluster) vacantNode() *fw.Node {
+	for len(c.vacantNodes) > 0 {
+		node := c.vacantNodes[len(c.vacantNodes)-1]
+		c.vacantNodes = c.vacantNodes[:len(c.vacantNodes)-1]
+		if node.Object == nil && len(node.Pods) == 0 {
+			delete(c.nodesByName, node.Name)
+			return node
+		}
+	}
+	node := &fw.Node{ID: fw.NodeID(len(c.nodes))}
+	c.nodes = append(c.nodes, node)
+	return node
+}
+
+func (c *Cluster) noteIfVacant(node *fw.Node) {
+	if node != nil && node.Object == nil && len(node.Pods) == 0 {
+		c.vacantNodes = append(c.vacantNodes, node)
+	}
+}
+
+// SetNode adds or updates a node. A zero info removes it; its pods stay until
+// their own events come.
+func (c *Cluster) SetNode(name string, info fw.NodeInfo) {
+	node := c.NodeNamed(name)
+	// What a pod takes and is charged depends on the node's GPUs.
+	pods := slices.Clone(node.Pods)
+	for _, pod := range pods {
+		c.count(pod, -1)
+	}
+	c.countCapacity(node, -1)
+	node.NodeInfo = info
+	c.countCapacity(node, +1)
+	for _, pod := range pods {
+		c.count(pod, +1)
+	}
+	c.touch(node)
+	c.noteIfVacant(node)
+	c.nodeEpoch++
+	c.news.Relief = true
+}
+
+// SetClaimableGPUs records how many GPUs resource slices offer.
+func (c *Cluster) SetClaimableGPUs(count int64) {
+	capacity := &c.pool("").Capacity[fw.DimGPU]
+	capacity.Add(c.claimableGPUs*fw.WholeGPU, -1)
+	capacity.Add(count*fw.WholeGPU, +1)
+	c.claimableGPUs = count
+}
+
+func (c *Cluster) countCapacity(node *fw.Node, sign int) {
+	if node.Serves() {
+		capacity := &c.pool(node.GPUModel).Capacity
+		capacity[fw.DimGPU].Add(fw.MulCapped(fw.AddCapped(node.Allocatable.GPUs, node.MIGs), fw.WholeGPU), sign)
+		capacity[fw.DimCPU].Add(node.Allocatable.CPU, sign)
+		capacity[fw.DimMemory].Add(node.Allocatable.Memory, sign)
+	}
+	if node.GPUMemoryMiB == 0 || node.Allocatable.GPUs == 0 {
+		return
+	}
+	if c.gpuSizes[node.GPUMemoryMiB] += sign; c.gpuSizes[node.GPUMemoryMiB] == 0 {
+		delete(c.gpuSizes, node.GPUMemoryMiB)
+	}
+}
+
+// settleGPUSizes keeps the estimates of waiting gpu-memory pods true to the nodes.
+func (c *Cluster) settleGPUSizes() {
+	var smallest int64
+	if len(c.gpuSizes) > 0 {
+		smallest = slices.Min(slices.Collect(maps.Keys(c.gpuSizes)))
+	}
+	if smallest != c.smallestGPU {
+		c.smallestGPU = smallest
+		c.recountQueues()
+	}
+}
+
+func (c *Cluster) pool(model string) *fw.Pool {
+	i, found := slices.BinarySearchFunc(c.pools, model, func(p *fw.Pool, model string) int { return strings.Compare(p.Model, model) })
+	if !found {
+		c.pools = slices.Insert(c.pools, i, &fw.Pool{Model: model})
+	}
+	return c.pools[i]
+}
+
+// countOnNode adds a pod to its node's ledgers, or with sign -1 takes it off.
+func (c *Cluster) countOnNode(pod *fw.Pod, sign int) {
+	node := pod.Node
+	if sign > 0 {
+		node.Pods = append(node.Pods, pod)
+	} else {
+		node.Pods = remove(node.Pods, pod)
+	}
+	if pod.State.InNow() {
+		enter(&node.Now, pod, sign, fw.State.InNow)
+	}
+	if pod.State.InSoon() {
+		enter(&node.Soon, pod, sign, fw.State.InSoon)
+	}
+	if pod.State.InNow() != pod.State.InSoon() {
+		node.Unsettled += sign
+	}
+	if pod.State.InSoon() && node.Serves() {
+		pool := c.pool(node.GPUModel)
+		for dim, amount := range c.Charge(pod, node) {
+			pool.Used[dim].Add(amount, sign)
+			if pod.Gang == nil {
+				pool.Foreign[dim].Add(amount, sign)
+			}
+		}
+	}
+}
+
+func enter(l *fw.Ledger, pod *fw.Pod, sign int, belongs func(fw.State) bool) {
+	switch {
+	case sign > 0:
+		l.Used.Add(&pod.Shape.Requests)
+	case !l.Used.Saturated():
+		l.Used.Sub(&pod.Shape.Requests)
+	default:
+		l.Used = fw.Resources{}
+		for _, other := range pod.Node.Pods {
+			if belongs(other.State) {
+				l.Used.Add(&other.Shape.Requests)
+			}
+		}
+	}
+	for _, gpu := range pod.GPUs {
+		for len(l.Shares) <= gpu {
+			l.Shares = append(l.Shares, 0)
+		}
+		if l.Shares[gpu] == 0 {
+			l.SharedGPUs++
+		}
+		l.Shares[gpu] += fw.Share(sign) * min(pod.Shape.Slice.ShareOf(pod.Node.GPUMemoryMiB), fw.WholeGPU)
+		if l.Shares[gpu] == 0 {
+			l.SharedGPUs--
+		}
+	}
+}
+
+// remove drops a pod from a list whose order does not matter. It looks from
+// the end, where the pods of an open trial are.
+func remove(pods []*fw.Pod, pod *fw.Pod) []*fw.Pod {
+	last := len(pods) - 1
+	for i := last; i >= 0; i-- {
+		if pods[i] == pod {
+			pods[i], pods[last] = pods[last], nil
+			return pods[:last]
+		}
+	}
+	return pods
+}

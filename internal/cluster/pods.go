@@ -1,0 +1,217 @@
+package cluster
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	fw "github.com/berth-scheduler/berth/internal/framework"
+)
+
+// Membership is a pod's place in a gang. It is zero for another scheduler's pod.
+type Membership struct {
+	Gang  *fw.Gang
+	Group *fw.Group
+}
+
+// SetPod adds a pod, whose State is then Gone, or updates one in place. With a
+// zero position it removes the pod.
+func (c *Cluster) SetPod(pod *fw.Pod, info fw.PodInfo, in Membership, at fw.Position) {
+	before := *pod
+	c.count(pod, -1)
+	info.Shape = c.swapShape(&before, info.Shape, at.State)
+	pod.PodInfo, pod.Position = info, at
+	pod.Gang, pod.Group = in.Gang, in.Group
+	if at.State == fw.Gone {
+		pod.Gang, pod.Group = nil, nil
+	}
+	c.count(pod, +1)
+	c.relist(pod, &before)
+
+	for _, node := range [...]*fw.Node{before.Node, pod.Node} {
+		if node != nil {
+			c.touch(node)
+		}
+	}
+	c.noteIfVacant(before.Node)
+	c.announce(pod, before.Position)
+	c.report(pod, &before)
+}
+
+// SetPosition moves a pod outside any transaction, as when its bind has failed.
+func (c *Cluster) SetPosition(pod *fw.Pod, at fw.Position) {
+	c.SetPod(pod, pod.PodInfo, Membership{pod.Gang, pod.Group}, at)
+}
+
+func (c *Cluster) report(pod, before *fw.Pod) {
+	for _, gang := range [...]*fw.Gang{before.Gang, pod.Gang} {
+		if gang != nil && (len(c.news.Gangs) == 0 || c.news.Gangs[len(c.news.Gangs)-1] != gang) {
+			c.news.Gangs = append(c.news.Gangs, gang)
+		}
+	}
+	same := pod.Node == before.Node && pod.Shape == before.Shape && slices.Equal(pod.GPUs, before.GPUs) &&
+		pod.State.InSoon() == before.State.InSoon() && maps.Equal(pod.Labels, before.Labels)
+	c.news.Relief = c.news.Relief || before.Node != nil && !same
+	c.news.Arrivals = c.news.Arrivals || pod.Node != nil && !same
+}
+
+// swapShape moves a pod's count from its old shape to the shared copy of its new one.
+func (c *Cluster) swapShape(before *fw.Pod, shape *fw.Shape, state fw.State) *fw.Shape {
+	counted := func(s fw.State) bool { return s != fw.Gone && s != fw.Succeeded }
+	wasGPU := counted(before.State) && before.Shape.WantsGPU()
+	if isGPU := counted(state) && shape.WantsGPU(); isGPU != wasGPU {
+		c.gpuTurnover++
+	}
+	if counted(state) {
+		if known := c.shapes[shape.Key]; known != nil {
+			shape = known
+		} else {
+			fresh := *shape
+			fresh.Count = 0
+			shape, c.shapes[fresh.Key] = &fresh, &fresh
+		}
+		shape.Count++
+	}
+	if counted(before.State) {
+		if before.Shape.Count--; before.Shape.Count == 0 {
+			delete(c.shapes, before.Shape.Key)
+		}
+	}
+	return shape
+}
+
+// relist keeps the lists of pods by gang and by controller.
+func (c *Cluster) relist(pod, before *fw.Pod) {
+	if pod.Gang != before.Gang {
+		if old := before.Gang; old != nil {
+			if old.Pods = remove(old.Pods, pod); len(old.Pods) == 0 {
+				delete(c.gangs, old)
+			}
+		}
+		if pod.Gang != nil {
+			pod.Gang.Pods = append(pod.Gang.Pods, pod)
+			c.gangs[pod.Gang] = struct{}{}
+		}
+	}
+	controller := func(p *fw.Pod) types.UID {
+		if p.Gang == nil || p.StandIn {
+			return ""
+		}
+		return p.Controller
+	}
+	if was, is := controller(before), controller(pod); c.byController != nil && was != is {
+		if c.byController[was] = remove(c.byController[was], pod); len(c.byController[was]) == 0 {
+			delete(c.byController, was)
+		}
+		if is != "" {
+			c.byController[is] = append(c.byController[is], pod)
+		}
+	}
+}
+
+// PodsOf returns berth's pods that have the given controller, in no fixed order.
+func (c *Cluster) PodsOf(controller types.UID) []*fw.Pod {
+	if c.byController == nil {
+		c.byController = map[types.UID][]*fw.Pod{}
+		for gang := range c.gangs {
+			for _, pod := range gang.Pods {
+				if pod.Controller != "" && !pod.StandIn {
+					c.byController[pod.Controller] = append(c.byController[pod.Controller], pod)
+				}
+			}
+		}
+	}
+	return c.byController[controller]
+}
+
+// count enters a pod in every total, or with sign -1 takes it out.
+func (c *Cluster) count(pod *fw.Pod, sign int) {
+	if pod.Node != nil {
+		c.countOnNode(pod, sign)
+	}
+	if pod.State == fw.Leaving {
+		if sign > 0 {
+			c.leaving[pod] = struct{}{}
+		} else {
+			delete(c.leaving, pod)
+		}
+	}
+	if pod.Gang != nil {
+		countInGroups(pod, sign)
+		c.countInQueue(pod, sign)
+	}
+}
+
+func countInGroups(pod *fw.Pod, sign int) {
+	for g := pod.Group; g != nil; g = g.Parent {
+		switch {
+		case pod.State == fw.Promised:
+			g.Active += sign
+			g.Promised += sign
+		case pod.State.Active():
+			g.Active += sign
+		case pod.Eligible():
+			g.Waiting += sign
+		case pod.State == fw.Succeeded:
+			g.Succeeded += sign
+		}
+	}
+}
+
+func (c *Cluster) announce(pod *fw.Pod, from fw.Position) {
+	for _, o := range c.podObservers {
+		o.PodMoved(pod, from)
+	}
+}
+
+// SetGang gives a gang a new spec, whose groups must be new ones. groupOf finds
+// each member's leaf among them.
+func (c *Cluster) SetGang(gang *fw.Gang, spec fw.GangSpec, groupOf func(*fw.Pod) *fw.Group) {
+	for _, pod := range gang.Pods {
+		c.countInQueue(pod, -1)
+	}
+	changed := spec.Priority != gang.Priority || spec.QueueName != gang.QueueName || spec.Preemptible != gang.Preemptible
+	c.news.Relief = c.news.Relief || changed && gang.Root != nil && gang.Root.Active > 0
+	gang.GangSpec = spec
+	gang.Queue = c.queueOf(gang)
+	for _, pod := range gang.Pods {
+		pod.Group = groupOf(pod)
+		countInGroups(pod, +1)
+		c.countInQueue(pod, +1)
+	}
+	c.news.Gangs = append(c.news.Gangs, gang)
+}
+
+// Move is room that is held for the successor of a pod that was moved away.
+type Move struct {
+	// Pod is the moved pod as namespace/name, and Controller will recreate it.
+	Pod        string    `json:"pod"`
+	Controller types.UID `json:"controller"`
+	Node       string    `json:"node"`
+	At         time.Time `json:"at"`
+	// Requests and Slice are the room.
+	Requests fw.Resources `json:"requests"`
+	Slice    fw.Slice     `json:"slice,omitzero"`
+}
+
+// Unusable reports whether a move that was read back cannot be one that berth wrote.
+func (m Move) Unusable() bool {
+	r := &m.Requests
+	return min(r.CPU, r.Memory, r.Pods, r.GPUs, m.Slice.Share, m.Slice.MiB, int64(m.Slice.Devices)) < 0 ||
+		m.Slice.Devices > 0 && m.Slice.Share+m.Slice.MiB <= 0 || slices.ContainsFunc(r.Other, func(a fw.Amount) bool { return a.Value < 0 })
+}
+
+// SetMoves records the moves made for a claimant; none forgets them.
+func (c *Cluster) SetMoves(claimant types.UID, moves []Move) {
+	if len(moves) == 0 {
+		delete(c.moves, claimant)
+	} else {
+		c.moves[claimant] = moves
+	}
+}
+
+// Moves yields the moves by claimant, in no fixed order.
+func (c *Cluster) Moves() iter.Seq2[types.UID, []Move] { return maps.All(c.moves) }

@@ -1,0 +1,96 @@
+package engine
+
+import (
+	"iter"
+	"maps"
+	"slices"
+
+	fw "github.com/berth-scheduler/berth/internal/framework"
+)
+
+// allocate gives every gang in play the room that is free, or will be.
+func (e *Engine) allocate() {
+	for e.loosened = true; e.loosened; {
+		e.loosened = false
+		placed := e.allocateTo(maps.Keys(e.inPlay))
+		// A pod may have waited for one that came after it in the line.
+		for placed && e.wakeDrawn() {
+			placed = e.allocateTo(maps.Keys(e.drawn))
+		}
+	}
+	e.blameHolds()
+}
+
+func (e *Engine) wakeDrawn() bool {
+	maps.Copy(e.inPlay, e.drawn)
+	return len(e.drawn) > 0
+}
+
+func (e *Engine) allocateTo(gangs iter.Seq[*fw.Gang]) (placed bool) {
+	for t := range e.inOrder(gangs) {
+		e.profileOf(t.gang).tune()
+		e.noteTurn(t)
+		if wait := e.placeAny(t.steps); wait != nil {
+			t.refuse(wait)
+			if wait.ArrivalsHelp {
+				e.drawn[t.gang] = struct{}{}
+			}
+		} else {
+			placed = true
+		}
+	}
+	return placed
+}
+
+// placeAny places the first of the steps that can be, or says why the first cannot.
+func (e *Engine) placeAny(steps []*fw.Step) (first *fw.Wait) {
+	for _, step := range steps {
+		wait := e.admit(step)
+		if wait == nil {
+			wait = e.placeStep(step)
+		}
+		if wait == nil {
+			return nil
+		}
+		if first == nil {
+			first = wait
+		}
+	}
+	return first
+}
+
+func (e *Engine) placeStep(step *fw.Step) *fw.Wait {
+	if wait := e.knownMisfit(step); wait != nil {
+		return wait
+	}
+	a := e.attempt(step)
+	if a.real = true; !a.fit() {
+		return e.diagnose(step)
+	}
+	e.commit(step, nil)
+	return nil
+}
+
+// commit makes a placed step, and the evictions for it, part of the plan.
+func (e *Engine) commit(step *fw.Step, evictions []Eviction) {
+	e.align(step, len(evictions) > 0)
+	e.c.Commit()
+	e.result.Decisions = append(e.result.Decisions, Decision{Gang: step.Gang, Pods: step.Pods, Evictions: evictions})
+	if e.reservations.release(step.Gang) {
+		e.wakeAll()
+		e.loosened = true
+	}
+}
+
+// align has all of a step wait if any of it must, or the minimum that it adds to.
+func (e *Engine) align(step *fw.Step, waits bool) {
+	root := step.Gang.Root
+	waits = waits || root.Promised > 0 && root.Active-root.Promised-len(step.Pods) < root.Minimum() && root.Minimum() > 1
+	if waits || slices.ContainsFunc(step.Pods, func(pod *fw.Pod) bool { return pod.State == fw.Promised }) {
+		for _, pod := range step.Pods {
+			if pod.State == fw.Placed {
+				e.c.Move(pod, fw.Position{State: fw.Promised, Node: pod.Node, GPUs: pod.GPUs})
+			}
+		}
+	}
+}

@@ -1,0 +1,143 @@
+package engine
+
+import (
+	"slices"
+
+	fw "github.com/berth-scheduler/berth/internal/framework"
+)
+
+// examinations are the rules that touch one pod, ready to judge nodes.
+type examinations []fw.Examination
+
+func (e *Engine) examine(pod *fw.Pod) (exams examinations, wait *fw.Wait) {
+	for _, examiner := range e.examiners {
+		if examiner.Touches(pod) {
+			exam, wait := examiner.Examine(pod)
+			if wait != nil {
+				return nil, wait
+			}
+			exams = append(exams, exam)
+		}
+	}
+	return exams, nil
+}
+
+// judge lowers a candidate's fit to what the examinations allow.
+func (exams examinations) judge(c *candidate) *fw.Refusal {
+	for _, exam := range exams {
+		now, refusal := exam.Judge(c.node)
+		if refusal != nil {
+			c.fit = fitsNever
+			return refusal
+		}
+		if !now {
+			c.fit = min(c.fit, fitsSoon)
+		}
+	}
+	return nil
+}
+
+func (exams examinations) wishful() (some []fw.WishfulExamination) {
+	for _, exam := range exams {
+		if w, ok := exam.(fw.WishfulExamination); ok {
+			some = append(some, w)
+		}
+	}
+	return some
+}
+
+// choose returns the best nodes for a pod, best first, and at most limit of them.
+// The slice is valid until the next call.
+func (a *attempt) choose(pod *fw.Pod, within *fw.NodeSet, limit int) []candidate {
+	e := a.e
+	if a.pinned && pod.Nominated != "" {
+		node := e.c.Node(pod.Nominated)
+		if node == nil || within != nil && !slices.Contains(within.Nodes, node) {
+			return nil
+		}
+		within = &fw.NodeSet{Nodes: []*fw.Node{node}}
+	}
+	best := e.best(pod.Shape, a.profile, within)
+	if best.fit < a.least() {
+		return nil
+	}
+	exams, wait := e.examine(pod)
+	if wait != nil {
+		return nil
+	}
+	wishful := exams.wishful()
+	if fit := best.fit; limit == 1 && len(wishful) == 0 && a.access(pod, best.node) == open {
+		if exams.judge(&best) == nil && best.fit == fit {
+			a.chosen[0] = best
+			return a.chosen[:]
+		}
+	}
+
+	all := slices.Collect(e.candidates(pod.Shape, a.profile, within))
+	if len(wishful) > 0 {
+		all, exams = grantWishes(all, exams, wishful), nil
+	}
+	return a.sift(pod, newHeap(all, compareCandidates), exams, limit)
+}
+
+// grantWishes keeps the candidates that pass, and adds the examinations' wishes to their marks.
+func grantWishes(all []candidate, exams examinations, wishful []fw.WishfulExamination) []candidate {
+	var nodes []*fw.Node
+	passed := all[:0]
+	for _, c := range all {
+		if exams.judge(&c) == nil {
+			passed, nodes = append(passed, c), append(nodes, c.node)
+		}
+	}
+	for _, w := range wishful {
+		for i, wish := range w.Wishes(nodes) {
+			passed[i].wish += wish
+		}
+	}
+	return passed
+}
+
+// sift examines candidates from the best down, and only as many as it must.
+func (a *attempt) sift(pod *fw.Pod, pool *heap[candidate], exams examinations, limit int) []candidate {
+	var chosen, contested []candidate
+	for !pool.empty() && len(chosen) < limit && pool.first().fit >= a.least() {
+		c := pool.pop()
+		access, fit := a.access(pod, c.node), c.fit
+		switch {
+		case access == closed || exams.judge(&c) != nil:
+		case c.fit < fit:
+			pool.push(c)
+		case access == lastChance:
+			contested = append(contested, c)
+		default:
+			chosen = append(chosen, c)
+		}
+	}
+	if len(chosen) == 0 {
+		return contested[:min(limit, len(contested))]
+	}
+	return chosen
+}
+
+// put places a pod on a node that choose returned.
+func (a *attempt) put(pod *fw.Pod, c candidate) {
+	to := fw.Position{State: fw.Promised, Node: c.node}
+	if c.fit == fitsNow {
+		to.State = fw.Placed
+	}
+	if pod.Shape.Slice.Devices > 0 {
+		to.GPUs, _ = a.profile.pickGPUs(nil, pod.Shape, c.node, c.fit == fitsNow)
+		slices.Sort(to.GPUs)
+	}
+	a.e.c.Move(pod, to)
+}
+
+// place puts a pod on the best node that takes it.
+func (a *attempt) place(pod *fw.Pod, within *fw.NodeSet) bool {
+	a.record(pod, within)
+	chosen := a.choose(pod, within, 1)
+	if len(chosen) > 0 {
+		a.put(pod, chosen[0])
+	}
+	return len(chosen) > 0
+}

@@ -1,0 +1,215 @@
+// Package engine decides: cluster, settings and time in, plan out. It does no
+// I/O, reads no clock and imports no policy.
+package engine
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/berth-scheduler/berth/api/v1alpha1"
+	"github.com/berth-scheduler/berth/internal/cluster"
+	fw "github.com/berth-scheduler/berth/internal/framework"
+)
+
+// RetryInterval is the longest that a refused gang is left alone. Events wake
+// it sooner; this covers what only time changes, such as a minimum runtime.
+const RetryInterval = 5 * time.Second
+
+// Options configure an Engine.
+type Options struct {
+	Batch v1alpha1.Batch
+	// Policies hold for every pod.
+	Policies []fw.Policy
+	Profiles []Profile
+	// DefaultProfile is for gangs that name none.
+	DefaultProfile string
+
+	// Explain is the namespace/name of a pod whose candidates are to be recorded.
+	Explain string
+	// Elapsed, if set, returns the wall time that the present cycle has taken,
+	// and so puts a cap on searches for victims.
+	Elapsed func() time.Duration
+	// Forgetful turns every cache off. Decisions must not differ.
+	Forgetful bool
+}
+
+// Engine schedules one cluster, cycle after cycle.
+type Engine struct {
+	Options
+	policies
+	c        *cluster.Cluster
+	rankings rankings
+	provided []string
+
+	// waiting has every gang with a waiting pod. Between the events that could
+	// help them they cost nothing.
+	waiting gangSet
+	// held are those of them with a nominated pod, and drawn those that another
+	// pod's arrival could help.
+	held, drawn gangSet
+	// short has the gangs that run below their minimum, and since when.
+	short        map[*fw.Gang]time.Time
+	reservations reservations
+	// searched has the searches that failed in cycles that were cut short.
+	searched  map[searchID]struct{}
+	lastRetry time.Time
+	// again makes the next cycle consider every gang.
+	again bool
+
+	cycle
+}
+
+type gangSet = map[*fw.Gang]struct{}
+
+// cycle is the state that lasts for one cycle.
+type cycle struct {
+	now    time.Time
+	result *Result
+	// inPlay are the gangs that this cycle considers.
+	inPlay gangSet
+	// gained are the gangs for which this cycle has evicted.
+	gained gangSet
+	// misfits remembers steps that found no room, until room is freed.
+	misfits map[signature]misfit
+	// holders were promised their room before this cycle.
+	holders  []*fw.Pod
+	standIns []*fw.Pod
+	// loosened is set when gangs that were refused deserve another turn.
+	loosened bool
+	// withdrew is set once a placement has been taken back.
+	withdrew bool
+}
+
+// New returns an engine for a cluster that is still empty.
+func New(c *cluster.Cluster, options Options) *Engine {
+	return &Engine{
+		Options: options, policies: sortPolicies(c, options), c: c,
+		waiting: gangSet{}, held: gangSet{}, drawn: gangSet{},
+		short: map[*fw.Gang]time.Time{}, searched: map[searchID]struct{}{},
+	}
+}
+
+// Cycle makes a plan and hands it to use. While use runs the cluster is as the
+// plan would leave it. Afterwards placed pods are Binding and victims Leaving,
+// until events or the caller say otherwise.
+func (e *Engine) Cycle(now time.Time, use func(*Result)) {
+	periodic := e.begin(now)
+	e.honourHolds()
+	e.reserve(periodic)
+	e.allocate()
+	for _, action := range []fw.Action{fw.Consolidate, fw.Reclaim, fw.Preempt} {
+		e.evictFor(action)
+	}
+	if e.loosened {
+		e.allocate()
+	}
+	e.rehouseVictims()
+	e.stopStaleGangs()
+	use(e.conclude())
+	e.end()
+}
+
+// Idle reports whether only an event, and not time, can change the next plan.
+func (e *Engine) Idle() bool {
+	for range e.c.Moves() {
+		return false
+	}
+	return len(e.waiting) == 0 && len(e.short) == 0
+}
+
+// begin works out which gangs the news could help.
+func (e *Engine) begin(now time.Time) (periodic bool) {
+	e.cycle = cycle{now: now, result: &Result{}, inPlay: gangSet{}, gained: gangSet{}, misfits: map[signature]misfit{}}
+	e.c.Settle()
+	news := e.c.TakeNews()
+	e.result.Touched = news.Gangs
+	for _, gang := range news.Gangs {
+		e.track(gang)
+		if _, waits := e.waiting[gang]; waits {
+			e.inPlay[gang] = struct{}{}
+		}
+		e.reservations.outdate(gang)
+	}
+
+	periodic = e.Forgetful || now.Sub(e.lastRetry).Abs() >= RetryInterval
+	if periodic {
+		e.lastRetry = now
+	}
+	everyone := periodic || news.Relief || e.again
+	e.again = false
+	for _, starter := range e.starters {
+		everyone = starter.StartCycle(now) || everyone
+	}
+	e.noteProvided()
+	switch {
+	case everyone:
+		e.wakeAll()
+	case news.Arrivals:
+		maps.Copy(e.inPlay, e.drawn)
+	}
+	maps.Copy(e.inPlay, e.held)
+	return periodic
+}
+
+func (e *Engine) wakeAll() { maps.Copy(e.inPlay, e.waiting) }
+
+// track files a gang under the sets that it belongs to.
+func (e *Engine) track(gang *fw.Gang) {
+	var waits, held, drawn bool
+	for _, pod := range gang.Pods {
+		if pod.State == fw.Waiting {
+			waits = true
+			held = held || pod.Nominated != ""
+			drawn = drawn || pod.Wait != nil && pod.Wait.ArrivalsHelp
+		}
+	}
+	file := func(set gangSet, belongs bool) {
+		if belongs {
+			set[gang] = struct{}{}
+		} else {
+			delete(set, gang)
+		}
+	}
+	file(e.waiting, waits)
+	file(e.held, held)
+	file(e.drawn, drawn)
+	if _, known := e.short[gang]; !known && runsShort(gang) {
+		e.short[gang] = e.now
+	}
+}
+
+func (e *Engine) noteProvided() {
+	var provided []string
+	for _, provider := range e.providers {
+		provided = append(provided, provider.Provided()...)
+	}
+	if !slices.Equal(provided, e.provided) {
+		e.provided, e.rankings = provided, rankings{}
+	}
+}
+
+// end takes promises off the books, for the next cycle to make again against
+// whatever has happened meanwhile.
+func (e *Engine) end() {
+	for _, standIn := range e.standIns {
+		e.c.Move(standIn, fw.Position{})
+	}
+	for _, decision := range e.result.Decisions {
+		for _, pod := range decision.Pods {
+			if pod.State == fw.Placed {
+				pod.Nominated = ""
+				e.c.Move(pod, fw.Position{State: fw.Binding, Node: pod.Node, GPUs: pod.GPUs})
+			} else {
+				pod.Nominated = pod.Node.Name
+				e.c.Move(pod, fw.Position{State: fw.Waiting})
+			}
+			e.c.Commit()
+		}
+	}
+	e.c.Commit()
+	for gang := range e.inPlay {
+		e.track(gang)
+	}
+	e.cycle = cycle{}
+}

@@ -1,0 +1,206 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+
+	fw "github.com/berth-scheduler/berth/internal/framework"
+)
+
+// offer is an estimate, by arithmetic alone, of what it would cost to clear
+// room for one pod on one node.
+type offer struct {
+	node *fw.Node
+	harm harm
+	// lead is the first of the victims. It is nil if no eviction there would help.
+	lead    *fw.Pod
+	version uint64
+}
+
+// offers holds every node's offer to claimants that are alike. A claim changes
+// few nodes, so the next one costs about as many, not the whole cluster.
+type offers struct {
+	e      *Engine
+	byNode []*offer
+	// heaps are by the lead's queue, as the order of queues shifts with each
+	// eviction. They may hold offers that byNode has since replaced.
+	heaps  map[*fw.Queue]*heap[*offer]
+	cursor fw.Cursor
+}
+
+type offersKey struct {
+	poolKey
+	rankingKey
+}
+
+// maxOffers bounds the memory of a phase with many kinds of claimant.
+const maxOffers = 1 << 20
+
+func (s *search) offersFor(shape *fw.Shape) *offers {
+	c := s.e.c
+	key := offersKey{s.poolKey(s.step.Gang), rankingKey{shape, s.e.profileOf(s.step.Gang)}}
+	o := s.offers[key]
+	if o == nil {
+		if len(s.offers) >= max(16, maxOffers/max(1, len(c.Nodes()))) {
+			clear(s.offers)
+		}
+		o = &offers{e: s.e, byNode: make([]*offer, len(c.Nodes())), heaps: map[*fw.Queue]*heap[*offer]{}}
+		s.offers[key] = o
+	}
+	for node := range c.Changed(&o.cursor) {
+		if old := o.byNode[node.ID]; old == nil || old.version != node.Version {
+			o.set(s.estimate(shape, node))
+		}
+	}
+	return o
+}
+
+func (o *offers) set(new *offer) {
+	o.byNode[new.node.ID] = new
+	if new.lead == nil {
+		return
+	}
+	queue := new.lead.Gang.Queue
+	if o.heaps[queue] == nil {
+		o.heaps[queue] = newHeap(nil, compareStably)
+	}
+	o.heaps[queue].push(new)
+}
+
+// compareStably follows victim order as far as that cannot change while an offer lies in a heap.
+func compareStably(a, b *offer) int {
+	x, y := a.lead, b.lead
+	return cmp.Or(a.harm.compare(b.harm), y.Gang.Created.Compare(x.Gang.Created), compareGangNames(y.Gang, x.Gang),
+		cmp.Compare(x.TaskPriority, y.TaskPriority), y.Created.Compare(x.Created), cmp.Compare(y.Name, x.Name))
+}
+
+func (o *offers) best(within *fw.NodeSet) (best *offer) {
+	consider := func(next *offer) {
+		if next.lead != nil && (best == nil || o.compare(next, best) < 0) {
+			best = next
+		}
+	}
+	if within != nil {
+		for _, node := range within.Nodes {
+			consider(o.byNode[node.ID])
+		}
+		return best
+	}
+	for _, h := range o.heaps {
+		for !h.empty() && o.byNode[h.first().node.ID] != h.first() {
+			h.pop()
+		}
+		if !h.empty() {
+			consider(h.first())
+		}
+	}
+	return best
+}
+
+func (o *offers) compare(a, b *offer) int {
+	if c := a.harm.compare(b.harm); c != 0 {
+		return c
+	}
+	return o.e.compareVictims(a.lead, b.lead)
+}
+
+// amounts is so much of each resource that a node lacks for a pod, in the order of its gaps.
+type amounts []int64
+
+// gaps returns what a node lacks. GPUs are counted as Share, whole or not, so
+// closing the gaps is necessary and need not be enough.
+func (e *Engine) gaps(shape *fw.Shape, node *fw.Node) (names []string, gaps amounts) {
+	for s := range e.shortfalls(shape, node) {
+		gap := s.want - s.free
+		if s.resource == fw.GPU || s.resource == sharedGPU {
+			s.resource, gap = sharedGPU, max(1, shape.GPUShare(node.GPUMemoryMiB)-node.FreeGPU(&node.Soon))
+		}
+		names, gaps = append(names, s.resource), append(gaps, gap)
+	}
+	return names, gaps
+}
+
+func holding(pod *fw.Pod, resource string) int64 {
+	if resource == sharedGPU {
+		return pod.Shape.GPUShare(pod.Node.GPUMemoryMiB)
+	}
+	return pod.Shape.Requests.Get(resource)
+}
+
+func holdsAny(pod *fw.Pod, resources []string) bool {
+	return len(resources) == 0 || slices.ContainsFunc(resources, func(name string) bool { return holding(pod, name) > 0 })
+}
+
+// closedBy reports whether the victims hold enough to close every gap.
+func (gaps amounts) closedBy(names []string, victims []victim) bool {
+	for i, gap := range gaps {
+		for _, v := range victims {
+			if gap > 0 && v.pod.State.Active() {
+				gap -= holding(v.pod, names[i])
+			}
+		}
+		if gap > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// victimsOn returns the node's pods that may be evicted, in order.
+func (s *search) victimsOn(node *fw.Node, wanted func(*fw.Pod) bool) (victims []victim) {
+	for _, pod := range node.Pods {
+		if !wanted(pod) {
+			continue
+		}
+		if v, ok := s.victimOf(pod); ok && (s.claim.Action != fw.Consolidate || s.couldMove(pod)) {
+			victims = append(victims, v)
+		}
+	}
+	slices.SortFunc(victims, s.compareVictims)
+	return victims
+}
+
+// couldMove rules out a pod for which there is no room elsewhere. A sharer might move to the next GPU.
+func (s *search) couldMove(pod *fw.Pod) bool {
+	prof := s.e.profileOf(pod.Gang)
+	return prof != nil && (len(pod.GPUs) > 0 || pod.Shape.Count <= 1 || s.e.best(pod.Shape, prof, nil).fit != fitsNever)
+}
+
+func (s *search) estimate(shape *fw.Shape, node *fw.Node) *offer {
+	o := &offer{node: node, version: node.Version}
+	if node.Object == nil || !slices.ContainsFunc(node.Pods, s.inScope) {
+		return o
+	}
+	if refusal := s.e.profileOf(s.step.Gang).refusal(shape, node); refusal != nil && refusal.Lasting {
+		return o
+	}
+	names, gaps := s.e.gaps(shape, node)
+	victims := s.victimsOn(node, func(pod *fw.Pod) bool { return holdsAny(pod, names) })
+	if len(victims) == 0 || !gaps.closedBy(names, victims) {
+		return o
+	}
+	// Take victims in order until they do, and let off those that the later ones made spare.
+	n := 1
+	for !gaps.closedBy(names, victims[:n]) {
+		n++
+	}
+	chosen := slices.Clone(victims[:n])
+	for i := n - 2; i >= 0; i-- {
+		v := chosen[i]
+		if chosen = slices.Delete(chosen, i, i+1); !gaps.closedBy(names, chosen) {
+			chosen = slices.Insert(chosen, i, v)
+		}
+	}
+	o.lead, o.harm = chosen[0].pod, noHarm
+	for i, v := range chosen {
+		if v.with == nil || !slices.ContainsFunc(chosen[:i], func(earlier victim) bool { return earlier.with == v.with }) {
+			o.harm = o.harm.plus(v.harm)
+		}
+	}
+	for i, v := range victims {
+		if v.harm.compare(o.harm) < 0 && gaps.closedBy(names, victims[i:i+1]) {
+			o.lead, o.harm = v.pod, v.harm
+		}
+	}
+	return o
+}

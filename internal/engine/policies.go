@@ -1,0 +1,208 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/berth-scheduler/berth/internal/cluster"
+	fw "github.com/berth-scheduler/berth/internal/framework"
+)
+
+// Profile is a way to order the nodes that fit.
+type Profile struct {
+	Name     string
+	Policies []Weighted
+}
+
+// Weighted is a policy in a profile.
+type Weighted struct {
+	fw.Policy
+	Weight float64
+}
+
+// policies holds the cluster-wide policies by what they implement.
+type policies struct {
+	profiles     map[string]*profile
+	starters     []fw.CycleStarter
+	wishers      []fw.Wisher
+	examiners    []fw.Examiner
+	providers    []fw.Provider
+	admitters    []fw.Admitter
+	subsetters   []fw.Subsetter
+	divider      fw.Divider
+	queueOrders  []fw.QueueOrder
+	gangOrders   []fw.GangOrder
+	groupOrders  []fw.GroupOrder
+	podOrders    []fw.PodOrder
+	claimFilters []fw.ClaimFilter
+	victimJudges []fw.VictimFilter
+	validators   []fw.ScenarioValidator
+	generators   []fw.ScenarioGenerator
+}
+
+type profile struct {
+	filters     []fw.Filter
+	scorers     []scorer
+	gpuScorers  []gpuScorer
+	tieBreakers []fw.TieBreaker
+	tuners      []fw.Tuner
+	// epoch changes when a Tuner outdates the cached scores.
+	epoch uint64
+}
+
+type scorer struct {
+	fw.Scorer
+	name   string
+	weight float64
+}
+
+type gpuScorer struct {
+	fw.GPUScorer
+	weight float64
+}
+
+func implementing[T any](all []fw.Policy) (some []T) {
+	for _, policy := range all {
+		if t, ok := policy.(T); ok {
+			some = append(some, t)
+		}
+	}
+	return some
+}
+
+func sortPolicies(c *cluster.Cluster, options Options) policies {
+	all := options.Policies
+	p := policies{
+		profiles:     map[string]*profile{},
+		wishers:      implementing[fw.Wisher](all),
+		examiners:    implementing[fw.Examiner](all),
+		providers:    implementing[fw.Provider](all),
+		admitters:    implementing[fw.Admitter](all),
+		subsetters:   implementing[fw.Subsetter](all),
+		divider:      implementing[fw.Divider](all)[0],
+		queueOrders:  implementing[fw.QueueOrder](all),
+		gangOrders:   implementing[fw.GangOrder](all),
+		groupOrders:  implementing[fw.GroupOrder](all),
+		podOrders:    implementing[fw.PodOrder](all),
+		claimFilters: implementing[fw.ClaimFilter](all),
+		victimJudges: implementing[fw.VictimFilter](all),
+		validators:   implementing[fw.ScenarioValidator](all),
+		generators:   implementing[fw.ScenarioGenerator](all),
+	}
+	everywhere := slices.Clone(all)
+	for _, spec := range options.Profiles {
+		var own []fw.Policy
+		prof := &profile{}
+		for _, w := range spec.Policies {
+			own = append(own, w.Policy)
+			if s, ok := w.Policy.(fw.Scorer); ok {
+				prof.scorers = append(prof.scorers, scorer{s, w.Name(), w.Weight})
+			}
+			if s, ok := w.Policy.(fw.GPUScorer); ok {
+				prof.gpuScorers = append(prof.gpuScorers, gpuScorer{s, w.Weight})
+			}
+		}
+		prof.filters = implementing[fw.Filter](slices.Concat(all, own))
+		prof.tieBreakers = implementing[fw.TieBreaker](own)
+		prof.tuners = implementing[fw.Tuner](own)
+		p.profiles[spec.Name] = prof
+		everywhere = append(everywhere, own...)
+	}
+	p.starters = implementing[fw.CycleStarter](everywhere)
+	for _, policy := range everywhere {
+		c.Attach(policy)
+	}
+	return p
+}
+
+// profileOf returns nil if the gang names an unknown profile.
+func (e *Engine) profileOf(gang *fw.Gang) *profile {
+	return e.profiles[cmp.Or(gang.Profile, e.DefaultProfile)]
+}
+
+// tune lets the profile's policies learn from the cluster. It is never called
+// inside a trial, so a trial cannot outdate the caches.
+func (p *profile) tune() {
+	for _, tuner := range p.tuners {
+		if tuner.Tune() {
+			p.epoch++
+		}
+	}
+}
+
+func (p *policies) admit(step *fw.Step) *fw.Wait {
+	for _, admitter := range p.admitters {
+		if wait := admitter.Admit(step); wait != nil {
+			return wait
+		}
+	}
+	return nil
+}
+
+// examined reports whether a rule that cannot be cached touches any of the pods.
+func (p *policies) examined(pods []*fw.Pod) bool {
+	for _, examiner := range p.examiners {
+		if slices.ContainsFunc(pods, examiner.Touches) {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *policies) compareQueues(a, b *fw.Queue, chargeA, chargeB []float64) int {
+	for _, order := range p.queueOrders {
+		if c := order.CompareQueues(a, b, chargeA, chargeB); c != 0 {
+			return c
+		}
+	}
+	return cmp.Or(a.Created.Compare(b.Created), strings.Compare(a.Name, b.Name))
+}
+
+func (p *policies) compareGangs(a, b *fw.Gang) int {
+	for _, order := range p.gangOrders {
+		if c := order.CompareGangs(a, b); c != 0 {
+			return c
+		}
+	}
+	if c := a.Created.Compare(b.Created); c != 0 {
+		return c
+	}
+	return compareGangNames(a, b)
+}
+
+func compareGangNames(a, b *fw.Gang) int {
+	return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name), strings.Compare(a.Kind, b.Kind))
+}
+
+func (p *policies) compareGroups(a, b *fw.Group) int {
+	for _, order := range p.groupOrders {
+		if c := order.CompareGroups(a, b); c != 0 {
+			return c
+		}
+	}
+	return strings.Compare(a.Name, b.Name)
+}
+
+func (p *policies) comparePods(a, b *fw.Pod) int {
+	for _, order := range p.podOrders {
+		if c := order.ComparePods(a, b); c != 0 {
+			return c
+		}
+	}
+	return cmp.Or(a.Created.Compare(b.Created), strings.Compare(a.Name, b.Name))
+}
+
+// compareVictims is the other orders in reverse.
+func (p *policies) compareVictims(a, b *fw.Pod) int {
+	switch {
+	case a.Gang.Queue != b.Gang.Queue:
+		qa, qb := fw.Branches(a.Gang.Queue, b.Gang.Queue)
+		return p.compareQueues(qb, qa, nil, nil)
+	case a.Gang != b.Gang:
+		return p.compareGangs(b.Gang, a.Gang)
+	case a.Group != b.Group && a.Group.Parent == b.Group.Parent:
+		return p.compareGroups(b.Group, a.Group)
+	}
+	return p.comparePods(b, a)
+}

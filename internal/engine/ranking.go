@@ -1,0 +1,245 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	fw "github.com/berth-scheduler/berth/internal/framework"
+)
+
+// fitness is how soon a node could take a pod.
+type fitness uint8
+
+const (
+	fitsNever fitness = iota
+	fitsSoon
+	fitsNow
+)
+
+// mark is a node's merit for a shape. Its fields compare in order, highest first.
+type mark struct {
+	fit              fitness
+	wish, score, tie float64
+}
+
+// candidate is a node with its mark.
+type candidate struct {
+	mark
+	node *fw.Node
+}
+
+func (a *mark) compare(b *mark) int {
+	switch {
+	case a.fit != b.fit:
+		return int(b.fit) - int(a.fit)
+	case a.wish != b.wish:
+		return cmp.Compare(b.wish, a.wish)
+	case a.score != b.score:
+		return cmp.Compare(b.score, a.score)
+	}
+	return cmp.Compare(b.tie, a.tie)
+}
+
+func compareCandidates(a, b candidate) int {
+	if c := a.compare(&b.mark); c != 0 {
+		return c
+	}
+	return strings.Compare(a.node.Name, b.node.Name)
+}
+
+// evaluate marks a node by everything that depends on the shape and the node alone.
+func (e *Engine) evaluate(shape *fw.Shape, prof *profile, node *fw.Node) (m mark) {
+	if !e.hasRoom(shape, node, &node.Soon) || node.Object == nil || takenPort(shape, node, fw.State.InSoon) != 0 {
+		return mark{}
+	}
+	m.fit = fitsNow
+	if node.Unsettled > 0 && (!e.hasRoom(shape, node, &node.Now) || takenPort(shape, node, fw.State.InNow) != 0) {
+		m.fit = fitsSoon
+	}
+	gpus := e.rankings.gpus[:0]
+	if shape.Slice.Devices > 0 {
+		var ok bool
+		if gpus, ok = prof.pickGPUs(gpus, shape, node, m.fit == fitsNow); !ok && m.fit == fitsNow && node.Unsettled > 0 {
+			m.fit = fitsSoon
+			gpus, ok = prof.pickGPUs(gpus[:0], shape, node, false)
+		}
+		if e.rankings.gpus = gpus; !ok {
+			return mark{}
+		}
+	}
+	if prof.refusal(shape, node) != nil {
+		return mark{}
+	}
+	for _, wisher := range e.wishers {
+		m.wish += wisher.Wish(shape, node)
+	}
+	for _, s := range prof.scorers {
+		m.score += s.weight * s.Score(shape, node, gpus)
+	}
+	if len(prof.tieBreakers) > 0 {
+		m.tie = prof.tieBreakers[0].TieBreak(shape, node)
+	}
+	return m
+}
+
+// ranking is every node's mark for one shape, with a tournament over them. A
+// placement changes one node, so the next decision costs one mark and one path
+// to the root.
+type ranking struct {
+	rankingKey
+	marks    []mark
+	versions []uint64
+	// winners[1] is the best node; the leaf of node i is winners[len(marks)+i].
+	winners []fw.NodeID
+	cursor  fw.Cursor
+	epoch   uint64
+	usedAt  uint64
+}
+
+type rankingKey struct {
+	shape   *fw.Shape
+	profile *profile
+}
+
+// maxMarks bounds the rankings' memory to about 100 MB.
+const maxMarks = 2 << 20
+
+type rankings struct {
+	byKey map[rankingKey]*ranking
+	// scratch serves shapes of a single pod, which would only push others out.
+	scratch ranking
+	clock   uint64
+	gpus    []int
+}
+
+// ranking returns the shape's ranking, brought up to date.
+func (e *Engine) ranking(shape *fw.Shape, prof *profile) *ranking {
+	nodes, key := e.c.Nodes(), rankingKey{shape, prof}
+	r := e.rankings.find(key, len(nodes))
+	if r.rankingKey != key || r.epoch != prof.epoch || len(r.marks) != len(nodes) || e.Forgetful {
+		e.rebuild(r, key)
+		return r
+	}
+	for node := range e.c.Changed(&r.cursor) {
+		if r.versions[node.ID] == node.Version {
+			continue
+		}
+		r.versions[node.ID] = node.Version
+		m := e.evaluate(shape, prof, node)
+		if m.fit == fitsNever && r.marks[node.ID].fit == fitsNever {
+			continue
+		}
+		r.marks[node.ID] = m
+		for i := (len(nodes) + int(node.ID)) / 2; i > 0; i /= 2 {
+			before := r.winners[i]
+			if r.play(i, nodes); r.winners[i] == before && before != node.ID {
+				break
+			}
+		}
+	}
+	return r
+}
+
+func (rs *rankings) find(key rankingKey, nodes int) *ranking {
+	r := rs.byKey[key]
+	switch {
+	case r != nil:
+	case key.shape.Count <= 1:
+		r = &rs.scratch
+	default:
+		r = &ranking{}
+		if rs.byKey == nil {
+			rs.byKey = map[rankingKey]*ranking{}
+		}
+		for len(rs.byKey) >= min(1024, max(8, maxMarks/max(1, nodes))) {
+			r = rs.dropOldest()
+		}
+		rs.byKey[key] = r
+	}
+	rs.clock++
+	r.usedAt = rs.clock
+	return r
+}
+
+func (rs *rankings) dropOldest() (oldest *ranking) {
+	for _, r := range rs.byKey {
+		if oldest == nil || r.usedAt < oldest.usedAt {
+			oldest = r
+		}
+	}
+	delete(rs.byKey, oldest.rankingKey)
+	return oldest
+}
+
+func (e *Engine) rebuild(r *ranking, key rankingKey) {
+	nodes := e.c.Nodes()
+	n := len(nodes)
+	r.rankingKey, r.epoch, r.cursor = key, key.profile.epoch, e.c.Cursor()
+	r.marks, r.versions, r.winners = resize(r.marks, n), resize(r.versions, n), resize(r.winners, 2*n)
+	for i, node := range nodes {
+		r.marks[i], r.versions[i], r.winners[n+i] = e.evaluate(key.shape, key.profile, node), node.Version, node.ID
+	}
+	for i := n - 1; i > 0; i-- {
+		r.play(i, nodes)
+	}
+}
+
+func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
+
+func (r *ranking) play(i int, nodes []*fw.Node) {
+	a, b := r.winners[2*i], r.winners[2*i+1]
+	c := r.marks[a].compare(&r.marks[b])
+	if c > 0 || c == 0 && r.marks[a].fit != fitsNever && nodes[b].Name < nodes[a].Name {
+		a = b
+	}
+	r.winners[i] = a
+}
+
+// best returns the best of the nodes by mark. Its fit is fitsNever if none fits.
+func (e *Engine) best(shape *fw.Shape, prof *profile, within *fw.NodeSet) (best candidate) {
+	if within != nil {
+		for c := range e.candidates(shape, prof, within) {
+			if best.node == nil || compareCandidates(c, best) < 0 {
+				best = c
+			}
+		}
+		return best
+	}
+	if r := e.ranking(shape, prof); len(r.marks) > 0 {
+		best = candidate{r.marks[r.winners[1]], e.c.Nodes()[r.winners[1]]}
+	}
+	return best
+}
+
+// smallSet is the size up to which marking a set afresh beats updating a ranking.
+const smallSet = 32
+
+// candidates yields the nodes that fit by mark, in no fixed order.
+func (e *Engine) candidates(shape *fw.Shape, prof *profile, within *fw.NodeSet) func(yield func(candidate) bool) {
+	return func(yield func(candidate) bool) {
+		nodes := e.nodesOf(within)
+		var r *ranking
+		if len(nodes) > smallSet {
+			r = e.ranking(shape, prof)
+		}
+		for _, node := range nodes {
+			c := candidate{node: node}
+			if r != nil {
+				c.mark = r.marks[node.ID]
+			} else {
+				c.mark = e.evaluate(shape, prof, node)
+			}
+			if c.fit != fitsNever && !yield(c) {
+				return
+			}
+		}
+	}
+}
+
+func (e *Engine) nodesOf(set *fw.NodeSet) []*fw.Node {
+	if set == nil {
+		return e.c.Nodes()
+	}
+	return set.Nodes
+}

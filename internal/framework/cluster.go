@@ -1,0 +1,39 @@
+package framework
+
+import "iter"
+
+// Cluster is a policy's view of the model.
+type Cluster interface {
+	// Nodes is indexed by NodeID. It includes those whose Object is nil.
+	Nodes() []*Node
+	// Changed yields, once each, the nodes that may have changed since it was
+	// last called with this cursor. A zero cursor yields all of them.
+	Changed(cursor *Cursor) iter.Seq[*Node]
+	// NodeEpoch changes when a node is added or removed, or its object changes.
+	NodeEpoch() uint64
+	// Pools are sorted by model.
+	Pools() []*Pool
+	// SmallestGPU returns the least memory, in MiB, of any GPU that states it.
+	SmallestGPU() int64
+
+	// Shapes yields those with unfinished pods, in no fixed order.
+	Shapes() iter.Seq[*Shape]
+	// GPUTurnover counts the GPU pods that have ever come or gone.
+	GPUTurnover() int
+
+	// Queues are sorted by name, and replaced when a queue's terms change.
+	Queues() []*Queue
+	// Models are the GPU models that some queue has terms for.
+	Models() []string
+	// Charge returns what a pod costs its queue on a node, in the Basic
+	// dimensions. With a nil node it is an estimate.
+	Charge(pod *Pod, node *Node) [Basic]int64
+	// NamespaceLabels returns the labels of a namespace.
+	NamespaceLabels(name string) map[string]string
+
+	// Warn reports something unusable about an object, given as Kind/name.
+	Warn(object, message string)
+}
+
+// Cursor is a place in the cluster's history of changes.
+type Cursor uint64

@@ -1,0 +1,108 @@
+package framework
+
+import (
+	"iter"
+	"time"
+)
+
+// Action is a ground for evicting.
+type Action string
+
+// The actions, in the order in which a cycle takes them.
+const (
+	// Consolidate moves pods, and stops none for good.
+	Consolidate Action = "Consolidate"
+	// Reclaim takes from other queues.
+	Reclaim Action = "Reclaim"
+	// Preempt takes from lower priorities in the same queue.
+	Preempt Action = "Preempt"
+	// StaleGang stops a gang that runs below its minimum. It has no claimant.
+	StaleGang Action = "StaleGang"
+)
+
+// Claim is a step's attempt to get room by evicting.
+type Claim struct {
+	Action Action
+	// Step is nil for StaleGang.
+	Step *Step
+	Now  time.Time
+}
+
+// Eviction is the least that a gang can give up so as to lose a certain pod:
+// that pod if it is surplus, else a surplus subgroup, else all the rest.
+type Eviction struct {
+	Gang *Gang
+	Pods []*Pod
+	// Whole says that the gang stops.
+	Whole bool
+}
+
+// Verdict is a policy's view of an eviction. The worst verdict stands.
+type Verdict uint8
+
+// The verdicts. The search uses a later one only if no earlier one will do.
+const (
+	Allowed Verdict = iota
+	Reluctant
+	LastResort
+	Forbidden
+)
+
+// ClaimFilter may deny a step the right to evict.
+type ClaimFilter interface {
+	MayClaim(claim *Claim) bool
+}
+
+// VictimFilter judges an eviction in the cluster as it is, that is, after the
+// scenario's earlier evictions.
+type VictimFilter interface {
+	JudgeVictim(claim *Claim, eviction Eviction) Verdict
+}
+
+// ScenarioValidator judges a whole scenario, with the victims gone and the step placed.
+type ScenarioValidator interface {
+	ValidScenario(claim *Claim, evictions []Eviction) bool
+}
+
+// ScenarioGenerator proposes sets of victims. Generators run in order, and the
+// least harmful scenario that any of them finds is carried out.
+type ScenarioGenerator interface {
+	Policy
+	Generate(search Search)
+}
+
+// Search is a generator's means to build one scenario after another. It enforces
+// every filter, so a generator can be neither wrong nor unsafe, only slow.
+type Search interface {
+	Claim() *Claim
+	// Found reports whether some scenario has worked.
+	Found() bool
+	// Spent reports whether the generator must stop.
+	Spent() bool
+	// Hopeless reports whether the step would not fit even with every victim gone.
+	Hopeless() bool
+
+	// Victims yields the pods that may be evicted, in victim order.
+	Victims() iter.Seq[*Pod]
+	// CountVictims counts them, stopping at limit.
+	CountVictims(limit int) int
+	// Domains yields the sets of nodes that the step could be kept to, most promising first.
+	Domains() iter.Seq[*NodeSet]
+
+	// Take adds a pod's Eviction to the scenario, unless a filter forbids it.
+	Take(pod *Pod) bool
+	// MakeRoom adds, for one pod of the step after another, the least harmful
+	// victims on any one node of the set. It returns the last node that it used.
+	MakeRoom(within *NodeSet) (node *Node, ok bool)
+	// Avoid keeps MakeRoom off a node from now on.
+	Avoid(node *Node)
+	// Promising reports whether the scenario so far does less harm than the best one found.
+	Promising() bool
+
+	// Try adds the victims that the queue's limits call for, places the step, puts
+	// back spare victims and keeps the scenario if it is the best so far. It
+	// reports whether it worked, and then calls Reset.
+	Try() bool
+	// Reset empties the scenario.
+	Reset()
+}

@@ -1,0 +1,124 @@
+package framework
+
+import "time"
+
+// Gang is pods that are scheduled as one. A lone pod is a gang of one.
+type Gang struct {
+	GangSpec
+	// Queue is nil if QueueName names none.
+	Queue *Queue
+	Pods  []*Pod
+}
+
+// GangSpec is what the gang's objects say.
+type GangSpec struct {
+	Namespace, Name string
+	// Kind is where the gang comes from, such as "PodGroup" or "Job". Together
+	// with the names it is unique.
+	Kind string
+	// QueueName is empty if the gang names no queue.
+	QueueName string
+	Profile   string
+	Root      *Group
+	// Blocked says why none of the gang can be scheduled.
+	Blocked *Wait
+	// BlockedUntil, if set, ends Blocked.
+	BlockedUntil time.Time
+
+	Created time.Time
+	// Started is when the gang last started, and LastEviction when it last lost pods.
+	Started, LastEviction time.Time
+	// StaleSince is when the gang was first seen running below its minimum.
+	StaleSince time.Time
+	// StaleGrace overrides the configured grace period.
+	StaleGrace      *time.Duration
+	PreemptionDelay time.Duration
+
+	Priority    int32
+	Preemptible bool
+	// Protected is set when the gang is marked non-preemptible, whatever its priority.
+	Protected bool
+	// NeverEvicts is preemptionPolicy: Never.
+	NeverEvicts bool
+	// Indivisible gangs lose all their pods or none.
+	Indivisible bool
+}
+
+// Key returns namespace/name.
+func (g *GangSpec) Key() string { return g.Namespace + "/" + g.Name }
+
+// Group is a gang as a whole, or one of its subgroups. Pods belong to leaves.
+type Group struct {
+	Name     string
+	Parent   *Group
+	Children []*Group
+	// MinPods and MinChildren must both be reached.
+	MinPods, MinChildren int
+	Topology             *Constraint
+
+	// The pods below the group: those whose state is Active, those of them that
+	// are Promised, those that wait and are not blocked, and those that succeeded.
+	Active, Promised, Waiting, Succeeded int
+}
+
+// Need returns how many pods must be active. Members that succeeded are not
+// waited for, or the last pods of a job would never start.
+func (g *Group) Need() int {
+	if live := g.Active + g.Waiting; live < g.MinPods && live+g.Succeeded >= g.MinPods {
+		return live
+	}
+	return g.MinPods
+}
+
+// Satisfied reports whether the group is at or above its minimum.
+func (g *Group) Satisfied() bool { return g.Active >= g.Need() && g.ChildrenShort() <= 0 }
+
+// ChildrenShort returns how many more children must reach their minimum. It is
+// negative if there are some to spare.
+func (g *Group) ChildrenShort() int {
+	short := g.MinChildren
+	for _, child := range g.Children {
+		if child.Satisfied() {
+			short--
+		}
+	}
+	return short
+}
+
+// Minimum returns the fewest pods with which the group can be satisfied, taking
+// its children in the order given.
+func (g *Group) Minimum() int {
+	sum := 0
+	for _, child := range g.Children[:min(g.MinChildren, len(g.Children))] {
+		sum += child.Minimum()
+	}
+	return max(sum, g.MinPods)
+}
+
+// Contains reports whether o is g or lies below it.
+func (g *Group) Contains(o *Group) bool {
+	for ; o != nil; o = o.Parent {
+		if o == g {
+			return true
+		}
+	}
+	return false
+}
+
+// Constraint keeps a group's pods near each other.
+type Constraint struct {
+	// Levels are node labels, widest first.
+	Levels []string
+	// Required and Preferred are how many of Levels the pods must, and should,
+	// agree on. Preferred is never below Required.
+	Required, Preferred int
+}
+
+// Step is the pods that a gang places next, all or none: those it lacks for its
+// minimum, or after that one more pod or subgroup.
+type Step struct {
+	Gang *Gang
+	Pods []*Pod
+	// Charge is what the step adds to its queue, by dimension.
+	Charge []float64
+}

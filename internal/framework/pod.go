@@ -1,0 +1,123 @@
+package framework
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// PodInfo is what the Pod object says.
+type PodInfo struct {
+	Namespace, Name string
+	UID             types.UID
+	Labels          map[string]string
+	Shape           *Shape
+	// Object is kept, trimmed, only for a pod with inter-pod affinity, spread,
+	// volumes, claims or a need for node features.
+	Object *corev1.Pod
+	// Container names the first container of a pod that may need devices.
+	Container string
+	// Controller is the UID of the controller that would recreate the pod.
+	Controller types.UID
+
+	Created, Started time.Time
+	// Deleted is the deletionTimestamp.
+	Deleted time.Time
+	// Estimate is how long the pod is expected to run, or 0 if that is unknown.
+	Estimate time.Duration
+	// Blocked is set for a gated pod and for one whose request is unusable.
+	Blocked *Wait
+	// Claims are the pod's resource claims that hold GPUs.
+	Claims []GPUClaim
+
+	// TaskPriority orders the pods of a gang, highest first.
+	TaskPriority int64
+	// Leader marks a master, launcher or head.
+	Leader bool
+	// Daemon marks DaemonSet and mirror pods, which belong to their node.
+	Daemon bool
+	// Immovable is set by the annotation movable: "false".
+	Immovable bool
+}
+
+// GPUClaim is a resource claim, which several pods may share.
+type GPUClaim struct {
+	Name string
+	GPUs int64
+}
+
+// Pod is a pod and where it stands.
+type Pod struct {
+	PodInfo
+	Position
+
+	// Gang and Group are nil for another scheduler's pod. Group alone is nil for
+	// a waiting pod that names no leaf of its gang.
+	Gang  *Gang
+	Group *Group
+	// Nominated is the node whose room is held for the pod.
+	Nominated string
+	// StandIn marks a pod that holds room for the successor of a moved pod.
+	StandIn bool
+	// Wait is why the pod was last refused.
+	Wait *Wait
+}
+
+// Key returns namespace/name.
+func (p *PodInfo) Key() string { return p.Namespace + "/" + p.Name }
+
+// Eligible reports whether the pod waits and could be placed.
+func (p *Pod) Eligible() bool { return p.State == Waiting && p.Blocked == nil && p.Group != nil }
+
+// End returns when the pod is expected to finish, and false if that is unknown or past.
+func (p *Pod) End(now time.Time) (time.Time, bool) {
+	start := p.Started
+	if start.IsZero() {
+		start = now
+	}
+	end := start.Add(p.Estimate)
+	return end, p.Estimate > 0 && !end.Before(now)
+}
+
+// Position is a pod's state and place.
+type Position struct {
+	State State
+	Node  *Node
+	// GPUs are the indexes that a sharing pod holds.
+	GPUs []int
+}
+
+// State is a stage in a pod's life.
+type State uint8
+
+// The states. Only Waiting, Succeeded and Gone have no node.
+const (
+	// Gone is a pod that is not, or no longer, in the cluster.
+	Gone State = iota
+	Waiting
+	// Promised has room that evicted or terminating pods must leave first.
+	Promised
+	// Placed has room from this cycle, and a later phase may yet withdraw it.
+	Placed
+	// Binding was handed out by an earlier cycle, and is not yet seen bound.
+	Binding
+	Running
+	// Leaving is terminating, or evicted.
+	Leaving
+	// Stuck is long overdue to leave, so its room is no longer counted on.
+	Stuck
+	Succeeded
+)
+
+// Active reports whether the pod counts for its gang and queue.
+func (s State) Active() bool { return Promised <= s && s <= Running }
+
+// InNow reports whether the pod is in its node's Now ledger.
+func (s State) InNow() bool { return Placed <= s && s <= Stuck }
+
+// InSoon reports whether the pod is in its node's Soon ledger.
+func (s State) InSoon() bool { return s.Active() || s == Stuck }
+
+// Planned reports whether the pod's place exists only in the plan being made.
+func (s State) Planned() bool { return s == Promised || s == Placed }

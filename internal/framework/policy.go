@@ -1,0 +1,160 @@
+package framework
+
+import (
+	"iter"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Policy is any value with a name. It takes part in scheduling through those of
+// this package's interfaces that it implements.
+type Policy interface {
+	Name() string
+}
+
+// CycleStarter prepares for a cycle. It reports whether something changed that
+// could help pods that were refused before.
+type CycleStarter interface {
+	StartCycle(now time.Time) (helps bool)
+}
+
+// PodObserver is told after each change to a pod's position. Undoing a change
+// is one more change, so a policy needs no undo log of its own.
+type PodObserver interface {
+	PodMoved(pod *Pod, from Position)
+}
+
+// ObjectObserver is told of objects that the model has no type for, such as
+// volumes and disruption budgets. Either argument may be nil.
+type ObjectObserver interface {
+	ObjectChanged(before, after runtime.Object)
+}
+
+// Filter keeps a shape off a node. Its answer is cached, so it may depend only
+// on the shape and the node.
+type Filter interface {
+	Filter(shape *Shape, node *Node) *Refusal
+}
+
+// Wisher says how well a node meets a shape's own soft wishes, which outrank
+// every score. Its answer is cached like a Filter's.
+type Wisher interface {
+	Wish(shape *Shape, node *Node) float64
+}
+
+// Scorer rates a node that fits, from 0 to 100. gpus are the indexes that a
+// sharing pod would take. Its answer is cached like a Filter's.
+type Scorer interface {
+	Score(shape *Shape, node *Node, gpus []int) float64
+}
+
+// TieBreaker orders nodes of equal score, highest first.
+type TieBreaker interface {
+	TieBreak(shape *Shape, node *Node) float64
+}
+
+// GPUScorer rates taking a share from a GPU with so much free, highest first.
+type GPUScorer interface {
+	ScoreGPU(node *Node, free, share Share) float64
+}
+
+// Tuner is a Scorer that also learns from the cluster as a whole. Tune is called
+// between steps, and reports whether cached scores are out of date.
+type Tuner interface {
+	Tune() (changed bool)
+}
+
+// Examiner judges pods by rules that span nodes, and so cannot be cached. Only
+// a pod that it Touches pays for it.
+type Examiner interface {
+	Touches(pod *Pod) bool
+	// Examine prepares to judge nodes for the pod, in the cluster as it is. It
+	// returns a Wait instead if neither a new node nor an eviction could help.
+	Examine(pod *Pod) (Examination, *Wait)
+}
+
+// Examination is valid until the cluster changes.
+type Examination interface {
+	// Judge refuses a node, or accepts it now or only once leaving pods are gone.
+	Judge(node *Node) (now bool, refusal *Refusal)
+}
+
+// WishfulExamination is the Examination of a pod with soft wishes.
+type WishfulExamination interface {
+	// Wishes rates the nodes that fit, on the scale of Wisher.
+	Wishes(nodes []*Node) []float64
+}
+
+// Provider offers resources on nodes whose allocatable lacks them. The engine
+// leaves such a request to the policy's Examiner.
+type Provider interface {
+	Provided() []string
+}
+
+// Admitter may refuse a step before any node is looked at.
+type Admitter interface {
+	Admit(step *Step) *Wait
+}
+
+// Subsetter keeps a group's pods to some nodes.
+type Subsetter interface {
+	// Subsets yields the sets to try, best first.
+	Subsets(request SubsetRequest) iter.Seq[*NodeSet]
+}
+
+// SubsetRequest asks where some pods of one group may go.
+type SubsetRequest struct {
+	Gang   *Gang
+	Group  *Group
+	Within *NodeSet
+	// Need is the least that the pods take in all.
+	Need [Basic]float64
+	// Alike of the pods have the commonest shape, and Slots says how many such a node could take.
+	Alike int
+	Slots func(node *Node) int
+	// Crowded asks for the widest sets allowed, whether they have room or not.
+	Crowded bool
+}
+
+// Divider divides the cluster among the queues.
+type Divider interface {
+	// FairShare returns the queue's share by dimension.
+	FairShare(queue *Queue) []float64
+	// Standing is 0 if the queue with the charge added is within its quota, 1 if
+	// it is within its fair share, and else 2.
+	Standing(queue *Queue, charge []float64) int
+}
+
+// The orders return a negative number if a goes first. The first policy to
+// tell two things apart decides; then the older goes first, then the lower name.
+// Victims are taken in the reverse of these orders.
+type (
+	// QueueOrder compares siblings, each with the charge of its next step or nil.
+	QueueOrder interface {
+		CompareQueues(a, b *Queue, chargeA, chargeB []float64) int
+	}
+	// GangOrder compares gangs of one queue.
+	GangOrder interface {
+		CompareGangs(a, b *Gang) int
+	}
+	// GroupOrder compares sibling subgroups.
+	GroupOrder interface {
+		CompareGroups(a, b *Group) int
+	}
+	// PodOrder compares pods of one gang.
+	PodOrder interface {
+		ComparePods(a, b *Pod) int
+	}
+)
+
+// TrueFirst compares two conditions, for use in an order.
+func TrueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}

@@ -1,0 +1,140 @@
+package framework
+
+import (
+	"math"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// DefaultQueue takes the pods that name no queue.
+const DefaultQueue = "default"
+
+// MaxQueueDepth is how deep queues may nest.
+const MaxQueueDepth = 32
+
+// The dimensions that queues count. Those from Basic on are GPU models, in the
+// order of Cluster.Models. GPUs are counted as Share.
+const (
+	DimGPU = iota
+	DimCPU
+	DimMemory
+	Basic
+)
+
+// Unlimited is a quota or a limit that nothing reaches.
+var Unlimited = math.Inf(1)
+
+// Terms are a queue's rights in one dimension.
+type Terms struct {
+	Quota, Limit, Weight float64
+}
+
+// QueueSpec is what the Queue object says.
+type QueueSpec struct {
+	Name, ParentName string
+	Created          time.Time
+	Priority         int32
+	Terms            [Basic]Terms
+	ModelTerms       map[string]Terms
+	// Usage is past use, as a share of the cluster.
+	Usage [Basic]float64
+	// The minimum runtimes are inherited when nil.
+	PreemptMinRuntime, ReclaimMinRuntime *time.Duration
+	// Namespaces is nil if every namespace may use the queue.
+	Namespaces labels.Selector
+	// Unreclaimable bars other queues from taking its pods' room.
+	Unreclaimable bool
+	// Implicit marks the default queue when no object declares it.
+	Implicit bool
+	// Problem, if set, says why no pod can use the queue or those below it.
+	Problem string
+}
+
+// Queue is a node of the queue tree.
+type Queue struct {
+	QueueSpec
+	// Index is the queue's place in Cluster.Queues.
+	Index int
+	// Parent is nil at the top, and for a queue with a Problem.
+	Parent   *Queue
+	Children []*Queue
+	Depth    int
+	// Accounts count the queue and all below it, by dimension.
+	Accounts []Account
+	// Priorities counts the queue's own active pods by their gang's priority.
+	Priorities map[int32]int
+}
+
+// Account is a queue's terms and use in one dimension.
+type Account struct {
+	Terms
+	// Bounded is false for a GPU model that the queue has no entry for.
+	Bounded bool
+	// Allocated counts active pods, NonPreemptible those of them that cannot be
+	// evicted, and Waiting the pods that wait and are not blocked.
+	Allocated, NonPreemptible, Waiting Sum
+}
+
+// Contains reports whether o is q or lies below it.
+func (q *Queue) Contains(o *Queue) bool {
+	for o != nil && o.Depth > q.Depth {
+		o = o.Parent
+	}
+	return o == q
+}
+
+// Branches returns the two siblings just below the lowest common ancestor of
+// two different leaves.
+func Branches(a, b *Queue) (*Queue, *Queue) {
+	for a.Depth > b.Depth {
+		a = a.Parent
+	}
+	for b.Depth > a.Depth {
+		b = b.Parent
+	}
+	for a.Parent != b.Parent {
+		a, b = a.Parent, b.Parent
+	}
+	return a, b
+}
+
+// Above reports whether amount passes bound in a dimension by more than a
+// millionth of a GPU, millicore or byte.
+func Above(dim int, amount, bound float64) bool { return amount > bound+1e-6*Unit(dim) }
+
+// Unit returns one GPU, millicore or byte in a dimension's own count.
+func Unit(dim int) float64 {
+	if dim == DimCPU || dim == DimMemory {
+		return 1
+	}
+	return float64(WholeGPU)
+}
+
+// FormatDim writes an amount in a dimension, without its noun.
+func FormatDim(dim int, amount float64) string {
+	switch dim {
+	case DimCPU:
+		return FormatAmount(CPU, amount)
+	case DimMemory:
+		return FormatAmount(Memory, amount)
+	}
+	return FormatAmount(GPU, amount/Unit(dim))
+}
+
+// Amounts writes an amount in a dimension with its noun, such as "2 GPUs".
+func Amounts(dim int, amount float64, models []string) string {
+	number, noun := FormatDim(dim, amount), "GPU"
+	switch {
+	case dim == DimMemory:
+		return number + " of memory"
+	case dim == DimCPU:
+		noun = "CPU"
+	case dim >= Basic:
+		noun = models[dim-Basic] + " GPU"
+	}
+	if number != "1" {
+		noun += "s"
+	}
+	return number + " " + noun
+}

@@ -1,0 +1,57 @@
+package framework
+
+import "fmt"
+
+// Reason is the kind of thing that holds a pod back.
+type Reason string
+
+// The reasons, in the order in which they are looked for.
+const (
+	Gated          Reason = "Gated"
+	InvalidRequest Reason = "InvalidRequest"
+	NoQueue        Reason = "NoQueue"
+	GangIncomplete Reason = "GangIncomplete"
+	OverLimit      Reason = "OverLimit"
+	OverQuota      Reason = "OverQuota"
+	Reserved       Reason = "Reserved"
+	Topology       Reason = "Topology"
+	GangDoesNotFit Reason = "GangDoesNotFit"
+	NoFit          Reason = "NoFit"
+)
+
+// Wait is why a pod is not placed.
+type Wait struct {
+	Reason Reason
+	Detail fmt.Stringer
+	// MoreNodesHelp says that only a lack of suitable nodes holds the pod back.
+	MoreNodesHelp bool
+	// ArrivalsHelp says that another pod's placement could end the wait.
+	ArrivalsHelp bool
+}
+
+// Waitf returns a Wait that more nodes would not end.
+func Waitf(reason Reason, format string, args ...any) *Wait {
+	return &Wait{Reason: reason, Detail: Sayf(format, args...)}
+}
+
+// Refusal is why one node does not take a pod.
+type Refusal struct {
+	// Cause is a phrase such as "cordoned". Nodes with equal causes are counted together.
+	Cause string
+	// Lasting says that no eviction from the node would help.
+	Lasting bool
+	// ArrivalsHelp says that another pod's placement could end the refusal.
+	ArrivalsHelp bool
+	// Wait, if set, becomes the pod's when nothing else keeps it off the node.
+	Wait *Wait
+}
+
+// Sayf returns words that are only put together if someone reads them.
+func Sayf(format string, args ...any) fmt.Stringer {
+	return Words(func() string { return fmt.Sprintf(format, args...) })
+}
+
+// Words is a fmt.Stringer made from a function.
+type Words func() string
+
+func (w Words) String() string { return w() }

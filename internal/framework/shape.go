@@ -1,0 +1,77 @@
+package framework
+
+import corev1 "k8s.io/api/core/v1"
+
+// Shape is what a pod asks of a node. Pods that ask for the same share one
+// Shape, so whatever is learnt about one of them holds for all.
+type Shape struct {
+	// Key is equal for equal shapes.
+	Key      string
+	Requests Resources
+	Slice    Slice
+	// MIGs is the number of GPUs that a queue is charged for the MIG requests.
+	MIGs  int64
+	Ports []corev1.ContainerPort
+	// Rules is nil for a pod with no selector, node affinity or toleration.
+	Rules *NodeRules
+	// Models are the only GPU models that Rules allow; nil means any.
+	Models []string
+	// Count is the number of unfinished pods of this shape.
+	Count int
+}
+
+// Slice is a request for part of each of some GPUs, as a share or as memory.
+type Slice struct {
+	Devices int
+	Share   Share
+	MiB     int64
+}
+
+// ShareOf returns how much the slice takes of a GPU with so much memory. It is
+// above WholeGPU if the slice cannot fit, or the GPU's memory is unknown.
+func (s Slice) ShareOf(gpuMiB int64) Share {
+	switch {
+	case s.MiB == 0:
+		return s.Share
+	case s.MiB > gpuMiB:
+		return WholeGPU + 1
+	}
+	return max(1, MulCapped(s.MiB, WholeGPU)/gpuMiB)
+}
+
+// WantsGPU reports whether the shape asks for a GPU or any part of one.
+func (s *Shape) WantsGPU() bool { return s.Requests.GPUs > 0 || s.Slice.Devices > 0 || s.MIGs > 0 }
+
+// GPUShare returns the whole and shared GPU that the shape takes on devices with so much memory.
+func (s *Shape) GPUShare(gpuMiB int64) Share {
+	if s.Slice.Devices > 0 {
+		return min(s.Slice.ShareOf(gpuMiB), WholeGPU) * Share(s.Slice.Devices)
+	}
+	return MulCapped(s.Requests.GPUs, WholeGPU)
+}
+
+// NoEasierThan reports whether a node that can take s can also take o.
+func (s *Shape) NoEasierThan(o *Shape) bool {
+	if s == o {
+		return true
+	}
+	return s.Rules.ID() == o.Rules.ID() && len(o.Ports) == 0 && s.WantsGPU() == o.WantsGPU() &&
+		s.Requests.Covers(&o.Requests) && s.Slice.Devices == o.Slice.Devices &&
+		s.Slice.Share >= o.Slice.Share && s.Slice.MiB >= o.Slice.MiB
+}
+
+// NodeRules are a pod's wishes and demands that depend on the node object alone.
+type NodeRules struct {
+	Key         string               `json:"-"`
+	Selector    map[string]string    `json:",omitempty"`
+	Affinity    *corev1.NodeAffinity `json:",omitempty"`
+	Tolerations []corev1.Toleration  `json:",omitempty"`
+}
+
+// ID is equal for equal rules.
+func (r *NodeRules) ID() string {
+	if r == nil {
+		return ""
+	}
+	return r.Key
+}

@@ -1,0 +1,92 @@
+package ingest
+
+import (
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unique"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	fw "github.com/berth-scheduler/berth/internal/framework"
+)
+
+// amount converts a quantity to berth's integers, rounding up, and never wraps.
+func amount(name corev1.ResourceName, q resource.Quantity) int64 {
+	scale, factor := resource.Scale(0), 1.0
+	if name == corev1.ResourceCPU {
+		scale, factor = resource.Milli, 1000
+	}
+	switch {
+	case q.Sign() <= 0:
+		return 0
+	case q.AsApproximateFloat64()*factor >= 9e18:
+		return math.MaxInt64
+	}
+	return q.ScaledValue(scale)
+}
+
+// resources converts a list, with no amount above most.
+func resources(list corev1.ResourceList, most int64) (r fw.Resources) {
+	for name, q := range list {
+		switch value := min(amount(name, q), most); name {
+		case fw.CPU:
+			r.CPU = value
+		case fw.Memory:
+			r.Memory = value
+		case fw.Pods:
+			r.Pods = value
+		case fw.GPU:
+			r.GPUs = value
+		default:
+			if value > 0 {
+				r.Other = append(r.Other, fw.Amount{Name: unique.Make(string(name)).Value(), Value: value})
+			}
+		}
+	}
+	slices.SortFunc(r.Other, func(a, b fw.Amount) int { return strings.Compare(a.Name, b.Name) })
+	return r
+}
+
+var migResource = regexp.MustCompile(`^nvidia\.com/mig-(?:\dc\.)?(\d{1,2})g\.`)
+
+// migGPUs returns the GPUs that MIG resources count as: the g number of each.
+func migGPUs(r *fw.Resources) (gpus int64) {
+	for _, a := range r.Other {
+		if !strings.HasPrefix(a.Name, "nvidia.com/mig-") {
+			continue
+		}
+		if match := migResource.FindStringSubmatch(a.Name); match != nil {
+			g, _ := strconv.ParseInt(match[1], 10, 64)
+			gpus = fw.AddCapped(gpus, fw.MulCapped(g, a.Value))
+		}
+	}
+	return gpus
+}
+
+// tameQuantities replaces absurd amounts, whose exact sums could take minutes,
+// and returns the name of a negative one.
+func tameQuantities(pod *corev1.Pod) (negative corev1.ResourceName) {
+	tame := func(list corev1.ResourceList) {
+		for name, q := range list {
+			if q.Sign() < 0 {
+				negative = max(negative, name)
+			}
+			if approx := math.Abs(q.AsApproximateFloat64()); approx > 1e19 || math.IsNaN(approx) {
+				list[name] = *resource.NewQuantity(math.MaxInt64*int64(q.Sign()), resource.DecimalSI)
+			}
+		}
+	}
+	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+		for i := range containers {
+			tame(containers[i].Resources.Requests)
+		}
+	}
+	if tame(pod.Spec.Overhead); pod.Spec.Resources != nil {
+		tame(pod.Spec.Resources.Requests)
+	}
+	return negative
+}

@@ -1,0 +1,140 @@
+package manifest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	yamlnodes "go.yaml.in/yaml/v3"
+	"sigs.k8s.io/yaml"
+)
+
+// anchors lets an item be decoded alone although it refers to earlier ones.
+type anchors struct {
+	items  []anchoredItem
+	byName map[string]int
+}
+
+type anchoredItem struct {
+	text  []byte
+	needs []int
+}
+
+// This also matches inside strings, which only costs a needless look at an earlier item.
+var anchorOrAlias = regexp.MustCompile(`(?:^|[\s\[{,])([&*])([\w-]+)`)
+
+// resolve returns the earlier items that an item refers to, and whether it has any alias.
+func (a *anchors) resolve(text []byte) (earlier [][]byte, aliased bool) {
+	if !bytes.ContainsAny(text, "&*") {
+		return nil, false
+	}
+	var needs []int
+	var defines []string
+	for _, match := range anchorOrAlias.FindAllSubmatch(text, -1) {
+		name := string(match[2])
+		if match[1][0] == '&' {
+			defines = append(defines, name)
+		} else if i, known := a.byName[name]; known {
+			needs = append(needs, i)
+		}
+		aliased = aliased || match[1][0] == '*'
+	}
+	needed := map[int]bool{}
+	for queue := slices.Clone(needs); len(queue) > 0; queue = queue[1:] {
+		if !needed[queue[0]] {
+			needed[queue[0]] = true
+			queue = append(queue, a.items[queue[0]].needs...)
+		}
+	}
+	for _, i := range slices.Sorted(maps.Keys(needed)) {
+		earlier = append(earlier, a.items[i].text)
+	}
+	if len(defines) > 0 && a.byName == nil {
+		a.byName = map[string]int{}
+	}
+	for _, name := range defines {
+		a.byName[name] = len(a.items)
+	}
+	if len(defines) > 0 {
+		a.items = append(a.items, anchoredItem{text, needs})
+	}
+	return earlier, aliased
+}
+
+var errAliasBomb = errors.New("its YAML aliases expand to more than 100 times its size")
+
+// ToJSON converts one YAML document the way kubectl does, but refuses a key
+// that is given twice, which would silently lose a value.
+func ToJSON(text []byte) ([]byte, error) {
+	if !utf8.Valid(text) {
+		text = bytes.ToValidUTF8(text, []byte("\ufffd"))
+	}
+	if !bytes.Contains(text, []byte("<<")) && !(bytes.Contains(text, []byte("*")) && bytes.Contains(text, []byte("&"))) {
+		return yaml.YAMLToJSONStrict(text)
+	}
+	var root yamlnodes.Node
+	if err := yamlnodes.Unmarshal(text, &root); err != nil {
+		return nil, err
+	}
+	w := aliasWalk{sizes: map[*yamlnodes.Node]int{}, limit: 100*len(text) + 64<<10}
+	if w.size(&root); w.err != nil {
+		return nil, w.err
+	}
+	// Strict conversion would take a key that overrides a merged one for a repeat.
+	return yaml.YAMLToJSON(text)
+}
+
+// aliasWalk measures a document as it would be with its aliases expanded.
+type aliasWalk struct {
+	sizes map[*yamlnodes.Node]int
+	limit int
+	err   error
+}
+
+func (w *aliasWalk) size(node *yamlnodes.Node) int {
+	if size, known := w.sizes[node]; known || w.err != nil {
+		return size
+	}
+	w.sizes[node] = w.limit // Should the node contain itself.
+	size := len(node.Value) + 1
+	if node.Alias != nil {
+		size += w.size(node.Alias)
+	}
+	keys := map[string]bool{}
+	for i, child := range node.Content {
+		if size += w.size(child); node.Kind == yamlnodes.MappingNode && i%2 == 0 && child.Value != "<<" {
+			if keys[child.Value] {
+				w.err = fmt.Errorf("line %d: key %q already set in map", child.Line, child.Value)
+			}
+			keys[child.Value] = true
+		}
+	}
+	if size > w.limit && w.err == nil {
+		w.err = errAliasBomb
+	}
+	w.sizes[node] = min(size, w.limit)
+	return w.sizes[node]
+}
+
+var yamlLine = regexp.MustCompile(`line (\d+): `)
+
+// YAMLError places a parser's error in the file, given the line at which the parsed text starts.
+func YAMLError(err error, firstLine int) *Error {
+	message := strings.TrimPrefix(strings.TrimPrefix(err.Error(), "yaml: "), "unmarshal errors:\n  ")
+	message, _, _ = strings.Cut(message, "\n")
+	line := firstLine
+	if match := yamlLine.FindStringSubmatch(message); match != nil {
+		offset, _ := strconv.Atoi(match[1])
+		line, message = firstLine+offset-1, strings.Replace(message, match[0], "", 1)
+	}
+	if strings.Contains(message, "cannot start any token") {
+		message += " (a tab, or a template that was not rendered?)"
+	}
+	return &Error{Line: max(line, 1), Err: fmt.Errorf("not valid YAML: %.200s", message)}
+}

@@ -1,0 +1,51 @@
+package objects
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// PeerQueue is what berth reads of Volcano's Queue.
+type PeerQueue struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	Spec struct {
+		Parent      string              `json:"parent,omitempty"`
+		Weight      *float64            `json:"weight,omitempty"`
+		Priority    int32               `json:"priority,omitempty"`
+		Reclaimable *bool               `json:"reclaimable,omitempty"`
+		Deserved    corev1.ResourceList `json:"deserved,omitempty"`
+		Capability  corev1.ResourceList `json:"capability,omitempty"`
+		Guarantee   struct {
+			Resource corev1.ResourceList `json:"resource,omitempty"`
+		} `json:"guarantee,omitzero"`
+	} `json:"spec"`
+}
+
+// PeerPodGroup is what berth reads of Volcano's and coscheduling's PodGroups.
+type PeerPodGroup struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	Spec struct {
+		MinMember         int32            `json:"minMember,omitempty"`
+		MinTaskMember     map[string]int32 `json:"minTaskMember,omitempty"`
+		Queue             string           `json:"queue,omitempty"`
+		PriorityClassName string           `json:"priorityClassName,omitempty"`
+		// These two are read only to warn that they are not honoured.
+		SubGroupPolicy  []struct{} `json:"subGroupPolicy,omitempty"`
+		NetworkTopology *struct{}  `json:"networkTopology,omitempty"`
+	} `json:"spec"`
+}
+
+// Broken is a custom resource that the API server holds but berth cannot decode.
+type Broken struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	Problem string `json:"-"`
+}
+
+// AnnotationProblem carries Broken.Problem through a snapshot.
+const AnnotationProblem = "berth.scheduler/unreadable"

@@ -1,0 +1,195 @@
+// Package fairshare divides the cluster among the queues, serves them in that
+// light, and says when one may take room back from another.
+package fairshare
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/berth-scheduler/berth/api/v1alpha1"
+	fw "github.com/berth-scheduler/berth/internal/framework"
+)
+
+// Policy is the Divider, a QueueOrder and the judge of reclaim.
+type Policy struct {
+	cluster fw.Cluster
+	batch   v1alpha1.Batch
+	total   []float64
+	queues  []state // by Queue.Index
+
+	claim *fw.Claim
+	// withinQuota says, by depth, whether the claimant's queue there stays within quota with the step.
+	withinQuota [fw.MaxQueueDepth]bool
+}
+
+// state is a queue at the start of the cycle, by dimension.
+type state struct {
+	demand, share, allocated []float64
+}
+
+// New returns the policy.
+func New(cluster fw.Cluster, batch v1alpha1.Batch) *Policy {
+	return &Policy{cluster: cluster, batch: batch}
+}
+
+// Name implements framework.Policy.
+func (*Policy) Name() string { return "FairShare" }
+
+// StartCycle works out the shares, which then hold for the cycle.
+func (p *Policy) StartCycle(time.Time) (helps bool) {
+	queues, models := p.cluster.Queues(), p.cluster.Models()
+	p.total = make([]float64, fw.Basic+len(models))
+	for _, pool := range p.cluster.Pools() {
+		for dim := range fw.Basic {
+			ours := max(0, pool.Capacity[dim].Float()-pool.Foreign[dim].Float())
+			p.total[dim] += ours
+			if i, listed := slices.BinarySearch(models, pool.Model); listed && dim == fw.DimGPU {
+				p.total[fw.Basic+i] = ours
+			}
+		}
+	}
+	before := p.queues
+	p.queues = make([]state, len(queues))
+	var top []*fw.Queue
+	for _, q := range queues {
+		if q.Parent == nil {
+			if p.measure(q); q.Problem == "" {
+				top = append(top, q)
+			}
+		}
+	}
+	p.shareOut(p.total, top)
+	return len(queues) > 1 && (len(before) != len(queues) || slices.ContainsFunc(queues, func(q *fw.Queue) bool {
+		return opensReclaim(q, before[q.Index], p.queues[q.Index])
+	}))
+}
+
+// opensReclaim reports whether a queue has become a better claimant or a likelier victim.
+func opensReclaim(q *fw.Queue, was, is state) bool {
+	if len(was.share) != len(is.share) {
+		return true
+	}
+	for dim, share := range is.share {
+		held, quota := is.allocated[dim], q.Accounts[dim].Quota
+		grew := held > was.allocated[dim] && (fw.Above(dim, held, share) || held > quota && was.allocated[dim] <= quota)
+		if grew || share < was.share[dim] || share > was.share[dim] && was.share[dim] < was.demand[dim] {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *Policy) measure(q *fw.Queue) []float64 {
+	dims := len(p.total)
+	all := make([]float64, 3*dims)
+	s := state{all[:dims], all[dims : 2*dims], all[2*dims:]}
+	for _, child := range q.Children {
+		for dim, demand := range p.measure(child) {
+			s.demand[dim] += demand
+		}
+	}
+	for dim := range q.Accounts {
+		account := &q.Accounts[dim]
+		if s.allocated[dim] = account.Allocated.Float(); len(q.Children) == 0 {
+			s.demand[dim] = s.allocated[dim] + account.Waiting.Float()
+		}
+		s.demand[dim] = min(s.demand[dim], account.Limit)
+	}
+	p.queues[q.Index] = s
+	return s.demand
+}
+
+func (p *Policy) shareOut(total []float64, siblings []*fw.Queue) {
+	if len(siblings) == 0 {
+		return
+	}
+	bids := make([]*bid, len(siblings))
+	for dim := range total {
+		unit, used := fw.Unit(dim), dim
+		if dim >= fw.Basic {
+			used = fw.DimGPU
+		}
+		for i, q := range siblings {
+			terms := q.Accounts[dim].Terms
+			bids[i] = &bid{queue: q, quota: terms.Quota / unit, weight: terms.Weight, demand: p.queues[q.Index].demand[dim] / unit, usage: q.Usage[used]}
+		}
+		divide(total[dim]/unit, bids, p.batch.UsageWeight)
+		for _, b := range bids {
+			p.queues[b.queue.Index].share[dim] = b.share * unit
+		}
+	}
+	for _, q := range siblings {
+		p.shareOut(p.FairShare(q), q.Children)
+	}
+}
+
+// FairShare implements framework.Divider.
+func (p *Policy) FairShare(q *fw.Queue) []float64 { return p.queues[q.Index].share }
+
+func (p *Policy) quota(q *fw.Queue, dim int) float64 { return q.Accounts[dim].Quota }
+
+func (p *Policy) share(q *fw.Queue, dim int) float64 { return p.queues[q.Index].share[dim] }
+
+func (p *Policy) entitlement(q *fw.Queue, dim int) float64 {
+	return min(max(p.quota(q, dim), p.share(q, dim)), q.Accounts[dim].Limit)
+}
+
+// above reports whether a queue passes a bound in a dimension that matters: the
+// basic ones, and the GPU models that the charge is bound to. With add, the
+// charge is counted in.
+func above(q *fw.Queue, bound func(*fw.Queue, int) float64, charge []float64, add bool) bool {
+	for dim := range max(fw.Basic, len(charge)) {
+		held := q.Accounts[dim].Allocated.Float()
+		if add && charge != nil {
+			held += charge[dim]
+		}
+		if (dim < fw.Basic || charge[dim] > 0) && fw.Above(dim, held, bound(q, dim)) {
+			return true
+		}
+	}
+	return false
+}
+
+// Standing implements framework.Divider.
+func (p *Policy) Standing(q *fw.Queue, charge []float64) int {
+	switch {
+	case !above(q, p.quota, charge, true):
+		return 0
+	case !above(q, p.share, charge, true):
+		return 1
+	}
+	return 2
+}
+
+// CompareQueues implements framework.QueueOrder.
+func (p *Policy) CompareQueues(a, b *fw.Queue, chargeA, chargeB []float64) int {
+	if c := cmp.Or(p.Standing(a, chargeA)-p.Standing(b, chargeB), cmp.Compare(b.Priority, a.Priority)); c != 0 {
+		return c
+	}
+	if c := cmp.Compare(p.fullness(a, chargeA), p.fullness(b, chargeB)); c != 0 {
+		return c
+	}
+	c := cmp.Compare(p.fullness(a, nil), p.fullness(b, nil))
+	for dim := 0; c == 0 && dim < fw.Basic; dim++ {
+		c = cmp.Compare(p.entitlement(a, dim), p.entitlement(b, dim))
+	}
+	return c
+}
+
+// fullness is the largest part of its entitlement that a queue would hold with the charge.
+func (p *Policy) fullness(q *fw.Queue, charge []float64) (fullness float64) {
+	for dim := range fw.Basic {
+		held, entitled := q.Accounts[dim].Allocated.Float(), p.entitlement(q, dim)
+		if charge != nil {
+			held += charge[dim]
+		}
+		if entitled == fw.Unlimited {
+			entitled = p.total[dim]
+		}
+		if held > 0 {
+			fullness = max(fullness, held/entitled)
+		}
+	}
+	return fullness
+}

@@ -1,0 +1,113 @@
+package noderules
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+
+	fw "github.com/berth-scheduler/berth/internal/framework"
+)
+
+// softTaintWish sets one PreferNoSchedule taint against a preferred term of
+// full weight as kube-scheduler's weights do, 3 to 2.
+const softTaintWish = -150
+
+// ruleSet is framework.NodeRules, ready to judge nodes.
+type ruleSet struct {
+	required    nodeaffinity.RequiredNodeAffinity
+	preferred   *nodeaffinity.PreferredSchedulingTerms
+	tolerations []corev1.Toleration
+	keys        []string
+	// namesNodes is set for rules about single nodes, which classes cannot serve.
+	namesNodes bool
+	byClass    []verdict
+}
+
+type verdict struct {
+	known   bool
+	refusal *fw.Refusal
+	wish    float64
+}
+
+func compile(rules *fw.NodeRules) *ruleSet {
+	if rules == nil {
+		rules = &fw.NodeRules{}
+	}
+	set := &ruleSet{tolerations: rules.Tolerations, keys: slices.Collect(maps.Keys(rules.Selector))}
+	set.required = nodeaffinity.NewRequiredNodeAffinity(rules.Selector, &corev1.Affinity{NodeAffinity: rules.Affinity})
+	var terms []corev1.NodeSelectorTerm
+	if a := rules.Affinity; a != nil {
+		if required := a.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
+			terms = slices.Clone(required.NodeSelectorTerms)
+		}
+		for _, preferred := range a.PreferredDuringSchedulingIgnoredDuringExecution {
+			terms = append(terms, preferred.Preference)
+		}
+		// A wish that cannot be parsed is no wish.
+		set.preferred, _ = nodeaffinity.NewPreferredSchedulingTerms(a.PreferredDuringSchedulingIgnoredDuringExecution)
+	}
+	for _, term := range terms {
+		set.namesNodes = set.namesNodes || len(term.MatchFields) > 0
+		for _, expression := range term.MatchExpressions {
+			set.keys = append(set.keys, expression.Key)
+		}
+	}
+	set.namesNodes = set.namesNodes || slices.Contains(set.keys, corev1.LabelHostname)
+	return set
+}
+
+var (
+	cordoned = &fw.Refusal{Cause: "cordoned", Lasting: true}
+	notReady = &fw.Refusal{Cause: "not ready", Lasting: true}
+	mismatch = &fw.Refusal{Cause: "selector or node affinity not met", Lasting: true}
+)
+
+func (s *ruleSet) judge(node *fw.Node) verdict {
+	v := verdict{known: true, refusal: s.refusal(node)}
+	if v.refusal != nil {
+		return v
+	}
+	if s.preferred != nil {
+		v.wish = float64(s.preferred.Score(node.Object))
+	}
+	for _, taint := range node.Object.Spec.Taints {
+		if taint.Effect == corev1.TaintEffectPreferNoSchedule && !s.tolerates(taint) {
+			v.wish += softTaintWish
+		}
+	}
+	return v
+}
+
+// refusal treats a cordon and a failed Ready condition as the taints that a
+// controller is about to add for them.
+func (s *ruleSet) refusal(node *fw.Node) *fw.Refusal {
+	implied := func(key string) bool {
+		return s.tolerates(corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule})
+	}
+	switch {
+	case node.Problem != "":
+		return &fw.Refusal{Cause: node.Problem, Lasting: true}
+	case node.Cordoned && !implied(corev1.TaintNodeUnschedulable):
+		return cordoned
+	case !node.Ready && !implied(corev1.TaintNodeNotReady) && !implied(corev1.TaintNodeUnreachable):
+		return notReady
+	}
+	if matches, _ := s.required.Match(node.Object); !matches {
+		return mismatch
+	}
+	for _, taint := range node.Object.Spec.Taints {
+		if taint.Effect != corev1.TaintEffectPreferNoSchedule && !s.tolerates(taint) {
+			return &fw.Refusal{Cause: "taint " + taint.ToString(), Lasting: true}
+		}
+	}
+	return nil
+}
+
+func (s *ruleSet) tolerates(taint corev1.Taint) bool {
+	// A cluster that stores Lt and Gt tolerations has their feature gate on.
+	return helpers.TolerationsTolerateTaint(klog.Logger{}, s.tolerations, &taint, true)
+}

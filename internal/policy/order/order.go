@@ -1,0 +1,52 @@
+// Package order says which gang, subgroup and pod goes next.
+package order
+
+import (
+	"cmp"
+
+	fw "github.com/berth-scheduler/berth/internal/framework"
+)
+
+// Policy is a GangOrder, a GroupOrder and a PodOrder.
+type Policy struct{}
+
+// Name implements framework.Policy.
+func (Policy) Name() string { return "Order" }
+
+// CompareGangs goes by priority. At one priority every gang gets its minimum before any grows.
+func (Policy) CompareGangs(a, b *fw.Gang) int {
+	if a.Priority != b.Priority {
+		return cmp.Compare(b.Priority, a.Priority)
+	}
+	return stageOf(a.Root) - stageOf(b.Root)
+}
+
+const (
+	partlyBound = iota
+	unstarted
+	atMinimum
+	aboveMinimum
+)
+
+func stageOf(root *fw.Group) int {
+	switch {
+	case root.Active == 0:
+		return unstarted
+	case !root.Satisfied():
+		return partlyBound
+	case root.Active <= root.Minimum():
+		return atMinimum
+	}
+	return aboveMinimum
+}
+
+// CompareGroups puts first the subgroup that is furthest from its minimum.
+func (Policy) CompareGroups(a, b *fw.Group) int {
+	minA, minB := a.Minimum(), b.Minimum()
+	return cmp.Or(fw.TrueFirst(!a.Satisfied(), !b.Satisfied()), fw.TrueFirst(minA > 0, minB > 0), cmp.Compare(a.Active*minB, b.Active*minA))
+}
+
+// ComparePods goes by task priority, and then puts a master, launcher or head first.
+func (Policy) ComparePods(a, b *fw.Pod) int {
+	return cmp.Or(cmp.Compare(b.TaskPriority, a.TaskPriority), fw.TrueFirst(a.Leader, b.Leader))
+}

@@ -1,0 +1,138 @@
+package topology
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	fw "github.com/berth-scheduler/berth/internal/framework"
+)
+
+// tree is the domains of one list of levels, with what is free in each.
+type tree struct {
+	// byDepth[0] is the whole tree, and each level is sorted by name.
+	byDepth [][]*domain
+	nodes   []member // by NodeID
+	cursor  fw.Cursor
+}
+
+// domain is the nodes that agree on a level's label and on all wider ones.
+type domain struct {
+	fw.NodeSet
+	parent   *domain
+	children map[string]*domain
+	depth    int
+	// rank is its place in its level.
+	rank int
+	free [fw.Basic]fw.Sum
+}
+
+type member struct {
+	// leaf is nil for a node that lacks one of the labels.
+	leaf *domain
+	free [fw.Basic]int64
+}
+
+func newTree(levels []string, nodes []*fw.Node) *tree {
+	root := &domain{NodeSet: fw.NodeSet{Level: "domain", Name: "the whole topology"}}
+	t := &tree{byDepth: make([][]*domain, len(levels)+1), nodes: make([]member, len(nodes))}
+	t.byDepth[0] = []*domain{root}
+	for _, node := range nodes {
+		if node.Object == nil || slices.ContainsFunc(levels, func(label string) bool { _, has := node.Object.Labels[label]; return !has }) {
+			continue
+		}
+		d := root
+		d.Nodes = append(d.Nodes, node)
+		for _, label := range levels {
+			d = t.child(d, label, node.Object.Labels[label])
+			d.Nodes = append(d.Nodes, node)
+		}
+		t.nodes[node.ID].leaf = d
+	}
+	for _, level := range t.byDepth[1:] {
+		slices.SortFunc(level, func(a, b *domain) int { return cmp.Or(strings.Compare(a.Name, b.Name), a.parent.rank-b.parent.rank) })
+		for rank, d := range level {
+			d.rank = rank
+		}
+	}
+	return t
+}
+
+func (t *tree) child(parent *domain, label, value string) *domain {
+	if d := parent.children[value]; d != nil {
+		return d
+	}
+	d := &domain{NodeSet: fw.NodeSet{Level: label[strings.LastIndexByte(label, '/')+1:], Name: value}, parent: parent, depth: parent.depth + 1}
+	if parent.children == nil {
+		parent.children = map[string]*domain{}
+	}
+	parent.children[value] = d
+	t.byDepth[d.depth] = append(t.byDepth[d.depth], d)
+	return d
+}
+
+func (t *tree) update(cluster fw.Cluster) {
+	for node := range cluster.Changed(&t.cursor) {
+		if int(node.ID) >= len(t.nodes) {
+			continue // A node that only a pod has named so far.
+		}
+		m, free := &t.nodes[node.ID], node.FreeByDim()
+		for d := m.leaf; d != nil && free != m.free; d = d.parent {
+			for dim := range free {
+				d.free[dim].Add(m.free[dim], -1)
+				d.free[dim].Add(free[dim], +1)
+			}
+		}
+		m.free = free
+	}
+}
+
+// at returns the domain of a node at a depth, or nil if it is in none.
+func (t *tree) at(node *fw.Node, depth int) *domain {
+	if int(node.ID) >= len(t.nodes) {
+		return nil
+	}
+	d := t.nodes[node.ID].leaf
+	for d != nil && d.depth > depth {
+		d = d.parent
+	}
+	return d
+}
+
+// split returns the domains at a depth, cut down to a set of nodes and sorted by name.
+func (t *tree) split(within *fw.NodeSet, depth int) []*domain {
+	if within == nil {
+		return t.byDepth[depth]
+	}
+	var parts []*domain
+	byRank := map[int]*domain{}
+	for _, node := range within.Nodes {
+		whole := t.at(node, depth)
+		if whole == nil {
+			continue
+		}
+		part := byRank[whole.rank]
+		if part == nil {
+			part = &domain{NodeSet: fw.NodeSet{Level: whole.Level, Name: whole.Name}, depth: depth, rank: whole.rank}
+			byRank[whole.rank], parts = part, append(parts, part)
+		}
+		part.Nodes = append(part.Nodes, node)
+		for dim, free := range t.nodes[node.ID].free {
+			part.free[dim].Add(free, +1)
+		}
+	}
+	slices.SortFunc(parts, func(a, b *domain) int { return a.rank - b.rank })
+	return parts
+}
+
+// tightness is the largest part of what is free that the need takes. Above 1 it cannot fit.
+func (d *domain) tightness(need *[fw.Basic]float64) (tightness float64) {
+	for dim, amount := range need {
+		if amount > 0 {
+			if part := amount / d.free[dim].Float(); part > tightness {
+				tightness = part
+			}
+		}
+	}
+	return tightness
+}

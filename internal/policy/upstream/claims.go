@@ -1,0 +1,241 @@
+package upstream
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/dynamic-resource-allocation/structured"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	fw "github.com/berth-scheduler/berth/internal/framework"
+	"github.com/berth-scheduler/berth/internal/objects"
+)
+
+// claims is the plugins' DRA manager. Unlike kube-scheduler's own, it can show
+// the devices of a victim as free, and lets the pods of one plan share a claim.
+type claims struct {
+	// Preparations read claims from other goroutines.
+	mu sync.Mutex
+	inventory
+	horizon horizon
+	stored  map[types.NamespacedName]*resourcev1.ResourceClaim
+	// pending has the allocations that are decided and not yet stored.
+	pending map[types.UID]*pendingClaim
+	// users counts the placed pods that use a claim and are not yet in its reservedFor.
+	users   map[types.NamespacedName]int
+	leaving sets.Set[types.UID]
+	// reserving is the placement for which the plugin is allocating at present.
+	reserving *Preparation
+}
+
+type pendingClaim struct {
+	claim *resourcev1.ResourceClaim
+	owner *Preparation
+}
+
+func newClaims() *claims {
+	return &claims{
+		inventory: newInventory(), stored: map[types.NamespacedName]*resourcev1.ResourceClaim{},
+		pending: map[types.UID]*pendingClaim{}, users: map[types.NamespacedName]int{}, leaving: sets.New[types.UID](),
+	}
+}
+
+func keyOf(claim *resourcev1.ResourceClaim) types.NamespacedName {
+	return types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}
+}
+
+func claimsOf(pod *corev1.Pod) (keys []types.NamespacedName) {
+	for _, name := range objects.ClaimNames(pod) {
+		keys = append(keys, types.NamespacedName{Namespace: pod.Namespace, Name: name})
+	}
+	return keys
+}
+
+func (c *claims) change(before, after runtime.Object) {
+	if claim, ok := after.(*resourcev1.ResourceClaim); ok {
+		_ = c.AssumeClaimAfterAPICall(claim)
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if claim, ok := before.(*resourcev1.ResourceClaim); ok {
+		delete(c.stored, keyOf(claim))
+	}
+	c.inventory.change(before, after)
+}
+
+func (c *claims) setHorizon(h horizon) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.horizon = h
+}
+
+func (c *claims) setLeaving(pod *fw.Pod) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if pod.State == fw.Leaving {
+		c.leaving.Insert(pod.UID)
+	} else {
+		c.leaving.Delete(pod.UID)
+	}
+}
+
+// visible returns a claim as it is at the present horizon.
+func (c *claims) visible(claim *resourcev1.ResourceClaim) *resourcev1.ResourceClaim {
+	allocated, reservedFor := claim.Status.Allocation != nil, claim.Status.ReservedFor
+	freed := allocated && c.horizon == soon && len(reservedFor) > 0 &&
+		!slices.ContainsFunc(reservedFor, func(r resourcev1.ResourceClaimConsumerReference) bool { return !c.leaving.Has(r.UID) })
+	switch pending := c.pending[claim.UID]; {
+	case pending != nil && (freed || !allocated):
+		return pending.claim
+	case freed && c.users[keyOf(claim)] == 0:
+		free := *claim
+		free.Status = resourcev1.ResourceClaimStatus{}
+		return &free
+	}
+	return claim
+}
+
+// owners returns the placements that have allocated the pod's claims and not yet written them.
+func (c *claims) owners(pod *corev1.Pod) (owners []*Preparation) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, key := range claimsOf(pod) {
+		if claim := c.stored[key]; claim != nil && c.pending[claim.UID] != nil {
+			owners = append(owners, c.pending[claim.UID].owner)
+		}
+	}
+	return owners
+}
+
+// overbooked names a claim of the pod that can take no more users.
+func (c *claims) overbooked(pod *corev1.Pod) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, key := range claimsOf(pod) {
+		if claim := c.stored[key]; claim != nil && len(claim.Status.ReservedFor)+c.users[key] >= resourcev1.ResourceClaimReservedForMaxSize {
+			return key.Name
+		}
+	}
+	return ""
+}
+
+// use counts a placement in as a user of its claims, or with sign -1 out. An
+// allocation that is not stored lasts as long as any placement uses it.
+func (c *claims) use(p *Preparation, sign int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, key := range claimsOf(p.trial.pod) {
+		if c.users[key] += sign; c.users[key] == 0 {
+			delete(c.users, key)
+		}
+	}
+	for _, uid := range slices.Concat(p.allocated, p.shared) {
+		if pending := c.pending[uid]; sign < 0 && pending != nil && c.users[keyOf(pending.claim)] == 0 {
+			delete(c.pending, uid)
+		}
+	}
+}
+
+// The methods of kube-scheduler's SharedDRAManager and ResourceClaimTracker.
+
+func (c *claims) ResourceClaims() fwk.ResourceClaimTracker     { return c }
+func (c *claims) ResourceSlices() fwk.ResourceSliceLister      { return sliceLister{c} }
+func (c *claims) DeviceClasses() fwk.DeviceClassLister         { return classLister{c} }
+func (c *claims) DeviceClassResolver() fwk.DeviceClassResolver { return c.resolver }
+
+func (c *claims) List() (all []*resourcev1.ResourceClaim, _ error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for claim := range maps.Values(c.stored) {
+		all = append(all, c.visible(claim))
+	}
+	return all, nil
+}
+
+func (c *claims) Get(namespace, name string) (*resourcev1.ResourceClaim, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if claim := c.stored[types.NamespacedName{Namespace: namespace, Name: name}]; claim != nil {
+		return c.visible(claim), nil
+	}
+	return nil, apierrors.NewNotFound(resourcev1.Resource("resourceclaims"), name)
+}
+
+func (c *claims) ListAllAllocatedDevices() (sets.Set[structured.DeviceID], error) {
+	state, err := c.GatherAllocatedState()
+	for shared := range state.AllocatedSharedDeviceIDs {
+		state.AllocatedDevices.Insert(shared.GetDeviceID())
+	}
+	return state.AllocatedDevices, err
+}
+
+func (c *claims) GatherAllocatedState() (*structured.AllocatedState, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	state := &structured.AllocatedState{
+		AllocatedDevices: sets.New[structured.DeviceID](), AllocatedSharedDeviceIDs: sets.New[structured.SharedDeviceID](),
+		AggregatedCapacity: structured.NewConsumedCapacityCollection(),
+	}
+	add := func(claim *resourcev1.ResourceClaim) {
+		if claim.Status.Allocation == nil {
+			return
+		}
+		for _, result := range claim.Status.Allocation.Devices.Results {
+			id := structured.MakeDeviceID(result.Driver, result.Pool, result.Device)
+			shared := structured.MakeSharedDeviceID(id, result.ShareID)
+			switch {
+			case result.AdminAccess != nil && *result.AdminAccess:
+			case result.ShareID == nil:
+				state.AllocatedDevices.Insert(id)
+			case !state.AllocatedSharedDeviceIDs.Has(shared):
+				state.AllocatedSharedDeviceIDs.Insert(shared)
+				state.AggregatedCapacity.Insert(structured.NewDeviceConsumedCapacity(id, result.ConsumedCapacity))
+			}
+		}
+	}
+	for _, claim := range c.stored {
+		add(c.visible(claim))
+	}
+	for _, pending := range c.pending {
+		add(pending.claim)
+	}
+	return state, nil
+}
+
+func (c *claims) SignalClaimPendingAllocation(uid types.UID, claim *resourcev1.ResourceClaim) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.pending[uid] = &pendingClaim{claim, c.reserving}
+	c.reserving.allocated = append(c.reserving.allocated, uid)
+	return nil
+}
+
+// AssumeClaimAfterAPICall stores a claim, unless the one stored is newer: the
+// answer to a write comes before the watch's event for it.
+func (c *claims) AssumeClaimAfterAPICall(claim *resourcev1.ResourceClaim) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if old := c.stored[keyOf(claim)]; old != nil && old.UID == claim.UID {
+		if order, err := resourceversion.CompareResourceVersion(old.ResourceVersion, claim.ResourceVersion); err == nil && order > 0 {
+			return nil
+		}
+	}
+	c.stored[keyOf(claim)] = claim
+	return nil
+}
+
+// A pending allocation shows in Get, and ends with the placements that use it.
+// So these three have nothing to do.
+
+func (*claims) GetPendingAllocation(types.UID) *resourcev1.AllocationResult { return nil }
+func (*claims) MaybeRemoveClaimPendingAllocation(types.UID, bool) bool      { return false }
+func (*claims) AssumedClaimRestore(string, string)                          {}

@@ -1,0 +1,82 @@
+package upstream
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/informers"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+)
+
+// stores are the informers that the plugins read. They are never started: the
+// model's own events fill them, so the plugins see just what the engine sees.
+type stores struct {
+	factory informers.SharedInformerFactory
+}
+
+func newStores() *stores {
+	factory := informers.NewSharedInformerFactory(nil, 0)
+	factory.InformerFor(&corev1.PersistentVolume{}, func(client kubernetes.Interface, _ time.Duration) cache.SharedIndexInformer {
+		return sortedInformer{coreinformers.NewPersistentVolumeInformer(client, 0, cache.Indexers{})}
+	})
+	return &stores{factory}
+}
+
+func (s *stores) of(object runtime.Object) cache.Indexer {
+	core, storage := s.factory.Core().V1(), s.factory.Storage().V1()
+	switch object.(type) {
+	case *corev1.Namespace:
+		return core.Namespaces().Informer().GetIndexer()
+	case *corev1.Node:
+		return core.Nodes().Informer().GetIndexer()
+	case *corev1.Pod:
+		return core.Pods().Informer().GetIndexer()
+	case *corev1.PersistentVolume:
+		return core.PersistentVolumes().Informer().GetIndexer()
+	case *corev1.PersistentVolumeClaim:
+		return core.PersistentVolumeClaims().Informer().GetIndexer()
+	case *storagev1.StorageClass:
+		return storage.StorageClasses().Informer().GetIndexer()
+	case *storagev1.CSINode:
+		return storage.CSINodes().Informer().GetIndexer()
+	case *storagev1.CSIDriver:
+		return storage.CSIDrivers().Informer().GetIndexer()
+	case *storagev1.CSIStorageCapacity:
+		return storage.CSIStorageCapacities().Informer().GetIndexer()
+	case *storagev1.VolumeAttachment:
+		return storage.VolumeAttachments().Informer().GetIndexer()
+	}
+	return nil
+}
+
+// change cannot fail, as every object has a name to be filed under.
+func (s *stores) change(before, after runtime.Object) {
+	if store := s.of(after); store != nil {
+		_ = store.Update(after)
+	} else if store := s.of(before); store != nil {
+		_ = store.Delete(before)
+	}
+}
+
+// sortedInformer lists volumes by name, or those of equal size would tie in map order.
+type sortedInformer struct{ cache.SharedIndexInformer }
+
+func (i sortedInformer) GetIndexer() cache.Indexer {
+	return sortedIndexer{i.SharedIndexInformer.GetIndexer()}
+}
+
+type sortedIndexer struct{ cache.Indexer }
+
+func (i sortedIndexer) ByIndex(index, value string) ([]any, error) {
+	volumes, err := i.Indexer.ByIndex(index, value)
+	slices.SortFunc(volumes, func(a, b any) int {
+		return cmp.Compare(a.(*corev1.PersistentVolume).Name, b.(*corev1.PersistentVolume).Name)
+	})
+	return volumes, err
+}

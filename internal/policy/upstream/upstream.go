@@ -1,0 +1,186 @@
+// Package upstream runs kube-scheduler's own plugins for inter-pod affinity,
+// topology spread, volumes, resource claims and declared node features.
+//
+// It is the only package that knows them. It builds their view of the cluster
+// when a pod first needs it, so pods that no such rule touches never pay for it.
+package upstream
+
+import (
+	"context"
+	"fmt"
+	goruntime "runtime"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilfeature "k8s.io/apiserver/pkg/util/feature"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config"
+	"k8s.io/kubernetes/pkg/scheduler/apis/config/latest"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/dynamicresources"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/interpodaffinity"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/names"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/nodedeclaredfeatures"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/nodevolumelimits"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/podtopologyspread"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/volumebinding"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/volumerestrictions"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/volumezone"
+	schedruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
+	"k8s.io/kubernetes/pkg/scheduler/metrics"
+
+	fw "github.com/berth-scheduler/berth/internal/framework"
+	"github.com/berth-scheduler/berth/internal/objects"
+)
+
+// Policy is an Examiner and a Provider.
+type Policy struct {
+	cluster fw.Cluster
+	ctx     context.Context
+	stores  *stores
+	views   *views
+	claims  *claims
+	repels  repelIndex
+
+	affinity, spread, features plugin
+	volumeRules                []plugin
+	volumeBinding, devices     preparer
+
+	reserved map[*fw.Pod]*Preparation
+}
+
+type plugin interface {
+	fwk.PreFilterPlugin
+	fwk.FilterPlugin
+}
+
+// preparer is a plugin that sets something aside for a pod, and writes it before the bind.
+type preparer interface {
+	plugin
+	fwk.ReservePlugin
+	fwk.PreBindPlugin
+}
+
+// New returns the policy. The client is used only by a Preparation, and is nil offline.
+func New(cluster fw.Cluster, client kubernetes.Interface) (*Policy, error) {
+	metrics.Register() // The plugins' parallelizer panics without its metrics.
+	p := &Policy{
+		cluster: cluster, ctx: klog.NewContext(context.Background(), klog.Logger{}),
+		stores: newStores(), views: newViews(cluster), claims: newClaims(), reserved: map[*fw.Pod]*Preparation{},
+	}
+	handle, err := schedruntime.NewFramework(p.ctx, nil, nil,
+		schedruntime.WithClientSet(client), schedruntime.WithInformerFactory(p.stores.factory), schedruntime.WithSnapshotSharedLister(p.views),
+		schedruntime.WithSharedDRAManager(p.claims), schedruntime.WithEventRecorder(&events.FakeRecorder{}),
+		schedruntime.WithSharedCSIManager(nodevolumelimits.NewCSIManager(p.stores.factory.Storage().V1().CSINodes().Lister())),
+		schedruntime.WithParallelism(goruntime.GOMAXPROCS(0)))
+	if err != nil {
+		return nil, err
+	}
+	args, err := pluginArgs()
+	if err != nil {
+		return nil, err
+	}
+	gates := feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate)
+	build := func(name string, factory schedruntime.PluginFactoryWithFts[fwk.Plugin]) plugin {
+		built, failure := factory(p.ctx, args[name], handle, gates)
+		if failure != nil {
+			err = fmt.Errorf("starting kube-scheduler's plugin %s: %w", name, failure)
+		}
+		asPlugin, _ := built.(plugin)
+		return asPlugin
+	}
+	p.affinity = build(names.InterPodAffinity, interpodaffinity.New)
+	p.spread = build(names.PodTopologySpread, podtopologyspread.New)
+	p.features = build(names.NodeDeclaredFeatures, nodedeclaredfeatures.New)
+	p.volumeBinding, _ = build(names.VolumeBinding, volumebinding.New).(preparer)
+	p.devices, _ = build(names.DynamicResources, dynamicresources.New).(preparer)
+	p.volumeRules = []plugin{
+		build(names.VolumeRestrictions, volumerestrictions.New), build(names.NodeVolumeLimits, nodevolumelimits.NewCSI),
+		p.volumeBinding, build(names.VolumeZone, volumezone.New),
+	}
+	return p, err
+}
+
+func pluginArgs() (map[string]runtime.Object, error) {
+	defaults, err := latest.Default()
+	if err != nil {
+		return nil, err
+	}
+	args := map[string]runtime.Object{}
+	for _, c := range defaults.Profiles[0].PluginConfig {
+		switch a := c.Args.(type) {
+		case *config.PodTopologySpreadArgs:
+			// By default every replica would be softly spread: off the fast path, and against Pack.
+			a.DefaultingType = config.ListDefaulting
+		case *config.InterPodAffinityArgs:
+			a.IgnorePreferredTermsOfExistingPods = true
+		case *config.DynamicResourcesArgs:
+			a.FilterTimeout = &metav1.Duration{} // Steps bound it instead, so that plans repeat.
+		}
+		args[c.Name] = c.Args
+	}
+	return args, nil
+}
+
+// Name implements framework.Policy.
+func (*Policy) Name() string { return "Upstream" }
+
+// ObjectChanged implements framework.ObjectObserver.
+func (p *Policy) ObjectChanged(before, after runtime.Object) {
+	p.stores.change(before, after)
+	p.claims.change(before, after)
+}
+
+// PodMoved implements framework.PodObserver.
+func (p *Policy) PodMoved(pod *fw.Pod, from fw.Position) {
+	p.views.podMoved(pod, from)
+	if pod.Object != nil {
+		p.repels.podMoved(pod)
+	}
+	if pod.Object != nil || len(p.claims.provided) > 0 || len(p.reserved) > 0 {
+		p.claims.setLeaving(pod)
+		p.keepReservation(pod, from)
+	}
+}
+
+// Provided implements framework.Provider: the extended resources that a DeviceClass stands for.
+func (p *Policy) Provided() []string { return p.claims.provided }
+
+// Touches implements framework.Examiner.
+func (p *Policy) Touches(pod *fw.Pod) bool { return len(p.pluginsFor(pod)) > 0 }
+
+func (p *Policy) pluginsFor(pod *fw.Pod) (plugins []plugin) {
+	object := pod.Object
+	if object != nil && hasPodAffinity(object) || p.repels.matches(pod, p.cluster) {
+		plugins = append(plugins, p.affinity)
+	}
+	if object != nil {
+		if len(object.Spec.TopologySpreadConstraints) > 0 {
+			plugins = append(plugins, p.spread)
+		}
+		if len(object.Spec.Volumes) > 0 {
+			plugins = append(plugins, p.volumeRules...)
+		}
+		if objects.NeedsNodeFeatures(object) {
+			plugins = append(plugins, p.features)
+		}
+	}
+	if p.wantsDevices(pod) {
+		plugins = append(plugins, p.devices)
+	}
+	return plugins
+}
+
+func (p *Policy) wantsDevices(pod *fw.Pod) bool {
+	return pod.Object != nil && len(pod.Object.Spec.ResourceClaims) > 0 ||
+		slices.ContainsFunc(p.claims.provided, func(name string) bool { return pod.Shape.Requests.Get(name) > 0 })
+}
+
+func hasPodAffinity(pod *corev1.Pod) bool {
+	return pod.Spec.Affinity != nil && (pod.Spec.Affinity.PodAffinity != nil || pod.Spec.Affinity.PodAntiAffinity != nil)
+}

@@ -1,0 +1,199 @@
+// Package report turns the engine's results into what people and programs read.
+package report
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/berth-scheduler/berth/internal/cluster"
+	"github.com/berth-scheduler/berth/internal/engine"
+	fw "github.com/berth-scheduler/berth/internal/framework"
+	"github.com/berth-scheduler/berth/internal/power"
+	"github.com/berth-scheduler/berth/internal/scheduler"
+)
+
+// Plan is the output of `berth plan`. Every list is present and sorted.
+type Plan struct {
+	Placements   []Placement   `json:"placements"`
+	Evictions    []Eviction    `json:"evictions"`
+	Pending      []Pending     `json:"pending"`
+	Reservations []Reservation `json:"reservations"`
+	// Placeholders is always empty: berth does not hold room for backups.
+	Placeholders []struct{} `json:"placeholders"`
+	Queues       []Queue    `json:"queues"`
+	Power        struct {
+		Watts float64 `json:"watts"`
+	} `json:"power"`
+	Warnings []cluster.Warning `json:"warnings"`
+	Stats    Stats             `json:"stats"`
+
+	fullness fullness
+}
+
+// Placement is a pod and its node.
+type Placement struct {
+	Pod            string `json:"pod"`
+	Node           string `json:"node"`
+	GPUs           []int  `json:"gpus,omitempty"`
+	AfterEvictions bool   `json:"afterEvictions"`
+}
+
+// Eviction is a running pod that must go.
+type Eviction struct {
+	Pod    string    `json:"pod"`
+	Reason fw.Action `json:"reason"`
+	For    string    `json:"for"`
+	To     string    `json:"to,omitempty"`
+	GPUs   []int     `json:"gpus,omitempty"`
+}
+
+// Pending is a pod that waits.
+type Pending struct {
+	Pod           string    `json:"pod"`
+	Reason        fw.Reason `json:"reason"`
+	Message       string    `json:"message"`
+	MoreNodesHelp bool      `json:"moreNodesHelp"`
+}
+
+// Reservation is nodes kept for a gang.
+type Reservation struct {
+	For           string    `json:"for"`
+	Nodes         []string  `json:"nodes"`
+	ExpectedStart time.Time `json:"expectedStart,omitzero"`
+}
+
+// Queue is a queue's share, and what it holds after the plan.
+type Queue struct {
+	Name      string  `json:"name"`
+	FairShare Amounts `json:"fairShare"`
+	Allocated Amounts `json:"allocated"`
+}
+
+// Amounts is so much of each resource that queues count. -1 is unlimited.
+type Amounts struct {
+	GPU         float64 `json:"gpu"`
+	CPUMillis   int64   `json:"cpuMillis"`
+	MemoryBytes int64   `json:"memoryBytes"`
+}
+
+// Stats is the only part of a plan that differs from run to run.
+type Stats struct {
+	DecideSeconds float64 `json:"decideSeconds"`
+	// Skipped counts the objects of kinds that berth does not read.
+	Skipped map[string]int `json:"skipped,omitempty"`
+}
+
+func amounts(of func(dim int) float64) Amounts {
+	whole := func(amount float64) int64 {
+		if amount == fw.Unlimited {
+			return -1
+		}
+		return int64(math.Round(min(amount, 9e18)))
+	}
+	return Amounts{gpus(of(fw.DimGPU)), whole(of(fw.DimCPU)), whole(of(fw.DimMemory))}
+}
+
+func gpus(share float64) float64 {
+	if share == fw.Unlimited {
+		return -1
+	}
+	return math.Round(min(share, 1e27)/1e3) / 1e6
+}
+
+// NewPlan describes a result. It must be called inside the cycle.
+func NewPlan(s *scheduler.Scheduler, result *engine.Result) *Plan {
+	p := &Plan{
+		Placements: make([]Placement, 0, len(result.Decisions)), Evictions: []Eviction{}, Pending: make([]Pending, 0, len(result.Pending)),
+		Reservations: []Reservation{}, Placeholders: []struct{}{}, Queues: []Queue{},
+		Warnings: append([]cluster.Warning{}, s.Cluster.TakeWarnings()...),
+	}
+	for _, d := range result.Decisions {
+		for _, pod := range d.Pods {
+			p.Placements = append(p.Placements, Placement{pod.Key(), pod.Node.Name, pod.GPUs, pod.State == fw.Promised})
+		}
+		p.Evictions = append(p.Evictions, evictionsOf(d)...)
+	}
+	messages := map[*fw.Wait]string{}
+	for _, pod := range result.Pending {
+		if _, known := messages[pod.Wait]; !known {
+			messages[pod.Wait] = pod.Wait.Detail.String()
+		}
+		p.Pending = append(p.Pending, Pending{pod.Key(), pod.Wait.Reason, messages[pod.Wait], pod.Wait.MoreNodesHelp})
+	}
+	for _, r := range result.Reservations {
+		p.Reservations = append(p.Reservations, Reservation{r.Gang.Key(), r.Nodes, r.Start})
+	}
+	for _, q := range shownQueues(s.Cluster) {
+		share := s.Engine.FairShare(q)
+		p.Queues = append(p.Queues, Queue{q.Name, amounts(func(dim int) float64 { return share[dim] }),
+			amounts(func(dim int) float64 { return q.Accounts[dim].Allocated.Float() })})
+	}
+	slices.SortFunc(p.Placements, func(a, b Placement) int { return strings.Compare(a.Pod, b.Pod) })
+	slices.SortFunc(p.Evictions, func(a, b Eviction) int { return strings.Compare(a.Pod, b.Pod) })
+	slices.SortFunc(p.Pending, func(a, b Pending) int { return strings.Compare(a.Pod, b.Pod) })
+	slices.SortFunc(p.Reservations, func(a, b Reservation) int {
+		return cmp.Or(strings.Compare(a.For, b.For), slices.Compare(a.Nodes, b.Nodes))
+	})
+	p.Power.Watts, p.fullness = watts(s.Cluster), measure(s.Cluster)
+	return p
+}
+
+func evictionsOf(d engine.Decision) (evictions []Eviction) {
+	for _, ev := range d.Evictions {
+		e := Eviction{Pod: ev.Pod.Key(), Reason: ev.Action, For: d.Claimant()}
+		if ev.StandIn != nil {
+			e.To, e.GPUs = ev.StandIn.Node.Name, ev.StandIn.GPUs
+		}
+		evictions = append(evictions, e)
+	}
+	return evictions
+}
+
+// shownQueues leaves out the implicit default queue while nobody uses it.
+func shownQueues(c *cluster.Cluster) []*fw.Queue {
+	return slices.DeleteFunc(slices.Clone(c.Queues()), func(q *fw.Queue) bool {
+		return q.Implicit && len(q.Priorities) == 0 && !slices.ContainsFunc(q.Accounts, func(a fw.Account) bool { return a.Waiting.Float() > 0 })
+	})
+}
+
+func watts(c *cluster.Cluster) float64 {
+	// Whole microwatts add up the same in any order.
+	var microwatts fw.Sum
+	for _, node := range c.Nodes() {
+		if node.Object != nil {
+			model, _ := power.Of(&node.NodeInfo)
+			microwatts.Add(int64(math.Round(min(model.Watts(node), 1e12)*1e6)), +1)
+		}
+	}
+	return microwatts.Float() / 1e6
+}
+
+// fullness is how much of the serving nodes is taken.
+type fullness struct {
+	capacity, used    [fw.Basic]float64
+	nodes, busy, down int
+}
+
+func measure(c *cluster.Cluster) (f fullness) {
+	for _, pool := range c.Pools() {
+		for dim := range fw.Basic {
+			f.capacity[dim] += pool.Capacity[dim].Float()
+			f.used[dim] += pool.Used[dim].Float()
+		}
+	}
+	for _, node := range c.Nodes() {
+		switch {
+		case node.Object == nil:
+			continue
+		case !node.Serves():
+			f.down++
+		case slices.ContainsFunc(node.Pods, func(pod *fw.Pod) bool { return pod.State.InSoon() && !pod.Daemon }):
+			f.busy++
+		}
+		f.nodes++
+	}
+	return f
+}

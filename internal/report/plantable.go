@@ -1,0 +1,153 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	fw "github.com/berth-scheduler/berth/internal/framework"
+)
+
+// WriteTable writes the plan for a person.
+func (p *Plan) WriteTable(w io.Writer, style Style) error {
+	out := newPage(w)
+	out.line("%s placed, %s evicted, %s waiting. Decided in %s.", count(len(p.Placements), "pod"), number(len(p.Evictions)), number(len(p.Pending)),
+		time.Duration(p.Stats.DecideSeconds*float64(time.Second)).Round(100*time.Microsecond))
+	p.writePlacements(out, style)
+	writeEvictions(out, p.Evictions, style)
+	p.writePending(out, style)
+	if len(p.Reservations) > 0 {
+		out.heading("Reserved")
+	}
+	for _, r := range p.Reservations {
+		out.line("  %s for %s, %s", some(r.Nodes, 4), r.For, expected(r.ExpectedStart))
+	}
+	p.writeFullness(out)
+	out.warnings(p.Warnings, style)
+	if len(p.Stats.Skipped) > 0 {
+		var kinds []string
+		for _, kind := range slices.Sorted(maps.Keys(p.Stats.Skipped)) {
+			kinds = append(kinds, number(p.Stats.Skipped[kind])+" "+kind)
+		}
+		out.heading("Skipped, as berth does not read these kinds: %s.", some(kinds, 8))
+	}
+	return out.flush()
+}
+
+func expected(start time.Time) string {
+	if start.IsZero() {
+		return "start unknown"
+	}
+	return "expected to start at " + start.UTC().Format(time.RFC3339)
+}
+
+// groupBy returns the groups of rows, the largest first.
+func groupBy[T any](rows []T, key func(T) string) [][]T {
+	byKey := map[string][]T{}
+	for _, row := range rows {
+		byKey[key(row)] = append(byKey[key(row)], row)
+	}
+	return slices.SortedFunc(maps.Values(byKey), func(a, b []T) int { return cmp.Or(len(b)-len(a), strings.Compare(key(a[0]), key(b[0]))) })
+}
+
+func namespaceOf(p Placement) string {
+	namespace, _, _ := strings.Cut(p.Pod, "/")
+	return namespace
+}
+
+func (p *Plan) writePlacements(out page, style Style) {
+	if len(p.Placements) == 0 {
+		return
+	}
+	if style.limit(len(p.Placements)) == len(p.Placements) {
+		out.heading("Placed")
+		out.row("  POD", "NODE", "SHARED GPUS", "STARTS")
+		for _, placement := range p.Placements {
+			starts := "now"
+			if placement.AfterEvictions {
+				starts = "once pods have left"
+			}
+			out.row("  "+placement.Pod, placement.Node, cmp.Or(indexes(placement.GPUs), "-"), starts)
+		}
+		return
+	}
+	out.heading("Placed (--all lists each pod)")
+	out.row("  NAMESPACE", "PODS", "NODES", "SHARING GPUS", "ONCE PODS HAVE LEFT")
+	groups := groupBy(p.Placements, namespaceOf)
+	shown := style.limit(len(groups))
+	for _, group := range groups[:shown] {
+		nodes, sharing, later := map[string]bool{}, 0, 0
+		for _, placement := range group {
+			nodes[placement.Node] = true
+			if sharing += min(1, len(placement.GPUs)); placement.AfterEvictions {
+				later++
+			}
+		}
+		out.row("  "+namespaceOf(group[0]), number(len(group)), number(len(nodes)), number(sharing), number(later))
+	}
+	out.more(shown, len(groups))
+}
+
+func writeEvictions(out page, evictions []Eviction, style Style) {
+	if len(evictions) == 0 {
+		return
+	}
+	out.heading("Evicted")
+	out.row("  POD", "REASON", "FOR", "RESTARTS ON")
+	shown := style.limit(len(evictions))
+	for _, e := range evictions[:shown] {
+		out.row("  "+e.Pod, string(e.Reason), e.For, cmp.Or(e.To, "-"))
+	}
+	out.more(shown, len(evictions))
+}
+
+// messagesPerReason is how many different messages are shown under one reason.
+const messagesPerReason = 5
+
+func (p *Plan) writePending(out page, style Style) {
+	for _, byReason := range groupBy(p.Pending, func(p Pending) string { return string(p.Reason) }) {
+		helped := 0
+		for _, pending := range byReason {
+			if pending.MoreNodesHelp {
+				helped++
+			}
+		}
+		out.heading("Waiting, %s: %s (more nodes would help %s)", byReason[0].Reason, count(len(byReason), "pod"), number(helped))
+		groups, shown := groupBy(byReason, func(p Pending) string { return p.Message }), 0
+		for i, group := range groups {
+			if i == messagesPerReason && !style.All {
+				break
+			}
+			names, most := make([]string, len(group)), 3
+			for j, pending := range group {
+				names[j] = pending.Pod
+			}
+			if style.All {
+				most = len(names)
+			}
+			out.line("  %s", some(names, most))
+			out.line("      %s", group[0].Message)
+			shown += len(group)
+		}
+		out.more(shown, len(byReason))
+	}
+}
+
+func (p *Plan) writeFullness(out page) {
+	f := &p.fullness
+	down := ""
+	if f.down > 0 {
+		down = fmt.Sprintf(", %s cordoned or not ready", number(f.down))
+	}
+	out.heading("After the plan: %s of %s in use%s, about %s W", number(f.busy), count(f.nodes, "node"), down, number(int(min(p.Power.Watts, 1e15))))
+	for dim, name := range [fw.Basic]string{fw.DimGPU: "GPU", fw.DimCPU: "CPU", fw.DimMemory: "memory"} {
+		if f.capacity[dim] > 0 {
+			out.row("  "+name, bar(f.used[dim], f.capacity[dim]), fmt.Sprintf("%5.1f %%", 100*f.used[dim]/f.capacity[dim]),
+				fw.FormatDim(dim, f.used[dim])+" of "+fw.FormatDim(dim, f.capacity[dim]))
+		}
+	}
+}
