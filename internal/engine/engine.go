@@ -52,7 +52,10 @@ type Engine struct {
 	short        map[*fw.Gang]time.Time
 	reservations reservations
 	// searched has the searches that failed in cycles that were cut short.
-	searched  map[searchID]struct{}
+	searched map[searchID]struct{}
+	// postponed and spared are what the API server has lately refused to bind and to evict.
+	postponed map[*fw.Gang]postponement
+	spared    map[*fw.Pod]time.Time
 	lastRetry time.Time
 	// again makes the next cycle consider every gang.
 	again bool
@@ -87,6 +90,7 @@ func New(c *cluster.Cluster, options Options) *Engine {
 		Options: options, policies: sortPolicies(c, options), c: c,
 		waiting: gangSet{}, held: gangSet{}, drawn: gangSet{},
 		short: map[*fw.Gang]time.Time{}, searched: map[searchID]struct{}{},
+		postponed: map[*fw.Gang]postponement{}, spared: map[*fw.Pod]time.Time{},
 	}
 }
 
@@ -110,12 +114,13 @@ func (e *Engine) Cycle(now time.Time, use func(*Result)) {
 	e.end()
 }
 
-// Idle reports whether only an event, and not time, can change the next plan.
-func (e *Engine) Idle() bool {
-	for range e.c.Moves() {
-		return false
+// Observe takes the place of Cycle on a standby: it keeps up with events and decides nothing.
+func (e *Engine) Observe(now time.Time) {
+	e.now, e.again = now, true
+	for _, gang := range e.c.TakeNews().Gangs {
+		e.track(gang)
 	}
-	return len(e.waiting) == 0 && len(e.short) == 0
+	maps.DeleteFunc(e.short, func(gang *fw.Gang, _ time.Time) bool { return !runsShort(gang) })
 }
 
 // begin works out which gangs the news could help.
@@ -142,6 +147,7 @@ func (e *Engine) begin(now time.Time) (periodic bool) {
 		everyone = starter.StartCycle(now) || everyone
 	}
 	e.noteProvided()
+	e.endRespites()
 	switch {
 	case everyone:
 		e.wakeAll()

@@ -72,6 +72,8 @@ func (e *Engine) barred(gang *fw.Gang) *fw.Wait {
 	}
 	q := gang.Queue
 	switch {
+	case e.postponed[gang].wait != nil:
+		return e.postponed[gang].wait
 	case e.profileOf(gang) == nil:
 		return fw.Waitf(fw.InvalidRequest, "there is no profile %q", gang.Profile)
 	case blocked != nil && (blocked.Reason == fw.InvalidRequest || gang.QueueName == ""):

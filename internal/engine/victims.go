@@ -89,6 +89,9 @@ func (e *Engine) allOf(gang *fw.Gang, group *fw.Group) fw.Eviction {
 }
 
 func (e *Engine) judge(claim *fw.Claim, eviction fw.Eviction) (worst fw.Verdict) {
+	if len(e.spared) > 0 && slices.ContainsFunc(eviction.Pods, func(pod *fw.Pod) bool { return !e.spared[pod].IsZero() }) {
+		return fw.Forbidden
+	}
 	for _, filter := range e.victimJudges {
 		if worst = max(worst, filter.JudgeVictim(claim, eviction)); worst == fw.Forbidden {
 			break

@@ -17,6 +17,8 @@ const (
 	Topology       Reason = "Topology"
 	GangDoesNotFit Reason = "GangDoesNotFit"
 	NoFit          Reason = "NoFit"
+	// SchedulerError is a live pod's whose bind has just failed.
+	SchedulerError Reason = "SchedulerError"
 )
 
 // Wait is why a pod is not placed.

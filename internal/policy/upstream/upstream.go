@@ -86,6 +86,7 @@ func New(cluster fw.Cluster, client kubernetes.Interface) (*Policy, error) {
 		return nil, err
 	}
 	gates := feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate)
+	gates.EnableGenericWorkload = false // Gangs are berth's business, whatever an API server in this process has on.
 	build := func(name string, factory schedruntime.PluginFactoryWithFts[fwk.Plugin]) plugin {
 		built, failure := factory(p.ctx, args[name], handle, gates)
 		if failure != nil {

@@ -1,0 +1,34 @@
+package engine
+
+import (
+	"maps"
+	"time"
+
+	fw "github.com/berth-scheduler/berth/internal/framework"
+)
+
+type postponement struct {
+	until time.Time
+	wait  *fw.Wait
+}
+
+// Postpone keeps a gang from being placed for a while, so that others are served.
+func (e *Engine) Postpone(gang *fw.Gang, until time.Time, wait *fw.Wait) {
+	e.postponed[gang] = postponement{until, wait}
+}
+
+// Spare keeps a pod from being a victim for a while.
+func (e *Engine) Spare(pod *fw.Pod, until time.Time) { e.spared[pod] = until }
+
+func (e *Engine) endRespites() {
+	maps.DeleteFunc(e.spared, func(_ *fw.Pod, until time.Time) bool { return !e.now.Before(until) })
+	for gang, p := range e.postponed {
+		if e.now.Before(p.until) {
+			continue
+		}
+		delete(e.postponed, gang)
+		if _, waits := e.waiting[gang]; waits {
+			e.inPlay[gang] = struct{}{}
+		}
+	}
+}

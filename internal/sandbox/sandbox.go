@@ -1,0 +1,202 @@
+// Package sandbox runs a real kube-apiserver and etcd in this process, on
+// loopback, with Kubernetes' own workload controllers and simulated kubelets.
+package sandbox
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/spf13/pflag"
+	"go.etcd.io/etcd/server/v3/embed"
+	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
+	apiserver "k8s.io/kubernetes/cmd/kube-apiserver/app"
+	"k8s.io/kubernetes/cmd/kube-apiserver/app/options"
+)
+
+const startTimeout = 2 * time.Minute
+
+// Sandbox is a running cluster.
+type Sandbox struct {
+	Config  *rest.Config
+	Client  kubernetes.Interface
+	Dynamic dynamic.Interface
+	// Kubeconfig is the path of a file that kubectl can use, until Stop.
+	Kubeconfig string
+
+	dir string
+	// stops are run in reverse.
+	stops []func()
+}
+
+// Start returns once the cluster serves. It has no nodes yet.
+func Start(ctx context.Context) (_ *Sandbox, err error) {
+	s := &Sandbox{}
+	if s.dir, err = os.MkdirTemp("", "berth-sandbox-"); err != nil {
+		return nil, err
+	}
+	s.stops = append(s.stops, func() { _ = os.RemoveAll(s.dir) })
+	defer func() {
+		if err != nil {
+			s.Stop()
+		}
+	}()
+	etcd, err := s.startEtcd()
+	if err != nil {
+		return nil, fmt.Errorf("starting etcd: %w", err)
+	}
+	if err := s.startAPIServer(etcd); err != nil {
+		return nil, fmt.Errorf("starting the API server: %w", err)
+	}
+	if err := s.startControllers(); err != nil {
+		return nil, fmt.Errorf("starting the controllers: %w", err)
+	}
+	return s, ctx.Err()
+}
+
+// Stop ends the cluster and removes its files.
+func (s *Sandbox) Stop() {
+	for i := len(s.stops) - 1; i >= 0; i-- {
+		s.stops[i]()
+	}
+	s.stops = nil
+}
+
+// background returns a context that Stop ends, and a group that Stop then waits for.
+func (s *Sandbox) background() (context.Context, *sync.WaitGroup) {
+	ctx, cancel := context.WithCancel(context.Background())
+	group := &sync.WaitGroup{}
+	s.stops = append(s.stops, func() {
+		cancel()
+		group.Wait()
+	})
+	return ctx, group
+}
+
+func (s *Sandbox) startEtcd() (endpoint string, err error) {
+	config := embed.NewConfig()
+	config.Dir, config.UnsafeNoFsync = filepath.Join(s.dir, "etcd"), true
+	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.NewNop())
+	// A lone member need not wait out an election.
+	config.TickMs, config.ElectionMs = 10, 50
+	anyPort := []url.URL{{Scheme: "http", Host: "127.0.0.1:0"}}
+	config.ListenClientUrls, config.AdvertiseClientUrls, config.ListenPeerUrls, config.AdvertisePeerUrls = anyPort, anyPort, anyPort, anyPort
+	config.InitialCluster = config.InitialClusterFromName(config.Name)
+	etcd, err := embed.StartEtcd(config)
+	if err != nil {
+		return "", err
+	}
+	s.stops = append(s.stops, etcd.Close)
+	select {
+	case <-etcd.Server.ReadyNotify():
+		return "http://" + etcd.Clients[0].Addr().String(), nil
+	case <-time.After(startTimeout):
+		return "", errors.New("it did not become ready")
+	}
+}
+
+// writeCredentials makes the server's keys and an administrator's kubeconfig.
+func (s *Sandbox) writeCredentials(address string) (err error) {
+	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, []string{"localhost"})
+	if err != nil {
+		return err
+	}
+	signingKey, err := keyutil.MakeEllipticPrivateKeyPEM()
+	if err != nil {
+		return err
+	}
+	const name = "berth-sandbox"
+	token := rand.Text()
+	kubeconfig, err := clientcmd.Write(clientcmdapi.Config{
+		Clusters:  map[string]*clientcmdapi.Cluster{name: {Server: "https://" + address, CertificateAuthorityData: certificate}},
+		AuthInfos: map[string]*clientcmdapi.AuthInfo{name: {Token: token}},
+		Contexts:  map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}}, CurrentContext: name,
+	})
+	for file, content := range map[string][]byte{
+		"tls.crt": certificate, "tls.key": key, "signing.key": signingKey, "kubeconfig": kubeconfig,
+		"tokens.csv": []byte(token + ",admin,admin,system:masters\n"),
+	} {
+		err = errors.Join(err, os.WriteFile(filepath.Join(s.dir, file), content, 0o600))
+	}
+	if err != nil {
+		return err
+	}
+	s.Kubeconfig = filepath.Join(s.dir, "kubeconfig")
+	if s.Config, err = clientcmd.RESTConfigFromKubeConfig(kubeconfig); err != nil {
+		return err
+	}
+	s.Config.QPS, s.Config.WarningHandler = -1, rest.NoWarnings{}
+	if s.Client, err = kubernetes.NewForConfig(s.Config); err != nil {
+		return err
+	}
+	s.Dynamic, err = dynamic.NewForConfig(s.Config)
+	return err
+}
+
+func (s *Sandbox) startAPIServer(etcd string) error {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	s.stops = append(s.stops, func() { _ = listener.Close() })
+	if err := s.writeCredentials(listener.Addr().String()); err != nil {
+		return err
+	}
+	given, flags := options.NewServerRunOptions(), pflag.NewFlagSet("kube-apiserver", pflag.ContinueOnError)
+	for _, set := range given.Flags().FlagSets {
+		flags.AddFlagSet(set)
+	}
+	file := func(name string) string { return filepath.Join(s.dir, name) }
+	if err := flags.Parse([]string{
+		"--etcd-servers=" + etcd, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
+		"--tls-cert-file=" + file("tls.crt"), "--tls-private-key-file=" + file("tls.key"), "--token-auth-file=" + file("tokens.csv"),
+		"--authorization-mode=RBAC", "--service-cluster-ip-range=10.0.0.0/24", "--service-account-issuer=https://berth-sandbox.invalid",
+		"--service-account-key-file=" + file("signing.key"), "--service-account-signing-key-file=" + file("signing.key"),
+		// These rely on controllers that do not run here.
+		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection,PodGroupProtection",
+		"--feature-gates=GenericWorkload=true", "--runtime-config=scheduling.k8s.io/v1beta1=true",
+		"--shutdown-watch-termination-grace-period=1s",
+	}); err != nil {
+		return err
+	}
+	given.SecureServing.Listener, given.SecureServing.BindPort = listener, listener.Addr().(*net.TCPAddr).Port
+	if err := given.GenericServerRunOptions.ComponentGlobalsRegistry.Set(); err != nil {
+		return err
+	}
+	rest.SetDefaultWarningHandler(rest.NoWarnings{})
+	ctx, group := s.background()
+	completed, err := given.Complete(ctx)
+	if err != nil {
+		return err
+	}
+	if completed.InformerName, err = cache.NewInformerName(filepath.Base(s.dir)); err != nil {
+		return err
+	}
+	ended := make(chan error, 1)
+	group.Go(func() { ended <- apiserver.Run(ctx, completed) })
+	// A server that is stopped before it is ready kills the process, so this wait cannot be cancelled.
+	return wait.PollUntilContextTimeout(context.Background(), 50*time.Millisecond, startTimeout, true, func(ctx context.Context) (bool, error) {
+		select {
+		case err := <-ended:
+			return false, errors.Join(errors.New("it stopped"), err)
+		default:
+			return s.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Timeout(time.Second).Do(ctx).Error() == nil, nil
+		}
+	})
+}
