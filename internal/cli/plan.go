@@ -9,12 +9,14 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/berth-scheduler/berth/internal/check"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/report"
 )
 
 func planCommand() *cobra.Command {
 	var flags offlineFlags
+	var checked bool
 	cmd := &cobra.Command{
 		Use:   "plan [-f FILE]...",
 		Short: "Show what berth would do with a cluster, and change nothing",
@@ -22,6 +24,10 @@ func planCommand() *cobra.Command {
   berth plan -f cluster.json -f job.yaml
   berth plan --drain gpu-7 --add-nodes gpu-1=2`,
 		RunE: func(cmd *cobra.Command, more []string) error {
+			checker := check.New(flags.schedulers)
+			if checked {
+				flags.tap = checker.Add
+			}
 			l, err := flags.loadWith(cmd, more)
 			if err != nil {
 				return err
@@ -31,10 +37,14 @@ func planCommand() *cobra.Command {
 				plan = report.NewPlan(l.Scheduler, result)
 			})
 			plan.Stats = report.Stats{DecideSeconds: time.Since(l.readAt).Seconds(), Skipped: l.skipped}
-			return flags.print(cmd.OutOrStdout(), plan)
+			if err := flags.print(cmd.OutOrStdout(), plan); err != nil || !checked {
+				return err
+			}
+			return failed(checker.Plan(plan))
 		},
 	}
 	flags.register(cmd)
+	cmd.Flags().BoolVar(&checked, "check", false, "verify the plan with a checker that shares no logic with the engine; it keeps every object in memory")
 	return cmd
 }
 

@@ -61,6 +61,8 @@ type offlineFlags struct {
 	outputFlags
 	clock        string
 	drain, added []string
+	// tap, if set, sees every object.
+	tap func(objects.Object)
 }
 
 func (f *offlineFlags) register(cmd *cobra.Command) {
@@ -100,6 +102,7 @@ func (f *offlineFlags) load(cmd *cobra.Command) (*loaded, error) {
 		return nil, failed(err)
 	}
 	input := offline.New(l.Cluster, l.Store, l.now, whatIf)
+	input.Tap = f.tap
 	if l.skipped, err = f.read(cmd, input.Add, l.Cluster.Warn); err != nil {
 		return nil, err
 	}

@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"fmt"
 	"iter"
 	"maps"
+	"runtime/debug"
 	"slices"
 
 	fw "github.com/berth-scheduler/berth/internal/framework"
@@ -28,18 +30,33 @@ func (e *Engine) wakeDrawn() bool {
 
 func (e *Engine) allocateTo(gangs iter.Seq[*fw.Gang]) (placed bool) {
 	for t := range e.inOrder(gangs) {
-		e.profileOf(t.gang).tune()
-		e.noteTurn(t)
-		if wait := e.placeAny(t.steps); wait != nil {
-			t.refuse(wait)
-			if wait.ArrivalsHelp {
+		e.guard(t, func() {
+			e.profileOf(t.gang).tune()
+			e.noteTurn(t)
+			wait := e.placeAny(t.steps)
+			if wait == nil {
+				placed = true
+			} else if t.refuse(wait); wait.ArrivalsHelp {
 				e.drawn[t.gang] = struct{}{}
 			}
-		} else {
-			placed = true
-		}
+		})
 	}
 	return placed
+}
+
+// InternalError starts the warning about a gang whose turn panicked.
+const InternalError = "internal error"
+
+// guard sets a gang aside if its turn panics, so that one bad object cannot stop a cluster.
+func (e *Engine) guard(t *turn, try func()) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			e.c.RollBack(0)
+			e.c.Warn(t.gang.Kind+"/"+t.gang.Key(), fmt.Sprintf("%s, please report it with a snapshot: %v\n%s", InternalError, cause, debug.Stack()))
+			t.refuseAll(fw.Waitf(fw.InvalidRequest, "%s: %v", InternalError, cause))
+		}
+	}()
+	try()
 }
 
 // placeAny places the first of the steps that can be, or says why the first cannot.

@@ -132,7 +132,7 @@ func (a *attempt) nearestDomain() *fw.Wait {
 		for _, n := range needs {
 			fit += min(n.count, a.slotsIn(n.shape, set))
 		}
-		if set != nil && (fit > most || fit == most && set.Name < best.Name) {
+		if set != nil && len(set.Nodes) > 0 && (fit > most || fit == most && set.Name < best.Name) {
 			best, most = set, fit
 		}
 	}
@@ -168,8 +168,9 @@ func (a *attempt) fitCount(pods []*fw.Pod, within *fw.NodeSet) (placed int) {
 // lack says by how much a set of nodes falls short of the pods' total.
 func lack(pods []*fw.Pod, set *fw.NodeSet) string {
 	var short [fw.Basic]float64
+	largest := slices.MaxFunc(set.Nodes, func(a, b *fw.Node) int { return cmp.Compare(a.GPUMemoryMiB, b.GPUMemoryMiB) })
 	for _, pod := range pods {
-		short[fw.DimGPU] += float64(pod.Shape.GPUShare(set.Nodes[0].GPUMemoryMiB))
+		short[fw.DimGPU] += float64(pod.Shape.GPUShare(largest.GPUMemoryMiB))
 		short[fw.DimCPU] += float64(pod.Shape.Requests.CPU)
 		short[fw.DimMemory] += float64(pod.Shape.Requests.Memory)
 	}

@@ -48,12 +48,14 @@ func (e *Engine) evictFor(action fw.Action) {
 			e.result.Unfinished, e.again = true, true
 			return
 		}
-		if tried || !slices.ContainsFunc(t.steps, p.claim) {
-			t.refuse(nil)
-			if e.Elapsed != nil {
+		e.guard(t, func() {
+			if !tried && slices.ContainsFunc(t.steps, p.claim) {
+				return
+			}
+			if t.refuse(nil); e.Elapsed != nil {
 				e.searched[id] = struct{}{}
 			}
-		}
+		})
 	}
 	if action == fw.Preempt && !e.result.Unfinished {
 		clear(e.searched)
@@ -116,7 +118,7 @@ func (p *phase) claim(step *fw.Step) bool {
 }
 
 func (p *phase) failuresOf(step *fw.Step) *failures {
-	key := p.poolKey(step.Gang).queue
+	key := p.poolKey(step).queue
 	if p.failed[key] == nil {
 		p.failed[key] = &failures{}
 	}

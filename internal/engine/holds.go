@@ -24,10 +24,11 @@ func (e *Engine) honourHolds() {
 	e.giveUpOnStuckPods()
 	vacancies := e.matchSuccessors()
 	for t := range e.inOrder(maps.Keys(e.held)) {
-		e.profileOf(t.gang).tune()
-		if !slices.ContainsFunc(t.steps, e.placeNominated) {
-			t.refuse(nil)
-		}
+		e.guard(t, func() {
+			if e.profileOf(t.gang).tune(); !slices.ContainsFunc(t.steps, e.placeNominated) {
+				t.refuse(nil)
+			}
+		})
 	}
 	for gang := range e.held {
 		if slices.ContainsFunc(gang.Pods, func(pod *fw.Pod) bool { return pod.State == fw.Waiting && pod.Nominated != "" }) {
@@ -145,6 +146,7 @@ func (e *Engine) blameHolds() {
 			turns = append(turns, t)
 		}
 	}
+	slices.SortFunc(turns, func(a, b *turn) int { return compareGangNames(a.gang, b.gang) })
 	for _, pod := range e.holders {
 		if pod.State == fw.Promised {
 			e.c.Move(pod, fw.Position{State: fw.Waiting})

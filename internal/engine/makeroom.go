@@ -151,7 +151,7 @@ func (c *clearing) descend(from int) {
 	var previous *fw.Pod
 	for i := from; i < len(c.victims) && gaps.closedBy(names, c.victims[i:]); i++ {
 		v := c.victims[i]
-		if holdsAny(v.pod, names) && (len(gaps) == 0 || !twins(previous, v.pod)) && c.extend(v, func() { c.descend(i + 1) }) {
+		if v.pod.State.Active() && holdsAny(v.pod, names) && (len(gaps) == 0 || !twins(previous, v.pod)) && c.extend(v, func() { c.descend(i + 1) }) {
 			previous = v.pod
 		}
 	}

@@ -38,7 +38,7 @@ const maxOffers = 1 << 20
 
 func (s *search) offersFor(shape *fw.Shape) *offers {
 	c := s.e.c
-	key := offersKey{s.poolKey(s.step.Gang), rankingKey{shape, s.e.profileOf(s.step.Gang)}}
+	key := offersKey{s.key, rankingKey{shape, s.e.profileOf(s.step.Gang)}}
 	o := s.offers[key]
 	if o == nil {
 		if len(s.offers) >= max(16, maxOffers/max(1, len(c.Nodes()))) {
@@ -149,7 +149,7 @@ func (gaps amounts) closedBy(names []string, victims []victim) bool {
 // victimsOn returns the node's pods that may be evicted, in order.
 func (s *search) victimsOn(node *fw.Node, wanted func(*fw.Pod) bool) (victims []victim) {
 	for _, pod := range node.Pods {
-		if !wanted(pod) {
+		if !pod.State.Active() || !wanted(pod) {
 			continue
 		}
 		if v, ok := s.victimOf(pod); ok && (s.claim.Action != fw.Consolidate || s.couldMove(pod)) {

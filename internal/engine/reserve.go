@@ -87,8 +87,12 @@ func (e *Engine) reserve(periodic bool) {
 		if len(rs.all) == e.Batch.MaxReservations {
 			return
 		}
-		if t := e.newTurn(r.gang); t != nil && slices.ContainsFunc(t.steps, func(step *fw.Step) bool { return e.findNodes(r, step) }) {
-			rs.set(append(rs.all, r))
+		if t := e.newTurn(r.gang); t != nil {
+			e.guard(t, func() {
+				if slices.ContainsFunc(t.steps, func(step *fw.Step) bool { return e.findNodes(r, step) }) {
+					rs.set(append(rs.all, r))
+				}
+			})
 		}
 	}
 }

@@ -16,6 +16,7 @@ type search struct {
 	*phase
 	claim       *fw.Claim
 	step        *fw.Step
+	key         poolKey
 	reservation *reservation
 	base        cluster.Mark
 	// plain says that only cached rules touch the step.
@@ -55,7 +56,7 @@ type seat struct {
 func newSearch(p *phase, claim *fw.Claim) *search {
 	e := p.e
 	s := &search{phase: p, claim: claim, step: claim.Step, reservation: e.reservations.of(claim.Step.Gang),
-		base: e.c.Mark(), plain: !e.examined(claim.Step.Pods)}
+		key: p.poolKey(claim.Step), base: e.c.Mark(), plain: !e.examined(claim.Step.Pods)}
 	if e.Elapsed != nil {
 		s.deadline = e.Elapsed() + abortAfter
 	}
@@ -111,6 +112,8 @@ func (s *search) Avoid(node *fw.Node) {
 func (s *search) Take(pod *fw.Pod) bool { return s.inScope(pod) && s.take(s.e.evictionOf(pod)) }
 
 func (s *search) take(eviction fw.Eviction) bool {
+	// What was all the rest of a gang is so no longer once a spare victim is back.
+	eviction.Whole = len(eviction.Pods) == eviction.Gang.Root.Active
 	h, ok := s.assess(eviction)
 	if !ok {
 		return false

@@ -98,7 +98,7 @@ func (t *trimmer) spare(units []*unit) (spare bool) {
 	return false
 }
 
-// leftBelowMinimum reports whether a unit would come back to a group whose other pods stay evicted.
+// leftBelowMinimum reports whether a unit would come back to a group that lacks its other pods, or its leader.
 func (t *trimmer) leftBelowMinimum(u *unit) bool {
 	return t.out[u.Gang] > 0 && slices.ContainsFunc(u.Pods, func(pod *fw.Pod) bool {
 		for g := pod.Group; g != nil; g = g.Parent {
@@ -106,7 +106,9 @@ func (t *trimmer) leftBelowMinimum(u *unit) bool {
 				return true
 			}
 		}
-		return (u.Gang.Indivisible || !u.Whole) && slices.ContainsFunc(t.units, func(o *unit) bool { return o.Gang == u.Gang && o.Whole && !t.back[o] })
+		return slices.ContainsFunc(t.units, func(o *unit) bool {
+			return o.Gang == u.Gang && !t.back[o] && slices.ContainsFunc(o.Pods, func(pod *fw.Pod) bool { return pod.Leader })
+		})
 	})
 }
 

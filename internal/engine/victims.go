@@ -146,7 +146,12 @@ func (s *search) assess(eviction fw.Eviction) (harm, bool) {
 		}
 		if pod.State == fw.Running {
 			h.pods++
-			if eviction.Whole {
+		}
+	}
+	if eviction.Whole {
+		for _, pod := range eviction.Gang.Pods {
+			// Surplus that went first is lost with the rest.
+			if pod.State == fw.Running || pod.State == fw.Leaving && pod.Deleted.IsZero() {
 				h.gpus = fw.AddCapped(h.gpus, s.e.c.Charge(pod, pod.Node)[fw.DimGPU])
 			}
 		}
@@ -205,17 +210,25 @@ func (s *search) compareVictims(a, b victim) int {
 type poolKey struct {
 	queue    *fw.Queue
 	priority int32
+	// withinQuota has a bit for each level at which the step keeps its queue within quota.
+	withinQuota uint64
 	// holder is set for a gang with a reservation, which has rights of its own.
 	holder *fw.Gang
 }
 
-func (p *phase) poolKey(gang *fw.Gang) poolKey {
+func (p *phase) poolKey(step *fw.Step) poolKey {
+	gang := step.Gang
 	key := poolKey{queue: gang.Queue, priority: gang.Priority}
 	switch p.action {
 	case fw.Consolidate:
 		key.queue = nil
 	case fw.Reclaim:
 		key.priority = 0
+		for q := gang.Queue; q != nil; q = q.Parent {
+			if p.e.divider.Standing(q, step.Charge) == 0 {
+				key.withinQuota |= 1 << q.Depth
+			}
+		}
 	}
 	if p.e.reservations.of(gang) != nil {
 		key.holder = gang
@@ -234,8 +247,7 @@ type victimPool struct {
 const maxPools = 16
 
 func (s *search) pool() *victimPool {
-	key := s.poolKey(s.step.Gang)
-	if pool := s.pools[key]; pool != nil {
+	if pool := s.pools[s.key]; pool != nil {
 		return pool
 	}
 	pool := &victimPool{}
@@ -251,7 +263,7 @@ func (s *search) pool() *victimPool {
 		if len(s.pools) == maxPools {
 			clear(s.pools)
 		}
-		s.pools[key] = pool
+		s.pools[s.key] = pool
 	}
 	return pool
 }
@@ -283,7 +295,7 @@ func (s *search) CountVictims(limit int) int {
 	var kept []victim
 	rest := pool.victims
 	for ; len(rest) > 0 && len(kept) < limit; rest = rest[1:] {
-		if _, ok := s.victimOf(rest[0].pod); ok {
+		if rest[0].pod.State.Active() {
 			kept = append(kept, rest[0])
 		}
 	}

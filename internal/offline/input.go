@@ -28,6 +28,9 @@ type WhatIf struct {
 // Input passes objects on to a store. Call Finish after the last.
 type Input struct {
 	WhatIf
+	// Tap, if set, sees every object that goes to the store, made ones too.
+	Tap func(objects.Object)
+
 	cluster *cluster.Cluster
 	store   *ingest.Store
 	now     metav1.Time
@@ -85,6 +88,9 @@ func (in *Input) Add(o objects.Object) error {
 		in.workloads[o.Ref()] = o
 	default:
 		in.noteStorage(o)
+	}
+	if in.Tap != nil {
+		in.Tap(o)
 	}
 	in.store.Set(o)
 	return nil

@@ -18,7 +18,8 @@ type Policy struct {
 	total   []float64
 	queues  []state // by Queue.Index
 
-	claim *fw.Claim
+	largest []float64
+	claim   *fw.Claim
 	// withinQuota says, by depth, whether the claimant's queue there stays within quota with the step.
 	withinQuota [fw.MaxQueueDepth]bool
 }
@@ -50,7 +51,7 @@ func (p *Policy) StartCycle(time.Time) (helps bool) {
 		}
 	}
 	before := p.queues
-	p.queues = make([]state, len(queues))
+	p.queues, p.largest = make([]state, len(queues)), nil
 	var top []*fw.Queue
 	for _, q := range queues {
 		if q.Parent == nil {

@@ -25,9 +25,76 @@ func (p *Policy) MayClaim(claim *fw.Claim) bool {
 	for q := own; q != nil; q = q.Parent {
 		p.withinQuota[q.Depth] = !above(q, p.quota, charge, true)
 	}
-	return slices.ContainsFunc(p.cluster.Queues(), func(q *fw.Queue) bool {
-		return q != own && len(q.Priorities) > 0 && q.Problem == "" && len(q.Children) == 0 && p.judge(q) != fw.Forbidden
-	})
+	return p.enoughToReclaim(charge)
+}
+
+// enoughToReclaim spares a search when the GPUs that are free and those that
+// may be taken would not add up to the step.
+func (p *Policy) enoughToReclaim(charge []float64) bool {
+	lacking := charge[fw.DimGPU]
+	for _, pool := range p.cluster.Pools() {
+		lacking -= max(0, pool.Capacity[fw.DimGPU].Float()-pool.Used[fw.DimGPU].Float())
+	}
+	own := p.claim.Step.Gang.Queue
+	var lenders []*fw.Queue
+	for _, leaf := range p.cluster.Queues() {
+		if leaf == own || len(leaf.Priorities) == 0 || leaf.Problem != "" || len(leaf.Children) > 0 || p.judge(leaf) == fw.Forbidden {
+			continue
+		}
+		ours, theirs := fw.Branches(own, leaf)
+		if slices.Contains(lenders, theirs) {
+			continue
+		}
+		lenders = append(lenders, theirs)
+		floor := p.entitlement
+		if p.withinQuota[ours.Depth] {
+			floor = p.quota
+		}
+		// A queue that is over in another resource may lose every GPU.
+		kept := floor(theirs, fw.DimGPU)
+		if above(theirs, func(q *fw.Queue, dim int) float64 { return max(floor(q, dim), unlimitedIf(dim == fw.DimGPU)) }, charge, false) {
+			kept = 0
+		}
+		if lacking -= theirs.Accounts[fw.DimGPU].Allocated.Float() - kept; lacking <= 0 {
+			return true
+		}
+	}
+	// The last gang to go may take a queue below its floor, but by less than its own size.
+	for _, lender := range lenders {
+		lacking -= p.largestGangs()[lender.Index]
+	}
+	return len(lenders) > 0 && lacking < 0
+}
+
+func unlimitedIf(condition bool) float64 {
+	if condition {
+		return fw.Unlimited
+	}
+	return 0
+}
+
+// largestGangs returns, by queue, the most GPU that any one gang below it holds. It is worked out once a cycle.
+func (p *Policy) largestGangs() []float64 {
+	if p.largest != nil {
+		return p.largest
+	}
+	p.largest = make([]float64, len(p.queues))
+	held := map[*fw.Gang]float64{}
+	for _, node := range p.cluster.Nodes() {
+		for _, pod := range node.Pods {
+			if pod.Gang == nil || !pod.State.Active() {
+				continue
+			}
+			held[pod.Gang] += float64(p.cluster.Charge(pod, node)[fw.DimGPU])
+			for _, claim := range pod.Claims {
+				held[pod.Gang] += float64(claim.GPUs) * float64(fw.WholeGPU)
+			}
+			for q := pod.Gang.Queue; q != nil; q = q.Parent {
+				p.largest[q.Index] = max(p.largest[q.Index], held[pod.Gang])
+			}
+		}
+	}
+	return p.largest
 }
 
 // JudgeVictim implements framework.VictimFilter.

@@ -1,0 +1,171 @@
+package scenarios
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/klog/v2"
+	kubescheduler "k8s.io/kubernetes/pkg/scheduler"
+	schedcache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
+	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/berth-scheduler/berth/internal/objects"
+	. "github.com/berth-scheduler/berth/internal/testkit"
+)
+
+// kubeScheduler is kube-scheduler itself, with its default profile, scoring every node.
+type kubeScheduler struct {
+	*kubescheduler.Scheduler
+	ctx      context.Context
+	profile  framework.Framework
+	snapshot *schedcache.Snapshot
+	stop     func()
+}
+
+func newKubeScheduler(t tester, all []objects.Object) *kubeScheduler {
+	ctx, cancel := context.WithCancel(klog.NewContext(context.Background(), klog.Logger{}))
+	var stored []runtime.Object
+	for _, o := range all {
+		o.SetResourceVersion("1")
+		if pod, isPod := o.Object.(*corev1.Pod); !isPod || pod.Spec.NodeName != "" {
+			stored = append(stored, o.Object.(runtime.Object))
+		}
+	}
+	client := fake.NewSimpleClientset(stored...)
+	factory := informers.NewSharedInformerFactory(client, 0)
+	k := &kubeScheduler{ctx: ctx, snapshot: schedcache.NewEmptySnapshot(), stop: cancel}
+	var err error
+	k.Scheduler, err = kubescheduler.New(ctx, client, factory, nil, func(string) events.EventRecorderLogger { return &events.FakeRecorder{} },
+		kubescheduler.WithPercentageOfNodesToScore(new(int32(100))), kubescheduler.WithNodeInfoSnapshot(k.snapshot))
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	factory.Start(ctx.Done())
+	factory.WaitForCacheSyncWithContext(ctx)
+	if err := k.WaitForHandlersSync(ctx); err != nil {
+		t.Fatalf("%v", err)
+	}
+	k.profile = k.Profiles[corev1.DefaultSchedulerName]
+	return k
+}
+
+func (k *kubeScheduler) refresh(t tester) {
+	if err := k.Cache.UpdateSnapshot(klog.Logger{}, k.snapshot); err != nil {
+		t.Fatalf("%v", err)
+	}
+}
+
+func (k *kubeScheduler) fitting(t tester, pod *corev1.Pod) (names []string) {
+	k.refresh(t)
+	state := framework.NewCycleState()
+	only, status, _ := k.profile.RunPreFilterPlugins(k.ctx, state, pod)
+	nodes, _ := k.snapshot.NodeInfos().List()
+	for _, node := range nodes {
+		name := node.Node().Name
+		if status.IsSuccess() && (only.AllNodes() || only.NodeNames.Has(name)) && k.profile.RunFilterPlugins(k.ctx, state, pod, node).IsSuccess() {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// randomRules returns a pod's options of every kind, and the objects that they refer to.
+func randomRules(d dice, name string, nodes int, running bool) (options []Option, more cluster) {
+	app, key, node := pick(d, "web", "db"), pick(d, "zone", hostname), fmt.Sprint("n", d.IntN(nodes))
+	options = []Option{Labels("app=" + pick(d, "web", "db", "other"))}
+	affinity := func(term string) Option {
+		return Spec("affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [" + term + "]}}}")
+	}
+	for _, option := range []Option{
+		Spec("nodeSelector: {zone: " + pick(d, "a", "b") + "}"),
+		pick(d, affinity("{matchExpressions: [{key: disk, operator: "+pick(d, "Exists", "DoesNotExist", "NotIn, values: [hdd]")+"}]}"),
+			affinity("{matchExpressions: [{key: cores, operator: Gt, values: ['1']}]}, {matchFields: [{key: metadata.name, operator: In, values: ["+node+"]}]}")),
+		Spec("tolerations: [" + pick(d, "{operator: Exists}", "{key: team, value: x}", "{key: team, operator: Exists, effect: NoExecute}", "{key: node.kubernetes.io/unschedulable, operator: Exists}") + "]"),
+		Container("ports: [{containerPort: 1, hostPort: 80, " + pick(d, "", "protocol: UDP", "hostIP: 10.0.0.1", "hostIP: 10.0.0.2") + "}]"),
+		Spec("initContainers: [{name: a, " + pick(d, "", "restartPolicy: Always, ports: [{hostPort: 80}],") + " resources: {requests: {cpu: 2}}}, {name: b, resources: {requests: {cpu: 1}}}]"),
+		Spec(pick(d, "overhead: {cpu: 1}", "resources: {requests: {cpu: 3}}")),
+		Repels(app, key), Seeks(app, key),
+		Spec(fmt.Sprintf("topologySpreadConstraints: [{maxSkew: 1, topologyKey: %s, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: %s}}, %s}]",
+			key, app, pick(d, "", "minDomains: 3", "nodeTaintsPolicy: Honor", "nodeAffinityPolicy: Ignore"))),
+		Spec("hostNetwork: true, hostUsers: false"),
+	} {
+		if d.chance(13) {
+			options = append(options, option)
+		}
+	}
+	bound := func(mode, volume string) cluster {
+		return cluster{Objectf(objects.VolumeClaim, name, "spec: {volumeName: %s, accessModes: [%s]}", name, mode), Manifest(fmt.Sprintf(
+			"{apiVersion: v1, kind: PersistentVolume, metadata: {name: %s, labels: {%s}}, spec: {claimRef: {name: %[1]s, namespace: ml}, csi: {driver: disk.example.com, volumeHandle: %[1]s}}}", name, volume))}
+	}
+	switch d.IntN(10) {
+	case 0, 1:
+		options, more = append(options, Mounts(name)), bound("ReadWriteOnce", pick(d, "", "topology.kubernetes.io/zone: a"))
+	case 2:
+		options = append(options, Mounts("exclusive"))
+	case 3:
+		options = append(options, Spec("volumes: [{name: v, iscsi: {targetPortal: t, iqn: q, lun: 0}}]"))
+	case 4:
+		if !running {
+			options, more = append(options, Mounts(name)), cluster{VolumeClaim(name), LocalVolume(name, node)}
+		}
+	}
+	if !running && d.chance(20) {
+		options, more = append(options, Claims(name)), append(more, DeviceClaim(name, 1+d.IntN(2)))
+	}
+	return options, more
+}
+
+func TestFittingNodesAreKubeSchedulers(t *testing.T) {
+	var fitting, refusing int
+	forSeeds(t, 40, func(t *testing.T, d dice) {
+		const nodes = 6
+		site := cluster{LocalClass, GPUClass, HeldDevice("held", "n0", "someone"), Objectf(objects.Namespace, Namespace, "spec: {}"),
+			Objectf(objects.VolumeClaim, "exclusive", "spec: {volumeName: exclusive, accessModes: [ReadWriteOncePod]}"),
+			Objectf(objects.Volume, "exclusive", "spec: {claimRef: {name: exclusive, namespace: ml}, nfs: {server: s, path: /}}")}
+		for i := range nodes {
+			name, zone := fmt.Sprint("n", i), pick(d, "zone=a topology.kubernetes.io/zone=a", "zone=b topology.kubernetes.io/zone=b", "")
+			site = append(site, Devices(name, d.IntN(3)),
+				Objectf(objects.CSINode, name, "spec: {drivers: [{name: disk.example.com, nodeID: x, allocatable: {count: %d}}]}", 1+d.IntN(2)),
+				Node(name, fmt.Sprintf("cpu=%d gpu=%d pods=%d example.com/fpga=%d", pick(d, 4, 16, 32), d.IntN(4), pick(d, 2, 9, 9), d.IntN(2)),
+					fmt.Sprint(zone, " cores=", d.IntN(3), pick(d, "", " disk=ssd", " disk=hdd")),
+					pick(d, "", "", "", "", "unschedulable: true", "taints: [{key: team, value: x, effect: "+pick(d, "NoSchedule", "NoExecute", "PreferNoSchedule")+"}]")))
+		}
+		requests := func() string {
+			return fmt.Sprint("cpu=", d.IntN(3), pick(d, "", "", " gpu=1", " example.com/fpga=1", " memory=200Gi"))
+		}
+		for i := range 8 {
+			options, more := randomRules(d, fmt.Sprint("r", i), nodes, true)
+			site = append(append(site, more...), Pod(fmt.Sprint("r", i), requests(), append(options, On(fmt.Sprint("n", d.IntN(nodes))))...))
+		}
+		var pods cluster
+		for i := range 15 {
+			options, more := randomRules(d, fmt.Sprint("p", i), nodes, false)
+			site, pods = append(site, more...), append(pods, Pod(fmt.Sprint("p", i), requests(), options...))
+		}
+		k := newKubeScheduler(t, read(t, Join(site...)))
+		defer k.stop()
+		for i, pod := range pods {
+			var got []string
+			for _, c := range explain(t, Join(append(slices.Clip(site), pod)...), fmt.Sprint("p", i)).Candidates {
+				if c.Fits {
+					got = append(got, c.Node)
+				}
+			}
+			fitting, refusing = fitting+len(got), refusing+nodes-len(got)
+			if want := k.fitting(t, read(t, pod)[0].Object.(*corev1.Pod)); !slices.Equal(got, want) {
+				t.Errorf("berth fits %v, and kube-scheduler %v: %s", got, want, pod)
+			}
+		}
+	})
+	if 10*fitting < refusing || 10*refusing < fitting {
+		t.Errorf("the test is lopsided: %d nodes fit and %d do not", fitting, refusing)
+	}
+}
