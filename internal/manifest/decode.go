@@ -30,13 +30,14 @@ func (t typeMeta) itemType() typeMeta {
 	return typeMeta{t.APIVersion, strings.TrimSuffix(t.Kind, "List")}
 }
 
-// listTypeOf returns the type of a list's items, if the text before them gives it.
-func listTypeOf(header []byte) typeMeta {
+// listTypeOf returns the type of a list's items, if the text before them gives
+// it. It reports false if that text shows that the document is no list.
+func listTypeOf(header []byte) (typeMeta, bool) {
 	var t typeMeta
 	if data, err := ToJSON(header); err == nil {
 		_ = json.Unmarshal(data, &t)
 	}
-	return t.itemType()
+	return t.itemType(), t.Kind == "" || t.isList()
 }
 
 // result is one outcome of decoding a piece. Exactly one field besides line is set.

@@ -95,7 +95,7 @@ var itemsKey = regexp.MustCompile(`[{,\s]["']?items["']?\s*:\s*\[$`)
 func (s *splitter) flowDocument() error {
 	var f flowScanner
 	rest := piece{line: s.line}
-	for {
+	for sawItems := false; ; {
 		var stop byte
 		var err error
 		if rest.text, stop, err = s.readTo(&f, rest.text, 1, rest.line); err != nil {
@@ -109,8 +109,12 @@ func (s *splitter) flowDocument() error {
 				return err
 			}
 			return s.send(piece{text: []byte(`{"kind":"List"}`), line: rest.line, form: listRest})
-		case stop == '[' && itemsKey.Match(rest.text[max(0, len(rest.text)-64):]):
-			if err := s.flowItems(&f, listTypeOf(slices.Concat(rest.text, []byte("]}")))); err != nil {
+		case stop == '[' && !sawItems && itemsKey.Match(rest.text[max(0, len(rest.text)-64):]):
+			within, isList := listTypeOf(slices.Concat(rest.text, []byte("]}")))
+			if sawItems = true; !isList {
+				continue
+			}
+			if err := s.flowItems(&f, within); err != nil {
 				return err
 			}
 			rest.text, rest.form = append(rest.text, ']'), listRest

@@ -118,6 +118,7 @@ func (s *splitter) readLine(text []byte) ([]byte, error) {
 func (s *splitter) blockDocument() (err error) {
 	rest := piece{line: s.line}
 	var firstKey []byte
+	sawItems := false
 	for {
 		start, _ := s.in.Peek(64)
 		if len(start) == 0 || isSeparator(start) || bytes.HasPrefix(start, byteOrderMark) {
@@ -135,7 +136,8 @@ func (s *splitter) blockDocument() (err error) {
 		if rest.text, err = s.readLine(rest.text); err != nil {
 			return err
 		}
-		if line, _, _ := bytes.Cut(rest.text[from:], []byte("#")); string(bytes.TrimRight(line, " \t\r\n")) == "items:" {
+		if line, _, _ := bytes.Cut(rest.text[from:], []byte("#")); !sawItems && string(bytes.TrimRight(line, " \t\r\n")) == "items:" {
+			sawItems = true
 			streamed, err := s.blockItems(rest.text[:from:from])
 			if err != nil {
 				return err
@@ -153,7 +155,11 @@ func isTypeKey(key []byte) bool { return string(key) == "apiVersion" || string(k
 
 // blockItems sends the entries of a block sequence, and reports whether there were any.
 func (s *splitter) blockItems(header []byte) (streamed bool, err error) {
-	within, indent := listTypeOf(header), -1
+	within, isList := listTypeOf(header)
+	if !isList {
+		return false, nil
+	}
+	indent := -1
 	var known anchors
 	var text []byte
 	line := s.line

@@ -1,0 +1,183 @@
+package e2e
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth-scheduler/berth/internal/objects"
+	. "github.com/berth-scheduler/berth/internal/testkit"
+)
+
+func TestBindsAMixedWorkloadAndTellsTheRestWhy(t *testing.T) {
+	var manifests []Manifest
+	for i := range 12 {
+		manifests = append(manifests, Node(fmt.Sprint("n", i), "gpu=8 cpu=96", ""))
+	}
+	random := rand.New(rand.NewPCG(1, 1))
+	for i := range 220 {
+		requests, share := fmt.Sprintf("cpu=2 gpu=%d", 1+random.IntN(2)), Labels("")
+		if i%2 == 0 {
+			requests, share = "cpu=2", Notes(fmt.Sprintf("gpu-fraction=0.%d", 1+random.IntN(8)))
+		}
+		manifests = append(manifests, Pod(fmt.Sprint("p", i), requests, share))
+	}
+	c := newCluster(t, append(manifests, Pod("theirs", "", Spec("schedulerName: other")), Pod("gated", "", Spec("schedulingGates: [{name: wait}]")),
+		Pod("garbled", "", Notes("gpu-fraction=half")))...)
+	berth := c.run()
+
+	waits := func(pod corev1.Pod) bool {
+		return strings.HasPrefix(condition(pod).Message, "NoFit: 0 of 12 nodes fit")
+	}
+	c.eventually("every pod is bound or told", func() bool { return c.count("p", bound)+c.count("p", waits) == 220 })
+	placed := c.count("p", bound)
+	c.awaitTold("p", 220-placed, "Unschedulable/")
+	c.awaitTold("garbled", 1, "InvalidRequest/InvalidRequest: annotation gpu-fraction")
+	c.awaitTold("gated", 1, "SchedulingGated/")
+	c.eventually("each has one event", func() bool {
+		return len(c.events("Scheduled", "p")) == placed && len(c.events("FailedScheduling", "p")) == 220-placed
+	})
+	c.audit()
+	if placed < 90 || placed == 220 || c.count("theirs", bound) != 0 {
+		t.Errorf("%d pods are bound, and %d of another scheduler", placed, c.count("theirs", bound))
+	}
+
+	for _, route := range []string{"/healthz", "/readyz"} {
+		answer, err := http.Get("http://" + berth.awaitLog(`address=(\S+)`) + route)
+		c.must(err)
+		if c.must(answer.Body.Close()); answer.StatusCode != http.StatusOK {
+			t.Errorf("%s answers %s", route, answer.Status)
+		}
+	}
+
+	// A restart finds each sharer's GPU in its annotation, and rewrites nothing.
+	versions := func() (all string) {
+		for _, pod := range c.pods("p") {
+			if !bound(pod) {
+				all += pod.ResourceVersion + " "
+			}
+		}
+		return all
+	}
+	before := versions()
+	if status := berth.end(syscall.SIGTERM); status != 0 {
+		t.Errorf("exit status %d after SIGTERM", status)
+	}
+	c.run()
+	c.create(Pod("marker", ""))
+	if c.awaitBound("marker", 1); versions() != before {
+		t.Error("a restart rewrote the waiting pods")
+	}
+	c.create(Node("late", "gpu=256 cpu=999 pods=999", ""))
+	c.awaitBound("p", 220)
+	c.audit()
+}
+
+func TestAStandbyTakesOver(t *testing.T) {
+	c := newCluster(t, Node("n1", "gpu=2", ""), Pod("first", "gpu=1"))
+	leader := c.run("--leader-elect=true")
+	c.awaitBound("first", 1)
+	standby := c.run("--leader-elect=true")
+	if standby.awaitLog("standing for the lease"); strings.Contains(standby.logged(), "msg=scheduling") {
+		t.Fatal("two replicas lead")
+	}
+	if status := leader.end(syscall.SIGINT); status != 0 {
+		t.Errorf("exit status %d after SIGINT", status)
+	}
+	c.create(Pods("next", 2, "gpu=1"))
+	c.awaitTold("next", 1, "Unschedulable/NoFit")
+	c.awaitBound("next", 1)
+}
+
+func TestADeniedBindFreesItsRoom(t *testing.T) {
+	c := newCluster(t, Node("n1", "gpu=1", ""),
+		`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: deny}, spec: {validations: [{expression: "!request.name.startsWith('denied')"}],
+		 matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding]}]}}}`,
+		`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: deny}, spec: {policyName: deny, validationActions: [Deny]}}`,
+		Pod("denied", "gpu=1"))
+	c.eventually("the policy is in force", func() bool {
+		return c.Client.CoreV1().Pods(Namespace).Bind(t.Context(), &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: "denied"},
+			Target: corev1.ObjectReference{Name: "n1"}}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}) != nil
+	})
+	c.run()
+	c.awaitTold("denied", 1, "SchedulerError/")
+	c.create(Pod("other", "gpu=1"))
+	c.awaitBound("other", 1)
+}
+
+func TestVolumesAndClaimsArePreparedBeforeTheBind(t *testing.T) {
+	c := newCluster(t, Node("n1", "", ""), Node("n2", "", ""), Node("n3", "", ""), LocalClass, LocalVolume("disk", "n2"), VolumeClaim("data"),
+		GPUClass, Devices("n3", 3), DeviceClaim("shared", 1), Objectf(objects.ClaimTemplate, "one", "spec: {spec: %s}", DeviceRequest(1)),
+		Objectf(objects.DeviceClass, "plain", "spec: {extendedResourceName: example.com/gpu}"))
+	c.run()
+	c.create(Pod("volume", "", Mounts("data")), Pods("sharer", 2, "", Gang("sharers", 2), Claims("shared")), Pod("extended", "example.com/gpu=1"))
+	c.awaitBound("", 4)
+	c.create(Pods("own", 2, "", Spec("resourceClaims: [{name: gpu, resourceClaimTemplateName: one}]")))
+	c.awaitBound("own", 1)
+	c.awaitTold("own", 1, "Unschedulable/NoFit")
+	for _, pod := range c.pods("") {
+		if want := map[bool]string{true: "n2", false: "n3"}[pod.Name == "volume"]; bound(pod) && pod.Spec.NodeName != want {
+			t.Errorf("%s is on %s, not %s", pod.Name, pod.Spec.NodeName, want)
+		}
+	}
+	if volume := c.field(objects.VolumeClaim, "data", "spec", "volumeName"); volume != "disk" {
+		t.Errorf("the claim is bound to %s", volume)
+	}
+	if users := c.field(objects.ResourceClaim, "shared", "status", "reservedFor"); !strings.Contains(users, "sharer-0") || !strings.Contains(users, "sharer-1") {
+		t.Errorf("the shared claim is reserved for %s", users)
+	}
+	claims, err := c.Client.ResourceV1().ResourceClaims(Namespace).List(t.Context(), metav1.ListOptions{})
+	c.must(err)
+	given := map[string]int{}
+	for _, claim := range claims.Items {
+		if claim.Status.Allocation != nil {
+			given[claim.Status.Allocation.Devices.Results[0].Device]++
+		}
+	}
+	if fmt.Sprint(given) != "map[gpu-0:1 gpu-1:1 gpu-2:1]" {
+		t.Errorf("the devices are given as %v", given)
+	}
+	c.delete("extended")
+	c.awaitBound("own", 2)
+}
+
+func TestASnapshotGivesTheClustersPlanAndNoSecret(t *testing.T) {
+	const secret = "hunter2"
+	leaky := Container("command: [run, " + secret + "], env: [{name: TOKEN, value: " + secret + "}], image: " + secret)
+	c := newCluster(t, ownCRDs, Node("n1", "gpu=2", "zone=a rack=a"), Node("n2", "gpu=2", "zone=a rack=b"), Racks, Queue("a", 0, -1), Queue("b", 4, -1),
+		LocalClass, LocalVolume("disk", "n2"), VolumeClaim("data"), GPUClass, Devices("n1", 1), DeviceClaim("device", 1),
+		Objectf(objects.StorageClass, "cloud", "provisioner: example.com/disk, parameters: {password: %s}", secret),
+		Objectf(objects.Job, "job", "spec: {suspend: true, template: {spec: {restartPolicy: Never, containers: [{name: c, image: i, args: [%s]}]}}}", secret),
+		PodGroup("g", "queue: b, minMember: 2, topologyConstraint: {topology: dc, requiredTopologyLevel: rack}"),
+		Pods("a", 2, "gpu=1", In("a"), On("n1"), leaky), Pod("theirs", "gpu=1", On("n2"), Spec("schedulerName: other")), Pods("g", 2, "gpu=1", Member("g"), leaky),
+		Pod("volume", "", Mounts("data"), Notes("note="+secret)), Pod("claim", "", Claims("device")), Pod("huge", "gpu=9"))
+	c.eventually("the volume is available", func() bool { return c.field(objects.Volume, "disk", "status", "phase") == "Available" })
+
+	file, flags := filepath.Join(t.TempDir(), "snapshot.json"), []string{"plan", "--check", "-o", "json", "--now", time.Now().Format(time.RFC3339)}
+	c.output("snapshot", file)
+	saved, err := os.ReadFile(file)
+	if c.must(err); strings.Contains(string(saved), secret) {
+		t.Errorf("the snapshot has a secret: %s", saved)
+	}
+	timeless := regexp.MustCompile(`"decideSeconds": \S+`)
+	live, offline := timeless.ReplaceAllString(c.output(flags...), ""), timeless.ReplaceAllString(c.output(append(flags, "-f", file)...), "")
+	if live != offline || strings.Count(live, `"reason": "Reclaim"`) != 2 || strings.Count(live, `"node": `) != 4 {
+		t.Errorf("from the cluster: %s\nfrom the snapshot: %s", live, offline)
+	}
+	if explained := c.output("explain", "ml/huge"); !strings.Contains(explained, "needs 9") {
+		t.Errorf("explain said: %s", explained)
+	}
+	if c.count("", bound) != 3 || len(c.events("FailedScheduling", "")) > 0 {
+		t.Error("planning changed the cluster")
+	}
+}
