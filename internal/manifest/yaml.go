@@ -75,7 +75,7 @@ func ToJSON(text []byte) ([]byte, error) {
 	if !utf8.Valid(text) {
 		text = bytes.ToValidUTF8(text, []byte("\ufffd"))
 	}
-	if !bytes.Contains(text, []byte("<<")) && !(bytes.Contains(text, []byte("*")) && bytes.Contains(text, []byte("&"))) {
+	if aliased := bytes.ContainsRune(text, '*') && bytes.ContainsRune(text, '&'); !aliased && !bytes.Contains(text, []byte("<<")) {
 		return yaml.YAMLToJSONStrict(text)
 	}
 	var root yamlnodes.Node

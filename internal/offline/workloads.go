@@ -66,7 +66,7 @@ func (in *Input) expand(o objects.Object) error {
 		return nil
 	}
 	if kind, child := in.childOf(o, &w.Spec); child != nil {
-		made := &objects.Workload{ObjectMeta: *child.ObjectMeta.DeepCopy(), Spec: child.Spec}
+		made := &objects.Workload{ObjectMeta: *child.DeepCopy(), Spec: child.Spec}
 		made.Namespace, made.Name, made.OwnerReferences = w.Namespace, w.Name, controlledBy(o)
 		if err := in.create(kind, made); err != nil {
 			return err

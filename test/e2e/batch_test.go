@@ -1,9 +1,14 @@
 package e2e
 
 import (
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -11,6 +16,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 
 	"github.com/berth-scheduler/berth/internal/objects"
 	"github.com/berth-scheduler/berth/internal/sandbox"
@@ -152,6 +158,37 @@ func TestARefusedEvictionIsRespected(t *testing.T) {
 	// Once the budget has room, it is used.
 	c.create(Pod("guarded-too", "", On("n2"), Labels("app=guarded")))
 	c.awaitBound("urgent", 2)
+}
+
+func TestABudgetThatIsSpentAtTheLastMomentIsRespected(t *testing.T) {
+	c := newCluster(t, Node("n1", "gpu=1", ""), Node("n2", "", ""), Objectf(objects.PriorityClass, "high", "value: 20"),
+		Objectf(objects.Budget, "web", "spec: {minAvailable: 1, selector: {matchLabels: {app: web}}}"),
+		Pod("web-victim", "gpu=1", On("n1"), Labels("app=web")), Pod("web-other", "", On("n2"), Labels("app=web")))
+	c.eventually("the budget allows one", func() bool { return c.field(objects.Budget, "web", "status", "disruptionsAllowed") == "1" })
+
+	// Someone else's eviction gets in just ahead of berth's.
+	server, err := url.Parse(c.Config.Host)
+	c.must(err)
+	forward, once := httputil.NewSingleHostReverseProxy(server), sync.Once{}
+	forward.Transport, err = rest.TransportFor(c.Config)
+	c.must(err)
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/eviction") {
+			once.Do(func() {
+				if err := c.Client.CoreV1().Pods(Namespace).EvictV1(r.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: "web-other"}}); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		forward.ServeHTTP(w, r)
+	}))
+	t.Cleanup(proxy.Close)
+	berth := c.run("--server", proxy.URL)
+	c.create(Pod("urgent", "gpu=1", Spec("priorityClassName: high")))
+	berth.awaitLog("an eviction was refused.*ml/web-victim.*disruption budget")
+	if c.awaitTold("urgent", 1, "Unschedulable/NoFit"); c.count("web-victim", bound) != 1 {
+		t.Error("the victim is gone")
+	}
 }
 
 func TestConsolidationMovesAReplica(t *testing.T) {

@@ -6,10 +6,11 @@ import (
 	fw "github.com/berth-scheduler/berth/internal/framework"
 )
 
-// These rules cannot loop, because a victim's successor leaves demand and
+// These rules come to rest, because a victim's successor leaves demand and
 // shares as they were. After a reclaim from a queue above its entitlement, the
-// successor has no room within its share. After one for a quota, its queue is
-// above quota with it and the claimant's is not.
+// last victim's successor has no room within its share. After one for a quota,
+// its queue is above quota with it and the claimant's is not. An earlier,
+// smaller victim could still come back, which ValidScenario rules out.
 
 // MayClaim lets a queue reclaim only up to its fair share.
 func (p *Policy) MayClaim(claim *fw.Claim) bool {
@@ -127,13 +128,18 @@ func (p *Policy) judge(leaf *fw.Queue) fw.Verdict {
 	return fw.Forbidden
 }
 
-// ValidScenario keeps two parents that are both over their share from swapping which is further over.
+// ValidScenario refuses what would be reclaimed straight back: a victim that
+// is within its quota against a claimant that is not, and two parents over
+// their share that only swap which is further over.
 func (p *Policy) ValidScenario(claim *fw.Claim, evictions []fw.Eviction) bool {
 	if claim.Action != fw.Reclaim {
 		return true
 	}
 	for _, eviction := range evictions {
 		ours, theirs := fw.Branches(claim.Step.Gang.Queue, eviction.Gang.Queue)
+		if claim.Step.Gang.Preemptible && above(ours, p.quota, nil, false) && !above(theirs, p.quota, p.chargeOf(eviction), true) {
+			return false
+		}
 		for dim, asked := range claim.Step.Charge {
 			held, share, theirShare := ours.Accounts[dim].Allocated.Float(), p.share(ours, dim), p.share(theirs, dim)
 			if asked > 0 && theirShare > 0 && fw.Above(dim, held, share) &&
@@ -143,4 +149,17 @@ func (p *Policy) ValidScenario(claim *fw.Claim, evictions []fw.Eviction) bool {
 		}
 	}
 	return true
+}
+
+func (p *Policy) chargeOf(eviction fw.Eviction) []float64 {
+	total := make([]float64, fw.Basic)
+	for _, pod := range eviction.Pods {
+		for dim, amount := range p.cluster.Charge(pod, pod.Node) {
+			total[dim] += float64(amount)
+		}
+		for _, claim := range pod.Claims {
+			total[fw.DimGPU] += float64(claim.GPUs) * float64(fw.WholeGPU)
+		}
+	}
+	return total
 }
