@@ -47,7 +47,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(planCommand(), explainCommand(), queuesCommand(), snapshotCommand(), runCommand(), crdsCommand())
+	root.AddCommand(planCommand(), explainCommand(), queuesCommand(), simulateCommand(), snapshotCommand(), runCommand(), crdsCommand())
 	root.SetArgs(append([]string{}, args...))
 	root.SetIn(stdin)
 	root.SetOut(stdout)

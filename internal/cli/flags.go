@@ -25,7 +25,7 @@ type policyFlags struct {
 }
 
 func (f *policyFlags) register(flags *pflag.FlagSet, schedulerDefault string) {
-	flags.StringVar(&f.profile, "profile", "", "the `profile` for pods that name none: default, spread, or one from --config")
+	flags.StringVar(&f.profile, "profile", "", "the `profile` for pods that name none: default, spread, power, or one from --config")
 	flags.StringVar(&f.config, "config", "", "a Configuration `file`")
 	flags.StringArrayVar(&f.schedulers, "scheduler-name", nil, "place and evict only pods with this schedulerName; repeatable (default "+schedulerDefault+")")
 }

@@ -77,6 +77,14 @@ func writeSnapshot(cmd *cobra.Command, flags *sourceFlags, to io.Writer) error {
 
 // writeFile leaves an earlier file of that name whole unless all goes well.
 func writeFile(path string, write func(io.Writer) error) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		// A pipe or a device must be written to, not replaced.
+		file, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		return errors.Join(write(file), failed(file.Close()))
+	}
 	file, err := os.CreateTemp(filepath.Dir(path), ".berth-*")
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, errors.Unwrap(err))

@@ -32,7 +32,7 @@ func Load(path string) (*v1alpha1.Configuration, error) {
 	if path == "" {
 		return Default(), nil
 	}
-	text, err := manifest.ReadSmall(path)
+	text, err := manifest.ReadText(path, 16)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"strings"
 
 	fw "github.com/berth-scheduler/berth/internal/framework"
 )
@@ -66,30 +67,52 @@ func (a *attempt) choose(pod *fw.Pod, within *fw.NodeSet, limit int) []candidate
 		return nil
 	}
 	wishful := exams.wishful()
-	if fit := best.fit; limit == 1 && len(wishful) == 0 && a.access(pod, best.node) == open {
+	// These judge each node in the light of all the others.
+	whole := len(wishful) > 0 || len(a.profile.fieldScorers) > 0
+	if fit := best.fit; limit == 1 && !whole && a.access(pod, best.node) == open {
 		if exams.judge(&best) == nil && best.fit == fit {
 			a.chosen[0] = best
 			return a.chosen[:]
 		}
 	}
 
-	all := slices.Collect(e.candidates(pod.Shape, a.profile, within))
-	if len(wishful) > 0 {
-		all, exams = grantWishes(all, exams, wishful), nil
+	if whole {
+		within = e.sortedByName(within)
+	}
+	all := slices.AppendSeq(e.rankings.field[:0], e.candidates(pod.Shape, a.profile, within))
+	if e.rankings.field = all; whole {
+		all, exams = a.judgeField(pod, all, exams), nil
 	}
 	return a.sift(pod, newHeap(all, compareCandidates), exams, limit)
 }
 
-// grantWishes keeps the candidates that pass, and adds the examinations' wishes to their marks.
-func grantWishes(all []candidate, exams examinations, wishful []fw.WishfulExamination) []candidate {
-	var nodes []*fw.Node
+// sortedByName keeps sums over nodes from depending on the order in which they were read.
+func (e *Engine) sortedByName(set *fw.NodeSet) *fw.NodeSet {
+	byName := func(a, b *fw.Node) int { return strings.Compare(a.Name, b.Name) }
+	if set != nil {
+		return &fw.NodeSet{Nodes: slices.SortedFunc(slices.Values(set.Nodes), byName)}
+	}
+	if rs := &e.rankings; rs.byName == nil || rs.byNameAt != e.c.NodeEpoch() {
+		rs.byName, rs.byNameAt = &fw.NodeSet{Nodes: slices.SortedFunc(slices.Values(e.c.Nodes()), byName)}, e.c.NodeEpoch()
+	}
+	return e.rankings.byName
+}
+
+// judgeField keeps the candidates that pass, and adds to their marks what depends on all of them.
+func (a *attempt) judgeField(pod *fw.Pod, all []candidate, exams examinations) []candidate {
+	nodes := make([]*fw.Node, 0, len(all))
 	passed := all[:0]
 	for _, c := range all {
 		if exams.judge(&c) == nil {
 			passed, nodes = append(passed, c), append(nodes, c.node)
 		}
 	}
-	for _, w := range wishful {
+	for _, s := range a.profile.fieldScorers {
+		for i, score := range s.ScoreField(pod, nodes) {
+			passed[i].score += s.weight * score
+		}
+	}
+	for _, w := range exams.wishful() {
 		for i, wish := range w.Wishes(nodes) {
 			passed[i].wish += wish
 		}

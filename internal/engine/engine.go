@@ -54,9 +54,9 @@ type Engine struct {
 	// searched has the searches that failed in cycles that were cut short.
 	searched map[searchID]struct{}
 	// postponed and spared are what the API server has lately refused to bind and to evict.
-	postponed map[*fw.Gang]postponement
-	spared    map[*fw.Pod]time.Time
-	lastRetry time.Time
+	postponed                 map[*fw.Gang]postponement
+	spared                    map[*fw.Pod]time.Time
+	lastRetry, lastReoptimize time.Time
 	// again makes the next cycle consider every gang.
 	again bool
 
@@ -102,6 +102,7 @@ func (e *Engine) Cycle(now time.Time, use func(*Result)) {
 	e.honourHolds()
 	e.reserve(periodic)
 	e.allocate()
+	e.optimize()
 	for _, action := range []fw.Action{fw.Consolidate, fw.Reclaim, fw.Preempt} {
 		e.evictFor(action)
 	}

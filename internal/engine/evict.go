@@ -177,9 +177,7 @@ func (e *Engine) restart(gang *fw.Gang, pods []*fw.Pod) []*fw.Pod {
 	pods, moved := slices.Clone(pods), false
 	for i, pod := range pods {
 		if pod.State == fw.Leaving {
-			standIn := &fw.Pod{PodInfo: pod.PodInfo, Gang: gang, Group: pod.Group, StandIn: true}
-			standIn.UID, standIn.Started = "for-"+pod.UID, time.Time{}
-			pods[i], moved = standIn, true
+			pods[i], moved = standInOf(pod), true
 		}
 	}
 	step := e.newStep(gang, pods)
@@ -191,6 +189,12 @@ func (e *Engine) restart(gang *fw.Gang, pods []*fw.Pod) []*fw.Pod {
 	}
 	e.align(step, moved)
 	return pods
+}
+
+func standInOf(pod *fw.Pod) *fw.Pod {
+	standIn := &fw.Pod{PodInfo: pod.PodInfo, Gang: pod.Gang, Group: pod.Group, StandIn: true}
+	standIn.UID, standIn.Started = "for-"+pod.UID, time.Time{}
+	return standIn
 }
 
 // failure is a step of alike pods that found no room.

@@ -105,5 +105,19 @@ func (a *attempt) survey(pod *fw.Pod, within *fw.NodeSet) []Candidate {
 	}
 	all = slices.DeleteFunc(all, func(c Candidate) bool { return c.Node == "" })
 	slices.SortFunc(all, func(x, y Candidate) int { return strings.Compare(x.Node, y.Node) })
+	a.addFieldScores(pod, all)
 	return all
+}
+
+func (a *attempt) addFieldScores(pod *fw.Pod, all []Candidate) {
+	fitting := slices.DeleteFunc(slices.Clone(all), func(c Candidate) bool { return !c.Fits })
+	nodes := make([]*fw.Node, len(fitting))
+	for i, c := range fitting {
+		nodes[i] = a.e.c.Node(c.Node)
+	}
+	for _, s := range a.profile.fieldScorers {
+		for i, score := range s.ScoreField(pod, nodes) {
+			fitting[i].Scores[s.name] = score
+		}
+	}
 }

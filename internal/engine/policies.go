@@ -42,17 +42,26 @@ type policies struct {
 }
 
 type profile struct {
-	filters     []fw.Filter
-	scorers     []scorer
-	gpuScorers  []gpuScorer
-	tieBreakers []fw.TieBreaker
-	tuners      []fw.Tuner
+	filters      []fw.Filter
+	scorers      []scorer
+	fieldScorers []fieldScorer
+	planner      fw.Planner
+	plannerName  string
+	gpuScorers   []gpuScorer
+	tieBreakers  []fw.TieBreaker
+	tuners       []fw.Tuner
 	// epoch changes when a Tuner outdates the cached scores.
 	epoch uint64
 }
 
 type scorer struct {
 	fw.Scorer
+	name   string
+	weight float64
+}
+
+type fieldScorer struct {
+	fw.FieldScorer
 	name   string
 	weight float64
 }
@@ -98,6 +107,12 @@ func sortPolicies(c *cluster.Cluster, options Options) policies {
 			own = append(own, w.Policy)
 			if s, ok := w.Policy.(fw.Scorer); ok {
 				prof.scorers = append(prof.scorers, scorer{s, w.Name(), w.Weight})
+			}
+			if s, ok := w.Policy.(fw.FieldScorer); ok {
+				prof.fieldScorers = append(prof.fieldScorers, fieldScorer{s, w.Name(), w.Weight})
+			}
+			if planner, ok := w.Policy.(fw.Planner); ok && (planner.Window() > 0 || planner.MaxMoves() > 0) {
+				prof.planner, prof.plannerName = planner, w.Name()
 			}
 			if s, ok := w.Policy.(fw.GPUScorer); ok {
 				prof.gpuScorers = append(prof.gpuScorers, gpuScorer{s, w.Weight})

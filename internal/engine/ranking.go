@@ -71,9 +71,7 @@ func (e *Engine) evaluate(shape *fw.Shape, prof *profile, node *fw.Node) (m mark
 	if prof.refusal(shape, node) != nil {
 		return mark{}
 	}
-	for _, wisher := range e.wishers {
-		m.wish += wisher.Wish(shape, node)
-	}
+	m.wish = e.wish(shape, node)
 	for _, s := range prof.scorers {
 		m.score += s.weight * s.Score(shape, node, gpus)
 	}
@@ -81,6 +79,13 @@ func (e *Engine) evaluate(shape *fw.Shape, prof *profile, node *fw.Node) (m mark
 		m.tie = prof.tieBreakers[0].TieBreak(shape, node)
 	}
 	return m
+}
+
+func (e *Engine) wish(shape *fw.Shape, node *fw.Node) (wish float64) {
+	for _, wisher := range e.wishers {
+		wish += wisher.Wish(shape, node)
+	}
+	return wish
 }
 
 // ranking is every node's mark for one shape, with a tournament over them. A
@@ -110,7 +115,12 @@ type rankings struct {
 	// scratch serves shapes of a single pod, which would only push others out.
 	scratch ranking
 	clock   uint64
-	gpus    []int
+	// These are buffers.
+	gpus  []int
+	field []candidate
+	// byName is every node, as of the node epoch byNameAt.
+	byName   *fw.NodeSet
+	byNameAt uint64
 }
 
 // ranking returns the shape's ranking, brought up to date.

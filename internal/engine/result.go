@@ -31,13 +31,16 @@ type Result struct {
 // says where it goes: at once if it is Placed, later if it is Promised.
 type Decision struct {
 	Gang *fw.Gang
-	// Pods is empty when a stale gang is stopped.
+	// Pods is empty when a stale gang is stopped, or a pod is moved for its own sake.
 	Pods      []*fw.Pod
 	Evictions []Eviction
 }
 
 // Claimant names who gains from the evictions: a lone pod, or else its gang.
 func (d *Decision) Claimant() string {
+	if len(d.Pods) == 0 && d.Evictions[0].Action == fw.Reoptimize {
+		return d.Evictions[0].Pod.Key()
+	}
 	if len(d.Pods) == 1 && d.Gang.Root.Minimum() <= 1 {
 		return d.Pods[0].Key()
 	}
@@ -166,8 +169,10 @@ func (d *Decision) Moves(now time.Time) (moves []cluster.Move) {
 
 func (e *Engine) recordMoves() {
 	for _, d := range e.result.Decisions {
-		if moves := d.Moves(e.now); len(moves) > 0 {
+		if moves := d.Moves(e.now); len(moves) > 0 && len(d.Pods) > 0 {
 			e.c.SetMoves(d.Pods[0].UID, moves)
+		} else if len(moves) > 0 {
+			e.c.SetMoves(d.Evictions[0].Pod.UID, moves)
 		}
 	}
 }

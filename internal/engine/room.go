@@ -94,7 +94,7 @@ func (p *profile) pickGPUs(picked []int, shape *fw.Shape, node *fw.Node, now boo
 				continue
 			}
 			sawIdle = sawIdle || idle
-			if score := p.scoreGPU(node, fw.WholeGPU-heldSoon, share); score > bestScore {
+			if score := p.scoreGPU(shape, node, fw.WholeGPU-heldSoon); score > bestScore {
 				best, bestScore = gpu, score
 			}
 		}
@@ -112,12 +112,12 @@ func (p *profile) pickGPUs(picked []int, shape *fw.Shape, node *fw.Node, now boo
 	return picked, true
 }
 
-func (p *profile) scoreGPU(node *fw.Node, free, share fw.Share) (score float64) {
+func (p *profile) scoreGPU(shape *fw.Shape, node *fw.Node, free fw.Share) (score float64) {
 	if len(p.gpuScorers) == 0 {
 		return -float64(free)
 	}
 	for _, s := range p.gpuScorers {
-		score += s.weight * s.ScoreGPU(node, free, share)
+		score += s.weight * s.ScoreGPU(shape, node, free)
 	}
 	return score
 }

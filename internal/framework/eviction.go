@@ -18,6 +18,8 @@ const (
 	Preempt Action = "Preempt"
 	// StaleGang stops a gang that runs below its minimum. It has no claimant.
 	StaleGang Action = "StaleGang"
+	// Reoptimize moves a pod that a Planner would have elsewhere. It is its own claimant.
+	Reoptimize Action = "Reoptimize"
 )
 
 // Claim is a step's attempt to get room by evicting.

@@ -16,6 +16,8 @@ type PodInfo struct {
 	// Object is kept, trimmed, only for a pod with inter-pod affinity, spread,
 	// volumes, claims or a need for node features.
 	Object *corev1.Pod
+	// Size is the containers' limits, or their requests where they have none, in millicores and bytes.
+	Size struct{ CPU, Memory int64 }
 	// Container names the first container of a pod that may need devices.
 	Container string
 	// Controller is the UID of the controller that would recreate the pod.

@@ -49,14 +49,40 @@ type Scorer interface {
 	Score(shape *Shape, node *Node, gpus []int) float64
 }
 
+// FieldScorer rates the nodes that fit against each other, each from 0 to 100.
+// Its answer cannot be cached, so it costs a pass over them for each pod.
+type FieldScorer interface {
+	// ScoreField is given the nodes sorted by name.
+	ScoreField(pod *Pod, nodes []*Node) []float64
+}
+
+// Planner improves on the places that a batch of pods got one at a time. It only
+// proposes: the engine replays the result through every filter.
+type Planner interface {
+	// Window is how long pods gather before a live cycle; 0 if it does not plan.
+	Window() time.Duration
+	// MaxMoves is how many running pods may change node.
+	MaxMoves() int
+	// Plan returns a node for each gene. The waiting pods are on no node at the time.
+	Plan(genes []Gene) []*Node
+}
+
+// Gene is a pod whose node a Planner chooses.
+type Gene struct {
+	Pod *Pod
+	// Home is where it runs or was placed. Nodes, sorted by name, are where its rules allow it.
+	Home  *Node
+	Nodes []*Node
+}
+
 // TieBreaker orders nodes of equal score, highest first.
 type TieBreaker interface {
 	TieBreak(shape *Shape, node *Node) float64
 }
 
-// GPUScorer rates taking a share from a GPU with so much free, highest first.
+// GPUScorer rates the GPUs of a node for a sharing pod by what is free on them, highest first.
 type GPUScorer interface {
-	ScoreGPU(node *Node, free, share Share) float64
+	ScoreGPU(shape *Shape, node *Node, free Share) float64
 }
 
 // Tuner is a Scorer that also learns from the cluster as a whole. Tune is called

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -50,6 +51,13 @@ func ReadPod(pod *corev1.Pod) *Pod {
 		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Labels: pod.Labels, Shape: shape,
 		Created: pod.CreationTimestamp.Time, Started: timeOf(pod.Status.StartTime), Deleted: timeOf(pod.DeletionTimestamp),
 		Immovable: strings.EqualFold(p.Annotations[v1alpha1.AnnotationMovable], "false"),
+	}
+	for i := range spec.Containers {
+		size := func(name corev1.ResourceName) int64 {
+			r := &spec.Containers[i].Resources
+			return cmp.Or(amount(name, r.Limits[name]), amount(name, r.Requests[name]))
+		}
+		p.info.Size.CPU, p.info.Size.Memory = fw.AddCapped(p.info.Size.CPU, size(fw.CPU)), fw.AddCapped(p.info.Size.Memory, size(fw.Memory))
 	}
 	if len(spec.Containers) > 0 && (shape.Requests.GPUs > 0 || len(shape.Requests.Other) > 0) {
 		p.info.Container = spec.Containers[0].Name

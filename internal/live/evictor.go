@@ -57,7 +57,7 @@ func (e *evictor) start(now time.Time, d engine.Decision) {
 		job.nominations = append(job.nominations, e.teller.statusPatch(now, pod))
 	}
 	// A condition, unlike an annotation, cannot be forged by the pod's author.
-	if moves := d.Moves(now); len(moves) > 0 {
+	if moves := d.Moves(now); len(moves) > 0 && len(d.Pods) > 0 {
 		text, _ := json.Marshal(moves)
 		first := job.nominations[0]
 		first.conditions = append(first.conditions, corev1.PodCondition{
@@ -81,6 +81,8 @@ func evictionNote(d engine.Decision, ev engine.Eviction) string {
 	switch ev.Action {
 	case fw.StaleGang:
 		return fmt.Sprintf("StaleGang: gang %s ran below its minimum of %d for longer than its grace period", d.Gang.Key(), d.Gang.Root.Minimum())
+	case fw.Reoptimize:
+		return fmt.Sprintf("Reoptimize: moved to %s, where room is held for its successor, to save power", ev.StandIn.Node.Name)
 	case fw.Consolidate:
 		return fmt.Sprintf("Consolidate: moved to %s, where room is held for its successor, so that %s fits", ev.StandIn.Node.Name, d.Claimant())
 	case fw.Reclaim:
@@ -167,6 +169,7 @@ func (e *evictor) settle(job *evictionJob, evicted int, refused *victim, err err
 		e.Engine.Spare(refused.pod, time.Now().Add(sparedFor))
 	}
 	for _, v := range job.victims[evicted:] {
+		e.Cluster.SetMoves(v.meta.UID, nil)
 		if v.pod.State == fw.Leaving && v.pod.Deleted.IsZero() {
 			e.Cluster.SetPosition(v.pod, fw.Position{State: fw.Running, Node: v.pod.Node, GPUs: v.pod.GPUs})
 		}

@@ -68,10 +68,10 @@ type runner struct {
 	status  statuses
 
 	// writes ends when this process may no longer write.
-	writes     context.Context
-	workers    sync.WaitGroup
-	leading    bool
-	cycleStart time.Time
+	writes                  context.Context
+	workers                 sync.WaitGroup
+	leading                 bool
+	cycleStart, gatherUntil time.Time
 	// heartbeat is when the loop last came round, in Unix seconds.
 	heartbeat atomic.Int64
 }
@@ -218,7 +218,10 @@ func (r *runner) loopUntil(ctx context.Context, done func() bool) bool {
 func (r *runner) step(ticked bool) {
 	now := time.Now()
 	r.heartbeat.Store(now.Unix())
-	if r.leading {
+	if r.leading && r.gathering(now) {
+		r.Store.Sync()
+		r.binder.dispatch()
+	} else if r.leading {
 		r.cycleStart = now
 		r.Cycle(now, func(result *engine.Result) { r.apply(now, result) })
 		r.binder.dispatch()
@@ -234,6 +237,19 @@ func (r *runner) step(ticked bool) {
 	for _, warning := range r.Cluster.TakeWarnings() {
 		r.teller.warn(now, warning)
 	}
+}
+
+// gathering holds cycles back for a planner's window, so that pods that come together are planned together.
+func (r *runner) gathering(now time.Time) bool {
+	if window := r.Engine.Window(); window > 0 && r.gatherUntil.IsZero() {
+		r.gatherUntil = now.Add(window)
+		time.AfterFunc(window, func() { r.inbox.post(func() {}) })
+	}
+	if now.Before(r.gatherUntil) {
+		return true
+	}
+	r.gatherUntil = time.Time{}
+	return false
 }
 
 // apply starts the writes that a plan calls for.

@@ -125,8 +125,8 @@ func (r *Reader) readFile(path string, required bool) error {
 	return r.ReadStream(path, file, required)
 }
 
-// ReadSmall returns the text of one small file, such as a configuration, in UTF-8.
-func ReadSmall(path string) ([]byte, error) {
+// ReadText returns the whole text of a file that is not a manifest, in UTF-8.
+func ReadText(path string, maxMiB int) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fileError(path, err)
@@ -136,9 +136,9 @@ func ReadSmall(path string) ([]byte, error) {
 	if err != nil {
 		return nil, fileError(path, err)
 	}
-	data, err := io.ReadAll(io.LimitReader(text, MaxObjectBytes+1))
-	if err == nil && len(data) > MaxObjectBytes {
-		err = errTooLarge
+	data, err := io.ReadAll(io.LimitReader(text, int64(maxMiB)<<20+1))
+	if err == nil && len(data) > maxMiB<<20 {
+		err = fmt.Errorf("it is larger than the limit of %d MiB", maxMiB)
 	}
 	if err != nil {
 		return nil, fileError(path, err)

@@ -16,8 +16,8 @@ import (
 // et al. (CCGrid 2025), as are the figures for GPUs up to the A100.
 const (
 	socketMillicores = 32000
-	SocketIdleWatts  = 15
-	SocketBusyWatts  = 120
+	socketIdleWatts  = 15
+	socketBusyWatts  = 120
 )
 
 // The annotations of Gouaouri et al.'s power-aware scheduler.
@@ -42,14 +42,15 @@ var otherGPU = GPU{30, 300}
 
 // Model is one node's power model.
 type Model struct {
-	GPU GPU
+	GPU              GPU
+	millicores, gpus int64
 	// host gives the watts at a share of the CPU, and is nil for the socket model.
 	host func(load float64) float64
 }
 
 // Of reads a node's model. An annotation that is unusable is passed over, and described in problems.
 func Of(node *fw.NodeInfo) (m Model, problems []string) {
-	m.GPU = otherGPU
+	m = Model{GPU: otherGPU, millicores: node.Allocatable.CPU, gpus: node.Allocatable.GPUs}
 	for word := range strings.FieldsFuncSeq(strings.ToUpper(node.GPUModel), func(r rune) bool { return r == '-' || r == '_' }) {
 		if gpu, known := gpus[word]; known {
 			m.GPU = gpu
@@ -111,19 +112,98 @@ func rising(text string, n int) (numbers []float64) {
 	return numbers
 }
 
-// Sockets returns how many sockets so many millicores take.
-func Sockets(millicores int64) int64 {
+// sockets returns how many sockets so many millicores take.
+func sockets(millicores int64) int64 {
 	return millicores/socketMillicores + min(1, millicores%socketMillicores)
 }
 
-// Watts returns what the node draws with the pods that stay on it.
-func (m Model) Watts(node *fw.Node) float64 {
-	idle := node.IdleGPUs(&node.Soon)
-	watts := float64(idle)*m.GPU.Idle + float64(node.Allocatable.GPUs-idle)*m.GPU.Busy
-	has := node.Allocatable.CPU
-	used := min(node.Soon.Used.CPU, has)
-	if m.host != nil {
-		return watts + m.host(float64(used)/float64(max(has, 1)))
+// Load is what draws power on a node.
+type Load struct {
+	Millicores, BusyGPUs int64
+	// Awake is set if the node has a pod that does not belong to the node itself.
+	Awake bool
+}
+
+// LoadOf counts the pods that run on a node or are planned for it.
+func LoadOf(node *fw.Node) (load Load) {
+	var shared [fw.MaxGPUs]bool
+	for _, pod := range node.Pods {
+		if !pod.State.Active() {
+			continue
+		}
+		load.Awake = load.Awake || !pod.Daemon
+		load.Millicores = fw.AddCapped(load.Millicores, pod.Shape.Requests.CPU)
+		load.BusyGPUs += min(pod.Shape.Requests.GPUs, fw.MaxGPUs)
+		for _, gpu := range pod.GPUs {
+			if !shared[gpu] {
+				shared[gpu], load.BusyGPUs = true, load.BusyGPUs+1
+			}
+		}
 	}
-	return watts + float64(Sockets(used))*SocketBusyWatts + float64(Sockets(has)-Sockets(used))*SocketIdleWatts
+	return load
+}
+
+// Host returns the watts of the node without its GPUs.
+func (m *Model) Host(millicores int64) float64 {
+	used := min(millicores, m.millicores)
+	if m.host != nil {
+		return m.host(float64(used) / float64(max(m.millicores, 1)))
+	}
+	return float64(sockets(used))*socketBusyWatts + float64(sockets(m.millicores)-sockets(used))*socketIdleWatts
+}
+
+// GPUs returns the watts of the GPUs.
+func (m *Model) GPUs(busy int64) float64 {
+	busy = min(busy, m.gpus)
+	return float64(busy)*m.GPU.Busy + float64(m.gpus-busy)*m.GPU.Idle
+}
+
+// Watts returns what the node draws. With sleep, one that is not awake draws nothing.
+func (m *Model) Watts(load Load, sleep bool) float64 {
+	if sleep && !load.Awake {
+		return 0
+	}
+	return m.Host(load.Millicores) + m.GPUs(load.BusyGPUs)
+}
+
+// Gain returns the watts that a node gains between two loads. With lookAhead the
+// host is priced at the best rate that it can reach by filling up, so a node
+// that is dear to start and cheap to fill is not passed over.
+func (m *Model) Gain(before, after Load, sleep, lookAhead bool) float64 {
+	host, gpus := m.Host(before.Millicores), m.GPUs(before.BusyGPUs)
+	if sleep && !before.Awake {
+		host, gpus = 0, 0
+	}
+	gain := m.Host(after.Millicores) - host
+	for tenth := int64(10); lookAhead && tenth > 0; tenth-- {
+		level := m.millicores / 10 * tenth
+		if level <= after.Millicores {
+			break
+		}
+		gain = min(gain, (m.Host(level)-host)*float64(after.Millicores-before.Millicores)/float64(level-before.Millicores))
+	}
+	return gain + m.GPUs(after.BusyGPUs) - gpus
+}
+
+// Meter follows the watts of a whole cluster at the cost of the nodes that change.
+type Meter struct {
+	Sleep  bool
+	cursor fw.Cursor
+	// Whole microwatts add up the same in any order.
+	byNode []int64
+	total  fw.Sum
+}
+
+// Watts returns what every known node draws, schedulable or not.
+func (m *Meter) Watts(cluster fw.Cluster) float64 {
+	m.byNode = append(m.byNode, make([]int64, len(cluster.Nodes())-len(m.byNode))...)
+	for node := range cluster.Changed(&m.cursor) {
+		m.total.Add(m.byNode[node.ID], -1)
+		if m.byNode[node.ID] = 0; node.Object != nil {
+			model, _ := Of(&node.NodeInfo)
+			m.byNode[node.ID] = int64(math.Round(min(model.Watts(LoadOf(node), m.Sleep), maxWatts) * 1e6))
+		}
+		m.total.Add(m.byNode[node.ID], +1)
+	}
+	return m.total.Float() / 1e6
 }

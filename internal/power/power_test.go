@@ -26,9 +26,9 @@ func TestWatts(t *testing.T) {
 		"garbled ones fall through":  {notes{v1alpha1.AnnotationPowerCurve: "1,2", annotationIdle: "NaN", annotationMax: "9"}, "T4", 255 + 80, 2},
 	} {
 		node := &fw.Node{NodeInfo: fw.NodeInfo{Object: &corev1.Node{}, GPUModel: row.model, Allocatable: fw.Resources{CPU: 96000, GPUs: 2}}}
-		node.Object.Annotations, node.Soon.Used = row.notes, fw.Resources{CPU: 48000, GPUs: 1}
+		node.Object.Annotations = row.notes
 		model, problems := Of(&node.NodeInfo)
-		if watts := model.Watts(node); math.Abs(watts-row.watts) > 1e-9 || len(problems) != row.problems {
+		if watts := model.Watts(Load{Millicores: 48000, BusyGPUs: 1}, false); math.Abs(watts-row.watts) > 1e-9 || len(problems) != row.problems {
 			t.Errorf("%s: %v W and %q, want %v W", name, watts, problems, row.watts)
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/engine"
 	fw "github.com/berth-scheduler/berth/internal/framework"
-	"github.com/berth-scheduler/berth/internal/power"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 )
 
@@ -137,7 +136,7 @@ func NewPlan(s *scheduler.Scheduler, result *engine.Result) *Plan {
 	slices.SortFunc(p.Reservations, func(a, b Reservation) int {
 		return cmp.Or(strings.Compare(a.For, b.For), slices.Compare(a.Nodes, b.Nodes))
 	})
-	p.Power.Watts, p.fullness = watts(s.Cluster), measure(s.Cluster)
+	p.Power.Watts, p.fullness = s.Meter.Watts(s.Cluster), measure(s.Cluster)
 	return p
 }
 
@@ -157,18 +156,6 @@ func shownQueues(c *cluster.Cluster) []*fw.Queue {
 	return slices.DeleteFunc(slices.Clone(c.Queues()), func(q *fw.Queue) bool {
 		return q.Implicit && len(q.Priorities) == 0 && !slices.ContainsFunc(q.Accounts, func(a fw.Account) bool { return a.Waiting.Float() > 0 })
 	})
-}
-
-func watts(c *cluster.Cluster) float64 {
-	// Whole microwatts add up the same in any order.
-	var microwatts fw.Sum
-	for _, node := range c.Nodes() {
-		if node.Object != nil {
-			model, _ := power.Of(&node.NodeInfo)
-			microwatts.Add(int64(math.Round(min(model.Watts(node), 1e12)*1e6)), +1)
-		}
-	}
-	return microwatts.Float() / 1e6
 }
 
 // fullness is how much of the serving nodes is taken.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	json "github.com/go-json-experiment/json"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 
@@ -25,23 +26,52 @@ import (
 	"github.com/berth-scheduler/berth/internal/policy/noderules"
 	"github.com/berth-scheduler/berth/internal/policy/order"
 	"github.com/berth-scheduler/berth/internal/policy/pack"
+	"github.com/berth-scheduler/berth/internal/policy/poweraware"
 	"github.com/berth-scheduler/berth/internal/policy/protect"
 	"github.com/berth-scheduler/berth/internal/policy/quota"
 	"github.com/berth-scheduler/berth/internal/policy/scenario"
 	"github.com/berth-scheduler/berth/internal/policy/spread"
 	"github.com/berth-scheduler/berth/internal/policy/topology"
 	"github.com/berth-scheduler/berth/internal/policy/upstream"
+	"github.com/berth-scheduler/berth/internal/power"
 )
 
+// builder makes a scoring policy from its arguments, which are JSON or nil.
+type builder func(c fw.Cluster, args []byte) (fw.Policy, error)
+
+// plain is the builder of a policy that takes no arguments.
+func plain(build func(fw.Cluster) fw.Policy) builder {
+	return func(c fw.Cluster, args []byte) (fw.Policy, error) { return build(c), decodeArgs(args, &struct{}{}) }
+}
+
+func decodeArgs[T any](args []byte, into *T) error {
+	if args == nil {
+		return nil
+	}
+	return objects.Unmarshal(args, into, json.RejectUnknownMembers(true))
+}
+
 // scoringPolicies are those that a profile may name.
-var scoringPolicies = map[string]func(fw.Cluster) fw.Policy{
-	"Pack":   func(c fw.Cluster) fw.Policy { return pack.New(c) },
-	"Spread": func(fw.Cluster) fw.Policy { return spread.Policy{} },
+var scoringPolicies = map[string]builder{
+	"Pack":   plain(func(c fw.Cluster) fw.Policy { return pack.New(c) }),
+	"Spread": plain(func(fw.Cluster) fw.Policy { return spread.Policy{} }),
+	"PowerAware": func(c fw.Cluster, raw []byte) (fw.Policy, error) {
+		args := poweraware.DefaultArgs()
+		if err := decodeArgs(raw, &args); err != nil {
+			return nil, err
+		}
+		return poweraware.New(c, args)
+	},
+}
+
+func profileOf(name, policy, args string) v1alpha1.Profile {
+	return v1alpha1.Profile{Name: name, Policies: []v1alpha1.WeightedPolicy{{Policy: v1alpha1.Policy{Name: policy, Args: runtime.RawExtension{Raw: []byte(args)}}}}}
 }
 
 var builtInProfiles = []v1alpha1.Profile{
-	{Name: "default", Policies: []v1alpha1.WeightedPolicy{{Policy: v1alpha1.Policy{Name: "Pack"}}}},
-	{Name: "spread", Policies: []v1alpha1.WeightedPolicy{{Policy: v1alpha1.Policy{Name: "Spread"}}}},
+	profileOf("default", "Pack", "{}"),
+	profileOf("spread", "Spread", "{}"),
+	profileOf("power", "PowerAware", `{"scaling": "Range", "lookAhead": true}`),
 }
 
 // Options configure a Scheduler.
@@ -50,6 +80,8 @@ type Options struct {
 	// Profile is the default profile, if the user chose one.
 	Profile string
 	Ingest  ingest.Options
+	// Extra are further profiles of one policy each, by name.
+	Extra map[string]func(fw.Cluster) fw.Policy
 	// Client and Elapsed are set by a live scheduler.
 	Client  kubernetes.Interface
 	Elapsed func() time.Duration
@@ -61,6 +93,8 @@ type Scheduler struct {
 	Store    *ingest.Store
 	Engine   *engine.Engine
 	Upstream *upstream.Policy
+	// Meter counts empty nodes as asleep if the default profile does.
+	Meter *power.Meter
 }
 
 // ProfileError is a chosen profile that does not exist.
@@ -78,6 +112,11 @@ func chooseProfiles(c fw.Cluster, options Options) (profiles map[string]engine.P
 	}
 	if profiles, err = buildProfiles(c, options.Config); err != nil {
 		return nil, "", err
+	}
+	for name, build := range options.Extra {
+		if profiles[name].Name == "" {
+			profiles[name] = engine.Profile{Name: name, Policies: []engine.Weighted{{Policy: build(c), Weight: 1}}}
+		}
 	}
 	if chosen = options.Profile; chosen == "" && len(options.Config.Profiles) == 1 {
 		chosen = options.Config.Profiles[0].Name
@@ -106,7 +145,11 @@ func New(options Options) (*Scheduler, error) {
 			order.Policy{}, topology.New(c), protect.New(config.Batch), budget.New(c),
 		}, scenario.Generators()...),
 	})
-	return &Scheduler{c, ingest.New(c, options.Ingest), e, kube}, nil
+	sleep := slices.ContainsFunc(profiles[chosen].Policies, func(w engine.Weighted) bool {
+		aware, is := w.Policy.(*poweraware.Policy)
+		return is && aware.EmptyNodesSleep
+	})
+	return &Scheduler{c, ingest.New(c, options.Ingest), e, kube, &power.Meter{Sleep: sleep}}, nil
 }
 
 // Cycle brings the model up to date and makes a plan.
@@ -129,12 +172,11 @@ func buildProfiles(c fw.Cluster, config *v1alpha1.Configuration) (map[string]eng
 			if build == nil {
 				return nil, fmt.Errorf("%s.name: there is no scoring policy %q; there are %s", field, policy.Name, names(scoringPolicies))
 			}
-			if args := policy.Args.Raw; args != nil {
-				if err := objects.Unmarshal(args, &struct{}{}, json.RejectUnknownMembers(true)); err != nil {
-					return nil, fmt.Errorf("%s.args: %w (%s takes no arguments)", field, err, policy.Name)
-				}
+			built, err := build(c, policy.Args.Raw)
+			if err != nil {
+				return nil, fmt.Errorf("%s.args: %w", field, err)
 			}
-			profile.Policies = append(profile.Policies, engine.Weighted{Policy: build(c), Weight: ptr.Deref(policy.Weight, 1)})
+			profile.Policies = append(profile.Policies, engine.Weighted{Policy: built, Weight: ptr.Deref(policy.Weight, 1)})
 		}
 		profiles[spec.Name] = profile
 	}

@@ -20,7 +20,7 @@ const (
 	holeWeight     = 40
 	starvedWeight  = 1.2
 	blockWeight    = 300
-	socketWeight   = 0.7 * (power.SocketBusyWatts - power.SocketIdleWatts)
+	hostWattWeight = 0.7
 	gpuWattWeight  = 4
 	pressureWeight = 550
 )
@@ -51,7 +51,7 @@ type nodeState struct {
 	potential, price float64
 	freeGPU          fw.Share
 	object           *corev1.Node
-	gpu              power.GPU
+	power            power.Model
 }
 
 // New returns the policy.
@@ -137,7 +137,7 @@ func (p *Policy) potential(node *fw.Node, freeGPU fw.Share, idle, moreCPU, moreM
 	has, used := &node.Allocatable, &node.Soon.Used
 	cpu, memory := max(0, max(0, has.CPU-used.CPU)-moreCPU), max(0, max(0, has.Memory-used.Memory)-moreMemory)
 	return starvedWeight*p.mix.starved(float64(freeGPU)/float64(milli), float64(cpu), float64(memory)) +
-		blockWeight*p.mix.broken(idle) + socketWeight*p.fade*float64(power.Sockets(has.CPU-cpu))
+		blockWeight*p.mix.broken(idle) + hostWattWeight*p.fade*p.nodes[node.ID].power.Host(has.CPU-cpu)
 }
 
 func (p *Policy) state(node *fw.Node) *nodeState {
@@ -152,22 +152,22 @@ func (p *Policy) state(node *fw.Node) *nodeState {
 		return s
 	}
 	if s.object != node.Object {
-		model, _ := power.Of(&node.NodeInfo)
-		s.object, s.gpu = node.Object, model.GPU
+		s.object = node.Object
+		s.power, _ = power.Of(&node.NodeInfo)
 	}
 	s.version, s.epoch, s.freeGPU = node.Version, p.epoch, node.FreeGPU(&node.Soon)
 	s.potential = p.potential(node, s.freeGPU, node.IdleGPUs(&node.Soon), 0, 0)
-	s.price = gpuWattWeight*p.fade*(s.gpu.Busy-s.gpu.Idle) + pressureWeight*p.scarcity[node.GPUModel]
+	s.price = gpuWattWeight*p.fade*(s.power.GPU.Busy-s.power.GPU.Idle) + pressureWeight*p.scarcity[node.GPUModel]
 	return s
 }
 
 // ScoreGPU implements framework.GPUScorer. Until the mix is worth trusting it
 // takes the fullest GPU that fits.
-func (p *Policy) ScoreGPU(node *fw.Node, free, share fw.Share) float64 {
+func (p *Policy) ScoreGPU(shape *fw.Shape, node *fw.Node, free fw.Share) float64 {
 	if p.mix == nil || p.mix.sharers < enoughSharers {
 		return -float64(free) / float64(milli)
 	}
-	cost := holeWeight * (p.mix.hole(free-share) - p.mix.hole(free))
+	cost := holeWeight * (p.mix.hole(free-shape.Slice.ShareOf(node.GPUMemoryMiB)) - p.mix.hole(free))
 	if free == fw.WholeGPU {
 		idle := node.IdleGPUs(&node.Soon)
 		cost += blockWeight * (p.mix.broken(idle-1) - p.mix.broken(idle))

@@ -36,7 +36,7 @@ func (p *Policy) JudgeVictim(claim *fw.Claim, eviction fw.Eviction) fw.Verdict {
 	switch {
 	case claim.Action == fw.StaleGang:
 		return fw.Allowed
-	case !yields, claim.Action == fw.Consolidate && slices.ContainsFunc(eviction.Pods, pinned):
+	case !yields, (claim.Action == fw.Consolidate || claim.Action == fw.Reoptimize) && slices.ContainsFunc(eviction.Pods, pinned):
 		return fw.Forbidden
 	case eviction.Whole && slices.ContainsFunc(eviction.Pods, running):
 		if least := p.minRuntime(claim.Step.Gang.Queue, gang.Queue); least > 0 && claim.Now.Sub(started(gang)) < least {

@@ -21,7 +21,7 @@ func (Policy) Score(shape *fw.Shape, node *fw.Node, _ []int) float64 {
 }
 
 // ScoreGPU implements framework.GPUScorer.
-func (Policy) ScoreGPU(_ *fw.Node, free, _ fw.Share) float64 {
+func (Policy) ScoreGPU(_ *fw.Shape, _ *fw.Node, free fw.Share) float64 {
 	return 1000 * float64(free) / float64(fw.WholeGPU)
 }
 

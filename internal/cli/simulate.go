@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"errors"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/berth-scheduler/berth/internal/manifest"
+	"github.com/berth-scheduler/berth/internal/objects"
+	"github.com/berth-scheduler/berth/internal/report"
+	"github.com/berth-scheduler/berth/internal/sim"
+)
+
+type simulateFlags struct {
+	outputFlags
+	profiles                  []string
+	config                    string
+	nodes, pods, queues       string
+	reportFile, decisionsFile string
+	fill                      bool
+	nodeScale, loadScale      float64
+}
+
+func simulateCommand() *cobra.Command {
+	var f simulateFlags
+	cmd := &cobra.Command{
+		Use:   "simulate [--nodes FILE --pods FILE]",
+		Short: "Replay a trace through the engine, and compare profiles",
+		Example: `  berth simulate --profile default,spread,fgd --report report.html
+  berth simulate --nodes nodes.csv --pods pods.csv --fill`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
+	}
+	flags := cmd.Flags()
+	f.register(flags)
+	flags.StringSliceVar(&f.profiles, "profile", nil, "the `profiles` to compare; fgd, pwr and bestfit are published baselines")
+	flags.StringVar(&f.config, "config", "", "a Configuration `file`")
+	flags.StringVar(&f.nodes, "nodes", "", "a CSV `file` of nodes (default: a built-in trace)")
+	flags.StringVar(&f.pods, "pods", "", "a CSV `file` of pods")
+	flags.StringVar(&f.queues, "queues", "", "a `file` of Queue objects (default: the trace's queues share the GPUs equally)")
+	flags.BoolVar(&f.fill, "fill", false, "pods arrive one at a time in file order and never leave; one that does not fit is dropped")
+	flags.Float64Var(&f.nodeScale, "scale-nodes", 1, "multiply the number of nodes, keeping their mix")
+	flags.Float64Var(&f.loadScale, "scale-load", 1, "have pods arrive so many times as fast")
+	flags.StringVar(&f.reportFile, "report", "", "write a page of charts to this HTML `file`")
+	flags.StringVar(&f.decisionsFile, "decisions", "", "write each pod's node and GPUs to this CSV `file`")
+	cmd.MarkFlagsRequiredTogether("nodes", "pods")
+	return cmd
+}
+
+func (f *simulateFlags) load() (trace *sim.Trace, options sim.Options, err error) {
+	switch {
+	case !(f.nodeScale > 0 && f.loadScale > 0):
+		return nil, options, errors.New("--scale-nodes and --scale-load must be above 0")
+	case f.decisionsFile != "" && len(f.profiles) > 1:
+		return nil, options, errors.New("--decisions takes one profile")
+	}
+	options.Fill = f.fill
+	if options.Scheduler, err = (&policyFlags{config: f.config}).options(); err != nil {
+		return nil, options, err
+	}
+	if f.queues != "" {
+		reader := manifest.Reader{Stdin: strings.NewReader(""), Emit: func(o objects.Object) error {
+			if o.Kind.Kind == "Queue" {
+				options.Queues = append(options.Queues, o)
+			}
+			return nil
+		}}
+		if err := reader.ReadPath(f.queues); err != nil {
+			return nil, options, err
+		}
+	}
+	if f.nodes == "" {
+		trace = sim.Synthetic()
+	} else if trace, err = sim.Read(f.nodes, f.pods); err != nil {
+		return nil, options, err
+	}
+	return trace, options, trace.Scale(f.nodeScale, f.loadScale)
+}
+
+func (f *simulateFlags) run(cmd *cobra.Command) error {
+	trace, options, err := f.load()
+	if err != nil {
+		return err
+	}
+	if len(f.profiles) == 0 {
+		f.profiles = []string{""}
+	}
+	for _, options.Scheduler.Profile = range f.profiles {
+		if err := sim.Check(trace, options); err != nil {
+			return errors.New("--profile: " + err.Error())
+		}
+	}
+	result := &report.Simulation{Fill: f.fill, Nodes: len(trace.Nodes), Pods: len(trace.Pods)}
+	for _, node := range trace.Nodes {
+		result.GPUs += int(node.GPUs)
+	}
+	bar := newProgressBar(cmd.ErrOrStderr(), len(f.profiles)*len(trace.Pods))
+	options.Progress = func() { _ = bar.Add(1) }
+	for _, options.Scheduler.Profile = range f.profiles {
+		bar.Describe(report.Printable(options.Scheduler.Profile))
+		outcome, err := sim.Run(trace, options)
+		if err != nil {
+			return failed(err)
+		}
+		result.Profiles = append(result.Profiles, outcome)
+	}
+	_ = bar.Finish()
+	// The figures come first, so that a path that cannot be written loses nothing.
+	err = f.print(cmd.OutOrStdout(), result)
+	if f.decisionsFile != "" {
+		err = errors.Join(err, writeFile(f.decisionsFile, result.WriteDecisions))
+	}
+	if f.reportFile != "" {
+		err = errors.Join(err, writeFile(f.reportFile, result.WriteHTML))
+	}
+	return err
+}
+
+// newProgressBar shows itself only on a terminal.
+func newProgressBar(w io.Writer, total int) *progressbar.ProgressBar {
+	file, isFile := w.(*os.File)
+	return progressbar.NewOptions(max(1, total), progressbar.OptionSetWriter(w), progressbar.OptionThrottle(100*time.Millisecond),
+		progressbar.OptionClearOnFinish(), progressbar.OptionSetVisibility(isFile && term.IsTerminal(int(file.Fd()))))
+}

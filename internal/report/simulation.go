@@ -1,0 +1,77 @@
+package report
+
+import (
+	"encoding/csv"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/berth-scheduler/berth/internal/sim"
+)
+
+// Simulation is the output of `berth simulate`.
+type Simulation struct {
+	Fill     bool           `json:"fill"`
+	Nodes    int            `json:"nodes"`
+	GPUs     int            `json:"gpus"`
+	Pods     int            `json:"pods"`
+	Profiles []*sim.Outcome `json:"profiles"`
+}
+
+func (s *Simulation) title() string {
+	mode := "Replay"
+	if s.Fill {
+		mode = "Fill"
+	}
+	return mode + " of " + count(s.Pods, "pod") + " on " + count(s.Nodes, "node") + " with " + count(s.GPUs, "GPU")
+}
+
+// rows returns the summary, with its header first.
+func (s *Simulation) rows() [][]string {
+	rows := [][]string{{"Profile", "Placed", "Unplaced", "Allocated", "Stranded GPUs", "Mean power", "Energy", "Mean wait", "99th percentile", "Evictions", "Fairness"}}
+	if s.Fill {
+		rows[0] = append(rows[0][:6], "Refused early")
+	}
+	seconds := func(value float64) string { return (time.Duration(value) * time.Second).String() }
+	for _, o := range s.Profiles {
+		row := []string{o.Profile, number(o.Placed), number(o.Unplaced), english.Sprintf("%.2f %%", o.AllocationPercent),
+			english.Sprintf("%.1f", o.StrandedGPUs), english.Sprintf("%.1f kW", o.MeanWatts/1000)}
+		if s.Fill {
+			row = append(row, english.Sprintf("%.1f %%", o.RefusedEarlyPercent))
+		} else {
+			row = append(row, english.Sprintf("%.0f kWh", o.EnergyKWh), seconds(o.MeanWaitSeconds), seconds(o.P99WaitSeconds), number(o.Evictions), english.Sprintf("%.3f", o.Fairness))
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+// WriteTable writes the summary for a person.
+func (s *Simulation) WriteTable(w io.Writer, _ Style) error {
+	out := newPage(w)
+	out.line("%s", s.title())
+	for i, row := range s.rows() {
+		if i == 0 {
+			row = strings.Split(strings.ToUpper(strings.Join(row, "\n")), "\n")
+		}
+		row[0] = "  " + row[0]
+		out.row(row...)
+	}
+	return out.flush()
+}
+
+// WriteDecisions writes a row for each arrival of the first profile.
+func (s *Simulation) WriteDecisions(w io.Writer) error {
+	// A spreadsheet would run a name that starts like a formula.
+	text := func(name string) string {
+		if name != "" && strings.ContainsRune("=+-@", rune(name[0])) {
+			return "'" + name
+		}
+		return name
+	}
+	rows := [][]string{{"pod", "node", "gpus"}}
+	for _, d := range s.Profiles[0].Decisions {
+		rows = append(rows, []string{text(d.Pod), text(d.Node), strings.ReplaceAll(indexes(d.GPUs), ",", "|")})
+	}
+	return csv.NewWriter(w).WriteAll(rows)
+}

@@ -1,0 +1,208 @@
+package sim
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/berth-scheduler/berth/api/v1alpha1"
+	"github.com/berth-scheduler/berth/internal/engine"
+	fw "github.com/berth-scheduler/berth/internal/framework"
+	"github.com/berth-scheduler/berth/internal/objects"
+)
+
+// shutdownSeconds is how long a victim takes to leave. Its successor starts its work over.
+const shutdownSeconds = 30
+
+// replay runs a trace by its own times.
+type replay struct {
+	*world
+	out *Outcome
+	now float64
+	// exits are sorted, the soonest last.
+	exits     []exit
+	gangSizes map[string]int
+	waits     []float64
+	// waiting counts the pods that wait, and hungry those of them that want a GPU.
+	waiting, hungry int
+	// got and owed are GPU-seconds by queue.
+	got, owed map[string]float64
+}
+
+// exit is the end of one run of a pod.
+type exit struct {
+	at      float64
+	life    *life
+	run     int
+	evicted bool
+}
+
+func newReplay(w *world, out *Outcome, queues []objects.Object) *replay {
+	r := &replay{world: w, out: out, gangSizes: map[string]int{}, got: map[string]float64{}, owed: map[string]float64{}}
+	named := map[string]bool{}
+	for _, pod := range w.trace.Pods {
+		r.gangSizes[pod.Gang]++
+		if pod.Queue != "" {
+			named[pod.Queue] = true
+		}
+	}
+	for _, o := range queues {
+		w.Store.Set(o)
+		clear(named)
+	}
+	for name := range named {
+		queue := &v1alpha1.Queue{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		queue.Spec.Resources.GPU = &v1alpha1.QueueResource{Quota: new(math.Floor(w.gpus / float64(len(named))))}
+		w.Store.Set(objects.Object{Kind: objects.Queue, Object: queue})
+	}
+	return r
+}
+
+func (r *replay) run(progress func()) {
+	lives := make([]*life, len(r.trace.Pods))
+	for i := range lives {
+		lives[i] = &life{Pod: &r.trace.Pods[i], index: i}
+	}
+	if len(lives) == 0 {
+		return
+	}
+	slices.SortStableFunc(lives, func(a, b *life) int { return cmp.Compare(a.Arrival, b.Arrival) })
+	start, arrivals := lives[0].Arrival, lives
+	r.now = start
+	var history []Sample
+	for len(arrivals) > 0 || len(r.exits) > 0 {
+		next := math.Inf(1)
+		if len(arrivals) > 0 {
+			next = arrivals[0].Arrival
+		}
+		if len(r.exits) > 0 {
+			next = min(next, r.exits[len(r.exits)-1].at)
+		}
+		if next > 2*maxSeconds {
+			break
+		}
+		r.advance(next)
+		for len(r.exits) > 0 && r.exits[len(r.exits)-1].at <= r.now {
+			r.leave()
+		}
+		for ; len(arrivals) > 0 && arrivals[0].Arrival <= r.now; arrivals = arrivals[1:] {
+			r.enter(arrivals[0])
+			progress()
+		}
+		r.Cycle(clock(r.now), r.apply)
+		history = append(history, Sample{(r.now - start) / 3600, r.percent(r.allocated()), r.Meter.Watts(r.Cluster) / 1000, float64(r.waiting)})
+		if r.out.GPUMap == nil && len(arrivals) <= len(lives)/2 {
+			r.out.GPUMap = r.gpuMap()
+		}
+	}
+	r.conclude(r.now-start, history)
+}
+
+// advance adds the time up to the next event to the running totals.
+func (r *replay) advance(to float64) {
+	seconds, held := to-r.now, r.allocated()
+	if r.now = to; seconds == 0 {
+		return
+	}
+	r.out.AllocationPercent += seconds * r.percent(held)
+	r.out.MeanWatts += seconds * r.Meter.Watts(r.Cluster)
+	if r.hungry > 0 {
+		r.out.StrandedGPUs += seconds * max(0, r.gpus-held)
+	}
+	for _, q := range r.Cluster.Queues() {
+		if owed := r.Engine.FairShare(q)[fw.DimGPU]; owed > 0 && len(q.Children) == 0 {
+			r.owed[q.Name] += seconds * owed
+			r.got[q.Name] += seconds * min(owed, q.Accounts[fw.DimGPU].Allocated.Float())
+		}
+	}
+}
+
+func (r *replay) count(l *life, sign int) {
+	r.waiting += sign
+	r.hungry += sign * int(min(1, l.GPUs))
+}
+
+func (r *replay) enter(l *life) {
+	r.count(l, +1)
+	r.submit(l, r.now, func(pod *corev1.Pod) {
+		owner := strconv.Itoa(l.index)
+		pod.Spec.Priority, pod.Labels[v1alpha1.LabelQueue] = &l.Priority, l.Queue
+		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: owner, UID: types.UID(owner), Controller: new(true)}}
+		if l.Gang != "" {
+			pod.Labels[v1alpha1.LabelGang], pod.Annotations[v1alpha1.AnnotationMinMembers] = l.Gang, strconv.Itoa(cmp.Or(l.MinMembers, r.gangSizes[l.Gang]))
+		}
+	})
+}
+
+func (r *replay) schedule(e exit) {
+	if !math.IsInf(e.at, 1) {
+		i, _ := slices.BinarySearchFunc(r.exits, e.at, func(other exit, at float64) int { return cmp.Compare(at, other.at) })
+		r.exits = slices.Insert(r.exits, i, e)
+	}
+}
+
+func (r *replay) leave() {
+	e := r.exits[len(r.exits)-1]
+	if r.exits = r.exits[:len(r.exits)-1]; e.run != e.life.runs {
+		return
+	}
+	if r.stop(e.life, !e.evicted); e.evicted {
+		r.enter(e.life)
+	}
+}
+
+func (r *replay) apply(result *engine.Result) {
+	for _, d := range result.Decisions {
+		for _, pod := range d.Pods {
+			if pod.State != fw.Placed {
+				continue
+			}
+			l := r.start(pod, r.now)
+			r.count(l, -1)
+			r.schedule(exit{r.now + l.Duration, l, l.runs, false})
+			if r.out.Decisions[l.index].Node == "" {
+				r.out.decide(l)
+				r.waits = append(r.waits, r.now-l.Arrival)
+			}
+		}
+		for _, ev := range d.Evictions {
+			l := r.pods[ev.Pod.Name]
+			r.exits = slices.DeleteFunc(r.exits, func(e exit) bool { return e.life == l })
+			r.schedule(exit{r.now + shutdownSeconds, l, l.runs, true})
+			r.out.Evictions++
+		}
+	}
+}
+
+func (r *replay) conclude(seconds float64, history []Sample) {
+	out := r.out
+	if out.EnergyKWh = out.MeanWatts / 3.6e6; seconds > 0 {
+		out.AllocationPercent, out.MeanWatts, out.StrandedGPUs = out.AllocationPercent/seconds, out.MeanWatts/seconds, out.StrandedGPUs/seconds
+	} else {
+		out.AllocationPercent, out.MeanWatts = history[0].AllocationPercent, 1000*history[0].Kilowatts
+	}
+	slices.Sort(r.waits)
+	for _, wait := range r.waits {
+		out.MeanWaitSeconds += wait / float64(len(r.waits))
+		out.P99WaitSeconds = r.waits[(len(r.waits)*99-1)/100]
+	}
+	var sum, squares float64
+	for _, name := range slices.Sorted(maps.Keys(r.owed)) {
+		part := r.got[name] / r.owed[name]
+		sum, squares = sum+part, squares+part*part
+	}
+	if squares > 0 {
+		out.Fairness = sum * sum / (float64(len(r.owed)) * squares)
+	}
+	for i, sample := range history {
+		if last := len(out.Samples) - 1; last < 0 || i == len(history)-1 || (sample.At-out.Samples[last].At)*3600 >= seconds/samples {
+			out.Samples = append(out.Samples, sample)
+		}
+	}
+}

@@ -1,0 +1,159 @@
+// Package sim replays a trace of pods through the same engine as `berth run`.
+package sim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	fw "github.com/berth-scheduler/berth/internal/framework"
+	"github.com/berth-scheduler/berth/internal/manifest"
+	"github.com/berth-scheduler/berth/internal/sheet"
+)
+
+const (
+	maxNodes = 20_000
+	maxPods  = 1_000_000
+	// maxSeconds is about a century, which time.Duration can hold.
+	maxSeconds = 3e9
+)
+
+// Trace is a cluster and the pods that come to it.
+type Trace struct {
+	Nodes []Node
+	Pods  []Pod
+}
+
+// Node is a row of the nodes file.
+type Node struct {
+	Name, Model    string
+	CPU, MiB, GPUs int64
+}
+
+// Pod is a row of the pods file.
+type Pod struct {
+	Name string
+	// Milli is the thousandths that it takes of each of its GPUs.
+	CPU, MiB, GPUs, Milli int64
+	Models                []string
+	// Arrival and Duration are seconds. Duration is infinite for a pod that never ends.
+	Arrival, Duration float64
+	Queue, Gang       string
+	MinMembers        int
+	Priority          int32
+}
+
+func (p *Pod) demand() float64 { return float64(p.GPUs*p.Milli) / 1000 }
+
+// unique returns a row's name, which no earlier row may have.
+func unique(row *sheet.Row, column string, seen map[string]bool, limit int) string {
+	name := row.Text(column)
+	if name == "" || seen[name] {
+		row.Fail(column, "the name %.60q is empty or used twice", name)
+	} else if len(seen) == limit {
+		row.Fail(column, "there are more rows than the limit of %d", limit)
+	}
+	seen[name] = true
+	return name
+}
+
+// Read reads the two files, in the format of Alibaba's openb trace.
+func Read(nodesPath, podsPath string) (*Trace, error) {
+	t, names := &Trace{}, map[string]bool{}
+	err := sheet.Read(nodesPath, []string{"sn", "cpu_milli", "memory_mib", "gpu"}, func(row *sheet.Row) {
+		t.Nodes = append(t.Nodes, Node{unique(row, "sn", names, maxNodes), row.Text("model"), row.Int("cpu_milli", 1e9), row.Int("memory_mib", 1e10), row.Int("gpu", fw.MaxGPUs)})
+	})
+	if err == nil && len(t.Nodes) == 0 {
+		err = &manifest.Error{File: nodesPath, Err: errors.New("there is no node in it")}
+	}
+	if err != nil {
+		return nil, err
+	}
+	clear(names)
+	return t, sheet.Read(podsPath, []string{"name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli"}, func(row *sheet.Row) {
+		t.Pods = append(t.Pods, readPod(row, unique(row, "name", names, maxPods)))
+	})
+}
+
+func readPod(row *sheet.Row, name string) Pod {
+	p := Pod{
+		Name: name, CPU: row.Int("cpu_milli", 1e9), MiB: row.Int("memory_mib", 1e10), GPUs: row.Int("num_gpu", fw.MaxGPUs), Milli: row.Int("gpu_milli", 1000),
+		Models: strings.FieldsFunc(row.Text("gpu_spec"), func(r rune) bool { return r == '|' || r == ' ' }),
+		Queue:  row.Text("queue"), Gang: row.Text("gang"), Duration: math.Inf(1),
+	}
+	if p.GPUs > 0 && p.Milli == 0 {
+		row.Fail("gpu_milli", "it must be above 0 for a pod with GPUs; a whole GPU is 1000")
+	}
+	slices.Sort(p.Models)
+	p.Models = slices.Compact(p.Models)
+	p.Arrival, _ = row.Number("creation_time", 0, maxSeconds)
+	started, _ := row.Number("scheduled_time", 0, maxSeconds)
+	if duration, given := row.Number("duration", 0, maxSeconds); given {
+		p.Duration = duration
+	} else if ended, given := row.Number("deletion_time", 0, maxSeconds); given {
+		p.Duration = max(0, ended-max(started, p.Arrival))
+	}
+	priority, _ := row.Number("priority", math.MinInt32, math.MaxInt32)
+	members, _ := row.Number("min_members", 0, maxPods)
+	p.Priority, p.MinMembers = int32(priority), int(members)
+	return p
+}
+
+// Scale changes the number of nodes by one factor, keeping their mix, and how fast pods arrive by another.
+func (t *Trace) Scale(nodes, load float64) error {
+	count := max(1, math.Round(float64(len(t.Nodes))*nodes))
+	if count > maxNodes {
+		return fmt.Errorf("--scale-nodes: this makes more than the limit of %d nodes", maxNodes)
+	}
+	if original := t.Nodes; nodes != 1 {
+		slices.SortStableFunc(original, func(a, b Node) int { return cmp.Or(strings.Compare(a.Model, b.Model), cmp.Compare(a.GPUs, b.GPUs)) })
+		t.Nodes = make([]Node, int(count))
+		for i := range t.Nodes {
+			t.Nodes[i] = original[(2*i+1)*len(original)/(2*len(t.Nodes))]
+			t.Nodes[i].Name += fmt.Sprint("-", i)
+		}
+	}
+	for i := range t.Pods {
+		if t.Pods[i].Arrival /= load; t.Pods[i].Arrival > maxSeconds {
+			return errors.New("--scale-load: this stretches the trace past a century")
+		}
+	}
+	return nil
+}
+
+// Synthetic returns a day in a cluster of three GPU models that three teams share.
+func Synthetic() *Trace {
+	t, random := &Trace{}, rand.New(rand.NewPCG(1, 2))
+	for i := range 48 {
+		node := []Node{{"", "T4", 64000, 262144, 2}, {"", "A10", 96000, 393216, 8}, {"", "A100", 96000, 786432, 8}}[i%3]
+		node.Name = fmt.Sprintf("node-%02d", i)
+		t.Nodes = append(t.Nodes, node)
+	}
+	const day = 86400
+	for at := 0.0; at < day; at += random.ExpFloat64() * 44 / (1 - 0.8*math.Cos(2*math.Pi*at/day)) {
+		p := Pod{Arrival: math.Round(at), Duration: math.Round(600 + random.ExpFloat64()*6600), Queue: []string{"vision", "vision", "speech", "search"}[random.IntN(4)], GPUs: 1, Milli: 1000}
+		members := 1
+		switch kind := random.IntN(100); {
+		case kind < 10:
+			p.GPUs, p.Milli = 0, 0
+		case kind < 55:
+			p.Milli = []int64{160, 230, 320, 470, 500, 650, 810}[random.IntN(7)]
+		case kind < 94:
+		case kind < 98:
+			p.GPUs = 2
+		default:
+			p.GPUs, members, p.Gang = 4, 2+random.IntN(3), fmt.Sprint("gang-", len(t.Pods))
+		}
+		p.CPU = max(2000, p.GPUs*p.Milli*[]int64{4, 8, 12, 16}[random.IntN(4)])
+		p.MiB = 4 * p.CPU
+		for range members {
+			p.Name = fmt.Sprintf("pod-%04d", len(t.Pods))
+			t.Pods = append(t.Pods, p)
+		}
+	}
+	return t
+}
