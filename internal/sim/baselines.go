@@ -14,21 +14,25 @@ import (
 
 // baselines are published policies to compare with. They exist only in the simulator.
 func baselines(trace *Trace) map[string]func(fw.Cluster) fw.Policy {
+	var order shuffled
+	if len(trace.Pods) > 0 {
+		order.seed = trace.Pods[0].Name
+	}
 	return map[string]func(fw.Cluster) fw.Policy{
-		"fgd":     func(fw.Cluster) fw.Policy { return newFGD(trace.Pods) },
-		"pwr":     func(fw.Cluster) fw.Policy { return pwr{} },
-		"bestfit": func(fw.Cluster) fw.Policy { return bestFit{} },
+		"fgd":     func(fw.Cluster) fw.Policy { return newFGD(order, trace.Pods) },
+		"pwr":     func(fw.Cluster) fw.Policy { return pwr{order} },
+		"bestfit": func(fw.Cluster) fw.Policy { return bestFit{order} },
 	}
 }
 
 const milli = fw.WholeGPU / 1000
 
-// shuffled breaks ties by one fixed random order of the nodes, as the published runs did.
-type shuffled struct{}
+// shuffled breaks ties by one random order of the nodes for each trace, as the published runs did.
+type shuffled struct{ seed string }
 
-func (shuffled) TieBreak(_ *fw.Shape, node *fw.Node) float64 {
+func (s shuffled) TieBreak(_ *fw.Shape, node *fw.Node) float64 {
 	hash := fnv.New64a()
-	_, _ = hash.Write([]byte(node.Name))
+	_, _ = hash.Write([]byte(s.seed + node.Name))
 	// FNV alone leaves names that differ only at the end close together.
 	mixed := hash.Sum64() * 0x9e3779b97f4a7c15
 	return float64((mixed ^ mixed>>29) * 0xbf58476d1ce4e5b9 >> 11)
@@ -72,7 +76,7 @@ type podGroup struct {
 	share float64
 }
 
-func newFGD(pods []Pod) *fgd {
+func newFGD(order shuffled, pods []Pod) *fgd {
 	groups := map[string]*podGroup{}
 	for _, p := range pods {
 		key := fmt.Sprint(p.CPU, p.GPUs, p.Milli, p.Models)
@@ -81,7 +85,7 @@ func newFGD(pods []Pod) *fgd {
 		}
 		groups[key].share++
 	}
-	f, covered := &fgd{}, 0.0
+	f, covered := &fgd{shuffled: order}, 0.0
 	for _, key := range slices.SortedFunc(maps.Keys(groups), func(a, b string) int { return cmp.Or(cmp.Compare(groups[b].share, groups[a].share), cmp.Compare(a, b)) }) {
 		if covered < 0.95*float64(len(pods)) {
 			f.groups, covered = append(f.groups, *groups[key]), covered+groups[key].share
