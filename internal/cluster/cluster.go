@@ -31,9 +31,9 @@ type Cluster struct {
 	// claimableGPUs are offered through resource slices, not node allocatable.
 	claimableGPUs int64
 
-	shapes      map[string]*fw.Shape
-	gpuTurnover int
-	leaving     map[*fw.Pod]struct{}
+	shapes                     map[string]*fw.Shape
+	gpuTurnover, otherTurnover int
+	leaving                    map[*fw.Pod]struct{}
 	// byController is built when it is first asked for, as few clusters need it.
 	byController map[types.UID][]*fw.Pod
 
@@ -140,8 +140,8 @@ func (c *Cluster) TakeWarnings() []Warning {
 // Shapes implements framework.Cluster.
 func (c *Cluster) Shapes() iter.Seq[*fw.Shape] { return maps.Values(c.shapes) }
 
-// GPUTurnover implements framework.Cluster.
-func (c *Cluster) GPUTurnover() int { return c.gpuTurnover }
+// Turnover implements framework.Cluster.
+func (c *Cluster) Turnover() (gpu, other int) { return c.gpuTurnover, c.otherTurnover }
 
 // Gangs yields every gang, in no fixed order.
 func (c *Cluster) Gangs() iter.Seq[*fw.Gang] { return maps.Keys(c.gangs) }

@@ -64,6 +64,8 @@ func (c *Cluster) swapShape(before *fw.Pod, shape *fw.Shape, state fw.State) *fw
 	wasGPU := counted(before.State) && before.Shape.WantsGPU()
 	if isGPU := counted(state) && shape.WantsGPU(); isGPU != wasGPU {
 		c.gpuTurnover++
+	} else if counted(state) != counted(before.State) {
+		c.otherTurnover++
 	}
 	if counted(state) {
 		if known := c.shapes[shape.Key]; known != nil {

@@ -18,8 +18,8 @@ type Cluster interface {
 
 	// Shapes yields those with unfinished pods, in no fixed order.
 	Shapes() iter.Seq[*Shape]
-	// GPUTurnover counts the GPU pods that have ever come or gone.
-	GPUTurnover() int
+	// Turnover counts the pods that have ever come or gone, with a GPU and without.
+	Turnover() (gpu, other int)
 
 	// Queues are sorted by name, and replaced when a queue's terms change.
 	Queues() []*Queue

@@ -116,6 +116,11 @@ func Node(name, size, labels string, spec ...string) Manifest {
 	return Encode(node)
 }
 
+// Drawing gives a node a power that rises in a line from idle to full.
+func Drawing(node Manifest, idle, full int) Manifest {
+	return Manifest(strings.Replace(string(node), `"labels":`, fmt.Sprintf(`"annotations":{"phd.uqtr.ca/power_idle":"%d","phd.uqtr.ca/power_max":"%d"},"labels":`, idle, full), 1))
+}
+
 // Option changes a pod.
 type Option func(*corev1.Pod)
 

@@ -23,10 +23,10 @@ import (
 	. "github.com/berth-scheduler/berth/internal/testkit"
 )
 
-func configFile(t *testing.T, batch string) string {
+func configFile(t *testing.T, fields string) string {
 	t.Helper()
 	file := filepath.Join(t.TempDir(), "config.yaml")
-	if err := os.WriteFile(file, []byte("{apiVersion: berth.scheduler/v1alpha1, kind: Configuration, batch: {"+batch+"}}"), 0o600); err != nil {
+	if err := os.WriteFile(file, []byte("{apiVersion: berth.scheduler/v1alpha1, kind: Configuration, "+fields+"}"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	return file
@@ -100,7 +100,7 @@ func TestReclaimEvictsOnceAndHoldsTheRoomAcrossARestart(t *testing.T) {
 	slow := Notes(sandbox.AnnotationShutdown + "=1h")
 	c := newCluster(t, ownCRDs, Node("n1", "gpu=4", ""), Node("n2", "gpu=4", ""), Queue("a", 4, -1), Queue("b", 4, -1),
 		Pods("a", 7, "gpu=1", In("a"), slow, Spec("terminationGracePeriodSeconds: 3600")))
-	berth := c.run("--config", configFile(t, "maxMoves: 0, usageHalfLife: 2s"))
+	berth := c.run("--config", configFile(t, "batch: {maxMoves: 0, usageHalfLife: 2s}"))
 	c.eventually("all run", func() bool {
 		return c.count("a", func(pod corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning }) == 7
 	})

@@ -83,6 +83,31 @@ func TestBindsAMixedWorkloadAndTellsTheRestWhy(t *testing.T) {
 	c.audit()
 }
 
+func TestAPlannerBatchesAndMovesPods(t *testing.T) {
+	config := configFile(t, `profiles: [{name: thrifty, policies: [{name: PowerAware, args: {optimizer: Nsga2, scaling: Range, maxMoves: 1, batchWindow: 2s,
+		cpuLBCriteria: {weight: 0}, memLBCriteria: {weight: 0}, podLBCriteria: {weight: 0}, cpuFragmentationCriteria: {weight: 0}, memFragmentationCriteria: {weight: 0}}}]}]`)
+	c := newCluster(t, Drawing(Node("hungry", "cpu=8", ""), 100, 420), Drawing(Node("thrifty", "cpu=4", ""), 50, 70))
+	berth := c.run("--config", config)
+	berth.awaitLog("msg=scheduling")
+	// One at a time, small would take thrifty and push large to hungry.
+	c.create(Pod("a-small", "cpu=1"), Pod("large", "cpu=4"))
+	c.awaitBound("", 2)
+	if node := c.pods("large")[0].Spec.NodeName; node != "thrifty" {
+		t.Errorf("large is on %s", node)
+	}
+	c.create(Objectf(objects.Deployment, "web", `spec: {selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}},
+		spec: {schedulerName: berth, containers: [{name: c, image: i, resources: {requests: {cpu: 2}}}]}}}`))
+	c.awaitBound("web", 1)
+	c.delete("large")
+	// A new leader looks at the running pods at once, and this one would within a minute.
+	berth.end(syscall.SIGTERM)
+	c.run("--config", config)
+	c.eventually("the replica has moved to save power", func() bool {
+		events := c.events("Preempted", "web")
+		return c.count("web", func(pod corev1.Pod) bool { return pod.Spec.NodeName == "thrifty" }) == 1 && len(events) == 1 && strings.HasPrefix(events[0].Note, "Reoptimize")
+	})
+}
+
 func TestAStandbyTakesOver(t *testing.T) {
 	c := newCluster(t, Node("n1", "gpu=2", ""), Pod("first", "gpu=1"))
 	leader := c.run("--leader-elect=true")

@@ -47,6 +47,10 @@ func TestBadInputIsOneMessageAndStatus2(t *testing.T) {
 		{node, configured("profiles: [{name: a, policies: [{name: Pak}]}]"), `profiles[0].policies[0].name: there is no scoring policy "Pak"`},
 		{node, configured("profiles: [{name: a, policies: [{name: Pack, args: {x: 1}}]}]"), "profiles[0].policies[0].args: x: unknown field"},
 		{node, configured("profiles: [{name: a, policies: [{name: Pack, weight: -1}]}]"), "profiles[0].policies[0].weight"},
+		{node, configured("profiles: [{name: a, policies: [{name: PowerAware, args: {optimizer: Best}}]}]"), `args: optimizer: "Best" is not one of`},
+		{node, configured("profiles: [{name: a, policies: [{name: PowerAware, args: {powerCriteria: {weight: -1}}}]}]"), "powerCriteria.weight"},
+		{node, configured("profiles: [{name: a, policies: [{name: PowerAware, args: {powerCriteria: {weight: 0}, " + powerOnly + "}}]}]"), "every criterion has weight 0"},
+		{"", []string{"simulate", "--profile", "default,fast"}, `there is no profile "fast"`},
 		{node, configured("batch: {}\nbatch: {}"), `config.yaml:4: not valid YAML: key "batch" already set`},
 	} {
 		if row.args == nil {

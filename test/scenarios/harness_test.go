@@ -86,13 +86,18 @@ func configFile(t testing.TB, body string) string {
 // expect evaluates Starlark expressions over a plan. testdata/expect.star has their vocabulary.
 func expect(t *testing.T, planJSON string, expressions ...string) {
 	t.Helper()
+	expectExplained(t, planJSON, "null", expressions)
+}
+
+func expectExplained(t *testing.T, planJSON, explanationJSON string, expressions []string) {
+	t.Helper()
 	thread := &starlark.Thread{}
 	glob := starlark.NewBuiltin("glob", func(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, _ []starlark.Tuple) (starlark.Value, error) {
 		matches, err := path.Match(string(args[0].(starlark.String)), string(args[1].(starlark.String)))
 		return starlark.Bool(matches), err
 	})
 	names, err := starlark.ExecFileOptions(&syntax.FileOptions{}, thread, "testdata/expect.star", nil,
-		starlark.StringDict{"json": starjson.Module, "text": starlark.String(planJSON), "glob": glob})
+		starlark.StringDict{"json": starjson.Module, "text": starlark.String(planJSON), "explained": starlark.String(explanationJSON), "glob": glob})
 	if len(expressions) == 0 {
 		err = errors.New("the scenario expects nothing")
 	}
@@ -130,7 +135,7 @@ func runAll(t *testing.T, scenarios []scenario) {
 	}
 }
 
-// TestCases runs each file under testdata. Its comments "# args:" and "# expect:" drive the run.
+// TestCases runs each file under testdata. Its comments "# args:", "# explain:" and "# expect:" drive the run.
 func TestCases(t *testing.T) {
 	files, err := filepath.Glob("testdata/*/*.case.yaml")
 	if err != nil || len(files) == 0 {
@@ -142,15 +147,17 @@ func TestCases(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			args, expressions := []string{"plan", "--check", "-o", "json"}, []string{}
+			args, expressions, explanation := []string{"-o", "json"}, []string{}, "null"
 			for line := range strings.Lines(string(text)) {
 				if more, found := strings.CutPrefix(line, "# args:"); found {
-					args = append(args, strings.Fields(more)...)
+					args = append(args, strings.Fields(strings.ReplaceAll(more, "{dir}", filepath.Dir(name)))...)
+				} else if pod, found := strings.CutPrefix(line, "# explain:"); found {
+					explanation = run(t, Manifest(text), append([]string{"explain", strings.TrimSpace(pod)}, args...)...)
 				} else if expression, found := strings.CutPrefix(line, "# expect:"); found {
 					expressions = append(expressions, strings.TrimSpace(expression))
 				}
 			}
-			expect(t, run(t, Manifest(text), args...), expressions...)
+			expectExplained(t, run(t, Manifest(text), append([]string{"plan", "--check"}, args...)...), explanation, expressions)
 		})
 	}
 }

@@ -33,7 +33,15 @@ type world struct {
 }
 
 func newWorld(t tester, cluster Manifest) *world {
-	s, err := scheduler.New(scheduler.Options{Config: config.Default()})
+	return configuredWorld(t, "", cluster)
+}
+
+func configuredWorld(t tester, configFile string, cluster Manifest) *world {
+	loaded, err := config.Load(configFile)
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	s, err := scheduler.New(scheduler.Options{Config: loaded})
 	if err != nil {
 		t.Fatalf("%v", err)
 	}

@@ -16,11 +16,16 @@ const milli = fw.WholeGPU / 1000
 const (
 	commonShapes = 32
 	maxBlock     = 8
+	// A pod that asks for more than any node has must not teach Pack anything.
+	absurdCPU, absurdMemory = 10_000_000, 1 << 47
 )
 
-// mix is what Pack has learnt from the GPU pods that run or wait.
+// mix is what Pack has learnt from the pods that run or wait.
 type mix struct {
-	pods, sharers int
+	gpuPods, sharers, otherPods int
+	// otherCPU is the part of all requested CPU that pods with no GPU ask for,
+	// and bytesPerCPU how much memory they want with each millicore.
+	otherCPU, bytesPerCPU float64
 	// appetites are the shapes with the largest shares of GPU demand.
 	appetites []appetite
 	// blocks[k] is the squared share of the pods that take k whole GPUs.
@@ -49,16 +54,23 @@ func learn(cluster fw.Cluster) *mix {
 	counts, bound := map[size]int64{}, map[string]int64{}
 	var total int64
 	var sharing [101]float64
+	var allCPU, otherCPU, otherMemory fw.Sum
 	for shape := range cluster.Shapes() {
 		s := size{shape.Requests.CPU, shape.Requests.Memory, shape.Requests.GPUs, 1000}
 		if shape.Slice.Devices > 0 {
 			s.devices, s.each = int64(shape.Slice.Devices), (shape.Slice.ShareOf(cluster.SmallestGPU())+milli-1)/milli
 		}
-		if s.devices == 0 || s.devices > fw.MaxGPUs || s.each > 1000 {
+		if s.devices > fw.MaxGPUs || s.each > 1000 || s.cpu > absurdCPU || s.memory > absurdMemory {
 			continue
 		}
 		count := int64(shape.Count)
-		m.pods += shape.Count
+		if allCPU.Add(fw.MulCapped(count, s.cpu), +1); s.devices == 0 {
+			m.otherPods += shape.Count
+			otherCPU.Add(fw.MulCapped(count, s.cpu), +1)
+			otherMemory.Add(fw.MulCapped(count, s.memory), +1)
+			continue
+		}
+		m.gpuPods += shape.Count
 		counts[s] += count
 		total += count * s.devices * s.each
 		if shape.Slice.Devices > 0 {
@@ -89,7 +101,9 @@ func learn(cluster fw.Cluster) *mix {
 	for _, key := range slices.Sorted(maps.Keys(bound)) {
 		m.modelSets = append(m.modelSets, modelSet{strings.Split(key, "\n"), float64(bound[key]) / float64(total)})
 	}
-	m.holes = priceHoles(sharing)
+	if m.holes = priceHoles(sharing); otherCPU.Float() > 0 {
+		m.otherCPU, m.bytesPerCPU = otherCPU.Float()/allCPU.Float(), otherMemory.Float()/otherCPU.Float()
+	}
 	return m
 }
 
@@ -112,7 +126,7 @@ func priceHoles(counts [101]float64) (prices [101]float64) {
 		waste[r] = math.Exp(-float64(r))
 	}
 	weight = target
-	for range 100 {
+	for round := 0; round == 0 || round < 100 && len(sizes) > 0; round++ {
 		for r := range ahead {
 			ahead[r], behind[r] = waste[r], float64(max(0, 1-r))
 			for _, s := range sizes {
@@ -153,6 +167,15 @@ func (m *mix) starved(gpu, cpu, memory float64) (sum float64) {
 		}
 	}
 	return sum / max(gpu, 1)
+}
+
+// lopsided weighs, in CPUs, the free CPU or memory that pods with no GPU could not use for want of the other.
+func (m *mix) lopsided(cpu, memory float64) float64 {
+	if m.bytesPerCPU == 0 {
+		return 0
+	}
+	fed := memory / m.bytesPerCPU
+	return (cpu - fed) * (cpu - fed) / max(cpu, fed, 1) / 1000
 }
 
 // broken weighs the idle GPUs that are left over when multi-GPU pods fill a node.

@@ -2,7 +2,7 @@
 //
 // Each node has a potential: how much of what is free on it will be hard to
 // use, given the pods that this cluster sees. A pod goes where the potential
-// rises least. docs/policies.md has the formula.
+// rises least. docs/placement.md has the formula.
 package pack
 
 import (
@@ -23,6 +23,11 @@ const (
 	hostWattWeight = 0.7
 	gpuWattWeight  = 4
 	pressureWeight = 550
+	lopsidedWeight = 30
+	// pressureOnset has a model count as scarce a little before it is sure to run out.
+	pressureOnset = 1.05
+	// usualOtherCPU is the part of the CPU that pods with no GPU may take before starving counts for more.
+	usualOtherCPU = 0.3
 )
 
 const (
@@ -36,13 +41,15 @@ const (
 type Policy struct {
 	cluster fw.Cluster
 	mix     *mix
-	// learntAt is the cluster's GPU turnover when mix was made.
-	learntAt int
-	// fade turns the power terms off as the cluster fills up.
-	fade     float64
-	scarcity map[string]float64
-	epoch    uint64
-	nodes    []nodeState // by NodeID
+	// These are the cluster's turnover when mix was made.
+	gpuTurnover, otherTurnover int
+	// fade turns the power terms off as the cluster fills up, and those for room up.
+	fade             float64
+	starving, blocks float64
+	noGPUs           bool
+	scarcity         map[string]float64
+	epoch            uint64
+	nodes            []nodeState // by NodeID
 }
 
 // nodeState is what Pack knows of a node before the pod arrives.
@@ -64,8 +71,9 @@ func (*Policy) Name() string { return "Pack" }
 
 // Tune implements framework.Tuner.
 func (p *Policy) Tune() (changed bool) {
-	if turnover := p.cluster.GPUTurnover(); p.mix == nil || 10*(turnover-p.learntAt) > p.mix.pods {
-		p.mix, p.learntAt, changed = learn(p.cluster), turnover, true
+	gpu, other := p.cluster.Turnover()
+	if p.mix == nil || 10*(gpu-p.gpuTurnover) > p.mix.gpuPods || 10*(other-p.otherTurnover) > max(p.mix.otherPods, p.mix.gpuPods) {
+		p.mix, p.gpuTurnover, p.otherTurnover, changed = learn(p.cluster), gpu, other, true
 		clear(p.scarcity)
 	}
 	var capacity, used float64
@@ -73,9 +81,11 @@ func (p *Policy) Tune() (changed bool) {
 		capacity += pool.Capacity[fw.DimGPU].Float()
 		used += pool.Used[fw.DimGPU].Float()
 	}
-	if fade := math.Round(4*min(1, max(0, (0.9-used/max(capacity, 1))/0.1))) / 4; fade != p.fade {
-		p.fade, changed = fade, true
+	if fade := math.Round(4*min(1, max(0, (0.9-used/max(capacity, 1))/0.1))) / 4; fade != p.fade || p.noGPUs != (capacity == 0) {
+		p.fade, p.noGPUs, changed = fade, capacity == 0, true
 	}
+	p.starving = starvedWeight * (4 - 3*p.fade) * (1 + 10*min(0.2, max(0, p.mix.otherCPU-usualOtherCPU)))
+	p.blocks = blockWeight * (3 - 2*p.fade) / 3
 	if changed = p.priceModels(capacity-used) || changed; changed {
 		p.epoch++
 	}
@@ -103,7 +113,7 @@ func (p *Policy) priceModels(free float64) (changed bool) {
 		}
 	}
 	for i, pool := range pools {
-		if scarcity := math.Round(pressureSteps*(1-1/max(1, pressure[i]))) / pressureSteps; scarcity != p.scarcity[pool.Model] {
+		if scarcity := math.Round(pressureSteps*(1-1/max(1, pressureOnset*pressure[i]))) / pressureSteps; scarcity != p.scarcity[pool.Model] {
 			p.scarcity[pool.Model], changed = scarcity, true
 		}
 	}
@@ -136,8 +146,11 @@ func (p *Policy) Score(shape *fw.Shape, node *fw.Node, gpus []int) float64 {
 func (p *Policy) potential(node *fw.Node, freeGPU fw.Share, idle, moreCPU, moreMemory int64) float64 {
 	has, used := &node.Allocatable, &node.Soon.Used
 	cpu, memory := max(0, max(0, has.CPU-used.CPU)-moreCPU), max(0, max(0, has.Memory-used.Memory)-moreMemory)
-	return starvedWeight*p.mix.starved(float64(freeGPU)/float64(milli), float64(cpu), float64(memory)) +
-		blockWeight*p.mix.broken(idle) + hostWattWeight*p.fade*p.nodes[node.ID].power.Host(has.CPU-cpu)
+	watts := hostWattWeight * p.fade * p.nodes[node.ID].power.Host(has.CPU-cpu)
+	if p.noGPUs {
+		return watts + lopsidedWeight*p.mix.lopsided(float64(cpu), float64(memory))
+	}
+	return watts + p.starving*p.mix.starved(float64(freeGPU)/float64(milli), float64(cpu), float64(memory)) + p.blocks*p.mix.broken(idle)
 }
 
 func (p *Policy) state(node *fw.Node) *nodeState {
@@ -170,7 +183,7 @@ func (p *Policy) ScoreGPU(shape *fw.Shape, node *fw.Node, free fw.Share) float64
 	cost := holeWeight * (p.mix.hole(free-shape.Slice.ShareOf(node.GPUMemoryMiB)) - p.mix.hole(free))
 	if free == fw.WholeGPU {
 		idle := node.IdleGPUs(&node.Soon)
-		cost += blockWeight * (p.mix.broken(idle-1) - p.mix.broken(idle))
+		cost += p.blocks * (p.mix.broken(idle-1) - p.mix.broken(idle))
 	}
 	return -cost
 }

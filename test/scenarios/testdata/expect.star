@@ -30,3 +30,6 @@ def near(a, b): return abs(a - b) <= 0.01
 def queue(name): return [q for q in plan["queues"] if q["name"] == name][0]
 def fair_share(name): return queue(name)["fairShare"]["gpu"]
 def allocated(name): return queue(name)["allocated"]["gpu"]
+def warned(object): return warning(object) != ""
+def watts(): return plan["power"]["watts"]
+def score(name, policy): return [c for c in json.decode(explained)["candidates"] if c["node"] == name][0]["scores"][policy]
