@@ -53,6 +53,8 @@ type Engine struct {
 	reservations reservations
 	// searched has the searches that failed in cycles that were cut short.
 	searched map[searchID]struct{}
+	// resting says when a costly consolidation last failed for a pod.
+	resting map[*fw.Pod]time.Time
 	// postponed and spared are what the API server has lately refused to bind and to evict.
 	postponed                 map[*fw.Gang]postponement
 	spared                    map[*fw.Pod]time.Time
@@ -89,7 +91,7 @@ func New(c *cluster.Cluster, options Options) *Engine {
 	return &Engine{
 		Options: options, policies: sortPolicies(c, options), c: c,
 		waiting: gangSet{}, held: gangSet{}, drawn: gangSet{},
-		short: map[*fw.Gang]time.Time{}, searched: map[searchID]struct{}{},
+		short: map[*fw.Gang]time.Time{}, searched: map[searchID]struct{}{}, resting: map[*fw.Pod]time.Time{},
 		postponed: map[*fw.Gang]postponement{}, spared: map[*fw.Pod]time.Time{},
 	}
 }
@@ -149,6 +151,7 @@ func (e *Engine) begin(now time.Time) (periodic bool) {
 	}
 	e.noteProvided()
 	e.endRespites()
+	maps.DeleteFunc(e.resting, func(_ *fw.Pod, since time.Time) bool { return now.Sub(since).Abs() >= consolidationRest })
 	switch {
 	case everyone:
 		e.wakeAll()

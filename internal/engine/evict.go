@@ -14,6 +14,10 @@ const (
 	pauseAfter = 200 * time.Millisecond
 	// abortAfter is the wall-clock cap on a live search, above its budget of trials.
 	abortAfter = 10 * time.Second
+	// A pod whose consolidation has failed after costlyTrials does not search again for
+	// consolidationRest. In a full cluster it would otherwise do so each time that any pod ends.
+	costlyTrials      = 32
+	consolidationRest = 2 * time.Minute
 )
 
 type searchID struct {
@@ -104,11 +108,18 @@ func (p *phase) claim(step *fw.Step) bool {
 		slices.ContainsFunc(e.claimFilters, func(f fw.ClaimFilter) bool { return !f.MayClaim(claim) }) || e.beyondHelp(step) {
 		return false
 	}
+	if _, rests := e.resting[step.Pods[0]]; rests && p.action == fw.Consolidate {
+		p.failuresOf(step).add(failure)
+		return false
+	}
 	p.searched = true
 	s := newSearch(p, claim)
 	if s.run(); s.best == nil {
 		if failure.constraint == nil && s.mostSeated > 0 {
 			failure.count = min(failure.count, s.mostSeated+1)
+		}
+		if p.action == fw.Consolidate && s.trials >= costlyTrials {
+			e.resting[step.Pods[0]] = e.now
 		}
 		p.failuresOf(step).add(failure)
 		return false

@@ -134,7 +134,7 @@ func (c *clearing) attemptWith(victims []victim) {
 	for _, v := range victims {
 		c.Take(v.pod)
 	}
-	if len(c.taken) > c.depth && c.cheaper() && !c.works() {
+	if len(c.taken) > c.depth && c.cheaper() && !c.suffices() {
 		c.descend(0)
 	}
 }
@@ -159,12 +159,12 @@ func (c *clearing) descend(from int) {
 
 // extend adds a victim, calls further if the pod does not fit yet, and takes it out again.
 func (c *clearing) extend(v victim, further func()) (taken bool) {
-	if c.steps <= 0 || c.units != nil && c.spent().plus(v.harm).compare(c.least) >= 0 && v.with == nil {
+	if c.steps <= 0 || c.Spent() || c.units != nil && c.spent().plus(v.harm).compare(c.least) >= 0 && v.with == nil {
 		return false
 	}
 	c.steps--
 	defer c.e.c.RollBack(c.e.c.Mark())
-	if taken = c.Take(v.pod); taken && c.cheaper() && !c.works() {
+	if taken = c.Take(v.pod); taken && c.cheaper() && !c.suffices() {
 		further()
 	}
 	return taken
@@ -186,8 +186,9 @@ func (c *clearing) spent() harm {
 
 func (c *clearing) cheaper() bool { return c.units == nil || c.spent().compare(c.least) < 0 }
 
-// works reports whether the pod fits now, and if so keeps the victims as the best.
-func (c *clearing) works() bool {
+// suffices reports whether the pod fits now, so that more victims would not help.
+// It keeps these as the best, unless they must move and cannot.
+func (c *clearing) suffices() bool {
 	defer c.e.c.RollBack(c.e.c.Mark())
 	chosen := c.attempt.choose(c.pod, &fw.NodeSet{Nodes: []*fw.Node{c.node}}, 1)
 	if len(chosen) == 0 {
@@ -196,7 +197,8 @@ func (c *clearing) works() bool {
 	if c.claim.Action == fw.Consolidate {
 		c.attempt.put(c.pod, chosen[0])
 		if _, ok := c.relocate(c.taken); !ok {
-			return false
+			c.trials++ // Placing the victims is the costly part, so it must come out of the budget.
+			return true
 		}
 	}
 	c.units, c.least = slices.Clone(c.taken[c.depth:]), c.spent()

@@ -163,7 +163,20 @@ func (s *search) victimsOn(node *fw.Node, wanted func(*fw.Pod) bool) (victims []
 // couldMove rules out a pod for which there is no room elsewhere. A sharer might move to the next GPU.
 func (s *search) couldMove(pod *fw.Pod) bool {
 	prof := s.e.profileOf(pod.Gang)
-	return prof != nil && (len(pod.GPUs) > 0 || pod.Shape.Count <= 1 || s.e.best(pod.Shape, prof, nil).fit != fitsNever)
+	return prof != nil && (fitsNextGPU(pod) || pod.Shape.Count <= 1 && len(pod.GPUs) == 0 || s.e.best(pod.Shape, prof, nil).fit != fitsNever)
+}
+
+func fitsNextGPU(pod *fw.Pod) bool {
+	node := pod.Node
+	if len(pod.GPUs) == 0 || node.IdleGPUs(&node.Soon) > 0 {
+		return len(pod.GPUs) > 0
+	}
+	for gpu, held := range node.Soon.Shares {
+		if held > 0 && !slices.Contains(pod.GPUs, gpu) && held+pod.Shape.Slice.ShareOf(node.GPUMemoryMiB) <= fw.WholeGPU {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *search) estimate(shape *fw.Shape, node *fw.Node) *offer {

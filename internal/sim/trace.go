@@ -134,7 +134,7 @@ func Synthetic() *Trace {
 		t.Nodes = append(t.Nodes, node)
 	}
 	const day = 86400
-	for at := 0.0; at < day; at += random.ExpFloat64() * 34 / (1 - 0.8*math.Cos(2*math.Pi*at/day)) {
+	for at := 0.0; at < day; at += random.ExpFloat64() * 44 / (1 - 0.8*math.Cos(2*math.Pi*at/day)) {
 		p := Pod{Arrival: math.Round(at), Duration: math.Round(600 + random.ExpFloat64()*6600), Queue: []string{"vision", "vision", "speech", "search"}[random.IntN(4)], GPUs: 1, Milli: 1000}
 		members := 1
 		switch kind := random.IntN(100); {

@@ -124,7 +124,7 @@ func TestMovesForPowerComeToRest(t *testing.T) {
 func TestPackForgetsPodsThatHaveLeft(t *testing.T) {
 	// While CPU-hungry GPU pods are about, the last CPUs of a GPU node are too dear for a pod with no GPU.
 	w := newWorld(t, Join(Node("gpu", "gpu=8 cpu=32", ""), Node("other", "cpu=32", ""), Node("elsewhere", "gpu=80 cpu=999", "", "taints: [{key: k, effect: NoSchedule}]"),
-		Pod("r", "cpu=1", On("gpu")), Pods("hungry", 20, "gpu=1 cpu=8", On("elsewhere"))))
+		Pod("r", "cpu=1", On("gpu")), Pods("hungry", 20, "gpu=1 cpu=8", On("elsewhere"), Spec("tolerations: [{key: k, operator: Exists}]"))))
 	place := func(name string) string {
 		w.create(Pod(name, "cpu=8"))
 		w.cycle()
