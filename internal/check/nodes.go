@@ -79,6 +79,9 @@ func slice(p *pod, node *corev1.Node) (share float64, devices int) {
 		return n
 	}
 	share = number(p.Annotations["gpu-fraction"])
+	if share >= 1 {
+		return 0, 0 // It is no fraction, so the pod was given no share.
+	}
 	if mib := number(p.Annotations["gpu-memory"]); mib > 0 && node != nil {
 		each := number(node.Labels["nvidia.com/gpu.memory"])
 		if each >= 1<<20 {

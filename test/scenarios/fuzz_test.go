@@ -28,6 +28,7 @@ func FuzzAnnotations(f *testing.F) {
 	for i, value := range []string{"0.5", "8000", "2", "0,1", "3", "90m", "false", `{"gpu":0.5}`, "2026-01-01T11:00:00Z", "-1", "NaN", "1e308", "9223372036854775807", ""} {
 		f.Add(uint8(i), value, uint8(0), "0.25")
 	}
+	f.Add(uint8(85), "0", uint8(0), "7")
 	f.Fuzz(func(t *testing.T, first uint8, a string, second uint8, b string) {
 		if !utf8.ValidString(a + b) {
 			return
