@@ -3,7 +3,7 @@ package cluster
 import (
 	"iter"
 
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 )
 
 // changeList keeps the nodes in order of their last change. Any number of

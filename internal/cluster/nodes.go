@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 )
 
 // Nodes implements framework.Cluster.

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 )
 
 type ledgerOfQueues struct {

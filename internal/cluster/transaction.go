@@ -1,6 +1,6 @@
 package cluster
 
-import fw "github.com/berth-scheduler/berth/internal/framework"
+import fw "github.com/berth-scheduler/berth/framework"
 
 // Mark is a savepoint in the transaction.
 type Mark int

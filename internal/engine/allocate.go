@@ -7,7 +7,7 @@ import (
 	"runtime/debug"
 	"slices"
 
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 )
 
 // allocate gives every gang in play the room that is free, or will be.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 )
 
 // access is whether a pod may use a node, as far as reservations go.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 )
 
 // examinations are the rules that touch one pod, ready to judge nodes.

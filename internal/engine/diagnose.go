@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 )
 
 // signature is equal for steps that are sure to find the same room.

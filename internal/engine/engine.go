@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
+	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
-	fw "github.com/berth-scheduler/berth/internal/framework"
 )
 
 // RetryInterval is the longest that a refused gang is left alone. Events wake

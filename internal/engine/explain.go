@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 )
 
 // Candidate is one node as the decision for the explained pod saw it.

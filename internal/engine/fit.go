@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 )
 
 // attempt is one try at placing a step.

@@ -3,7 +3,7 @@ package engine
 import (
 	"iter"
 
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 )
 
 // line is the gangs that wait under one queue. A step changes only the queues

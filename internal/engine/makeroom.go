@@ -3,7 +3,7 @@ package engine
 import (
 	"slices"
 
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 )
 
 // offer is an estimate, by arithmetic alone, of what it would cost to clear

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
-	fw "github.com/berth-scheduler/berth/internal/framework"
 )
 
 // Profile is a way to order the nodes that fit.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 )
 
 // reservation keeps nodes for a gang that has waited long, so that small pods

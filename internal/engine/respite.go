@@ -4,7 +4,7 @@ import (
 	"maps"
 	"time"
 
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 )
 
 type postponement struct {

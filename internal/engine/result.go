@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
-	fw "github.com/berth-scheduler/berth/internal/framework"
 )
 
 // Result is what one cycle decided. It covers the gangs that were in play,

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
-	fw "github.com/berth-scheduler/berth/internal/framework"
 )
 
 // search looks for the least harmful evictions that let one step fit. Every

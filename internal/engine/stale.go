@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 )
 
 // runsShort reports whether a gang has running pods yet is below its minimum.

@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 )
 
 // harm is what evictions cost. Its fields compare in order, least first.

@@ -10,7 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/objects"
 )
 

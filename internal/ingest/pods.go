@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
+	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
-	fw "github.com/berth-scheduler/berth/internal/framework"
 	"github.com/berth-scheduler/berth/internal/objects"
 )
 

@@ -18,8 +18,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
+	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/engine"
-	fw "github.com/berth-scheduler/berth/internal/framework"
 	"github.com/berth-scheduler/berth/internal/policy/upstream"
 )
 

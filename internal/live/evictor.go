@@ -13,8 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 
+	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/engine"
-	fw "github.com/berth-scheduler/berth/internal/framework"
 	"github.com/berth-scheduler/berth/internal/objects"
 )
 

@@ -21,8 +21,8 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
+	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/engine"
-	fw "github.com/berth-scheduler/berth/internal/framework"
 	"github.com/berth-scheduler/berth/internal/kube"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 )

@@ -6,7 +6,7 @@ import (
 
 	json "github.com/go-json-experiment/json"
 
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/ingest"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 )
 
 // The socket model, for a node with no power annotations, is that of Lettich

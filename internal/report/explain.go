@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
+	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/engine"
-	fw "github.com/berth-scheduler/berth/internal/framework"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 )
 
 // WriteTable writes the plan for a person.

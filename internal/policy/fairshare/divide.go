@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 )
 
 // bid is one queue's claim on one resource, in GPUs, millicores or bytes.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 )
 
 // Policy is the Divider, a QueueOrder and the judge of reclaim.

@@ -3,7 +3,7 @@ package fairshare
 import (
 	"slices"
 
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 )
 
 // These rules come to rest, because a victim's successor leaves demand and

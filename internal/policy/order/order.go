@@ -4,7 +4,7 @@ package order
 import (
 	"cmp"
 
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 )
 
 // Policy is a GangOrder, a GroupOrder and a PodOrder.

@@ -4,7 +4,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/power"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 )
 
 const (

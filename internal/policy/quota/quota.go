@@ -4,7 +4,7 @@ package quota
 import (
 	"slices"
 
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 )
 
 // Policy is an Admitter, and an Examiner of the pods whose charge depends on their node.

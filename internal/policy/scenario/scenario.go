@@ -4,7 +4,7 @@ package scenario
 import (
 	"slices"
 
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 )
 
 // Generators returns them in the order in which they run.

@@ -1,7 +1,7 @@
 // Package spread places each pod on the least loaded node, and a sharing pod on its emptiest GPU.
 package spread
 
-import fw "github.com/berth-scheduler/berth/internal/framework"
+import fw "github.com/berth-scheduler/berth/framework"
 
 // Policy is a Scorer, a GPUScorer and a TieBreaker.
 type Policy struct{}

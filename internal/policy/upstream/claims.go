@@ -15,7 +15,7 @@ import (
 	"k8s.io/dynamic-resource-allocation/structured"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	fw "github.com/berth-scheduler/berth/internal/framework"
+	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/objects"
 )
 
