@@ -22,6 +22,8 @@ type runFlags struct {
 	policyFlags
 	leaderElect    bool
 	leaseNamespace string
+	namespace      string
+	edge           live.EdgeOptions
 	qps            float32
 	burst          int
 	listen         string
@@ -40,6 +42,8 @@ func runCommand() *cobra.Command {
 	f.policyFlags.register(flags, "berth")
 	flags.BoolVar(&f.leaderElect, "leader-elect", true, "schedule only while holding a Lease, so that replicas can stand by")
 	flags.StringVar(&f.leaseNamespace, "leader-elect-namespace", "", "the Lease's `namespace` (default: the pod's own, else kube-system)")
+	flags.StringVar(&f.namespace, "own-namespace", "", "the `namespace` for berth's own pods and checkpoints (default: the pod's own, else berth-system)")
+	registerEdgeFlags(flags, &f.edge)
 	flags.Float32Var(&f.qps, "kube-api-qps", 1000, "calls a second for binds and evictions, and as many again for status and events")
 	flags.IntVar(&f.burst, "kube-api-burst", 2000, "calls that may go at once beyond --kube-api-qps")
 	flags.StringVar(&f.listen, "listen", ":8080", "the `address` for /healthz and /readyz; port 0 picks a free one, and \"\" serves nothing")
@@ -52,7 +56,7 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 	}
 	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 	klog.SetSlogLogger(log)
-	options := live.Options{QPS: f.qps, Burst: f.burst, Log: log}
+	options := live.Options{QPS: f.qps, Burst: f.burst, Log: log, Edge: f.edge, Namespace: cmp.Or(f.namespace, ownNamespace(), "berth-system")}
 	var err error
 	if options.Scheduler, err = f.options(); err != nil {
 		return err

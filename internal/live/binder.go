@@ -20,7 +20,6 @@ import (
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/engine"
-	"github.com/berth-scheduler/berth/internal/policy/upstream"
 )
 
 const (
@@ -52,13 +51,13 @@ type bindStep struct {
 	binds []*bind
 }
 
-// bind is one pod on its way to its node. Workers read only binding and preparation.
+// bind is one pod on its way to its node. Workers read only binding and preparations.
 type bind struct {
-	pod         *fw.Pod
-	gang        *fw.Gang
-	binding     *corev1.Binding
-	preparation *upstream.Preparation
-	tries       int
+	pod          *fw.Pod
+	gang         *fw.Gang
+	binding      *corev1.Binding
+	preparations []preparation
+	tries        int
 }
 
 func newBinder(r *runner) binder {
@@ -69,9 +68,15 @@ func (b *binder) add(d engine.Decision) {
 	step := &bindStep{gang: d.Gang}
 	for _, pod := range d.Pods {
 		b.teller.hush(pod)
-		step.binds = append(step.binds, &bind{pod: pod, gang: d.Gang, binding: bindingOf(pod), preparation: b.Upstream.Preparation(pod)})
+		one := &bind{pod: pod, gang: d.Gang, binding: bindingOf(pod)}
+		for _, p := range b.duties.preparers {
+			if made := p.prepare(pod); made != nil {
+				one.preparations = append(one.preparations, made)
+			}
+		}
+		step.binds = append(step.binds, one)
 	}
-	if slices.ContainsFunc(step.binds, func(one *bind) bool { return one.preparation != nil }) {
+	if slices.ContainsFunc(step.binds, func(one *bind) bool { return one.preparations != nil }) {
 		b.workers.Go(func() { b.prepare(step) })
 	} else {
 		b.ready = append(b.ready, step)
@@ -102,9 +107,9 @@ func (b *binder) prepare(step *bindStep) {
 	defer cancel()
 	var all sync.WaitGroup
 	for _, one := range step.binds {
-		if one.preparation != nil {
+		for _, p := range one.preparations {
 			all.Go(func() {
-				if err := one.preparation.Write(limited); err != nil {
+				if err := p.Write(limited); err != nil {
 					fail(fmt.Errorf("preparing %s: %w", one.binding.Name, err))
 				}
 			})
@@ -115,10 +120,23 @@ func (b *binder) prepare(step *bindStep) {
 	b.inbox.post(func() {
 		if err != nil {
 			b.giveUp(step.gang, step.binds, err)
-		} else {
-			b.ready = append(b.ready, step)
+			return
 		}
+		for _, one := range step.binds {
+			one.annotate()
+		}
+		b.ready = append(b.ready, step)
 	})
+}
+
+func (one *bind) annotate() {
+	for _, p := range one.preparations {
+		if a, is := p.(annotator); is {
+			for key, value := range a.Annotations() {
+				metav1.SetMetaDataAnnotation(&one.binding.ObjectMeta, key, value)
+			}
+		}
+	}
 }
 
 // dispatch hands whole steps to the workers, as far as the window allows.
@@ -218,6 +236,11 @@ func mayHaveLanded(err error) bool {
 
 func (b *binder) settle(one *bind, outcome outcome, err error) {
 	b.sent--
+	if outcome == bound {
+		for _, follower := range b.duties.bindFollowers {
+			follower.bound(one.pod)
+		}
+	}
 	switch outcome {
 	case bound, moot:
 		if one.gang.Root.Waiting == 0 {
@@ -245,10 +268,10 @@ func backoff(failures int) time.Duration {
 
 // giveUp frees the room of pods that will not be bound. With a cause, their gang must wait its turn out.
 func (b *binder) giveUp(gang *fw.Gang, binds []*bind, cause error) {
-	var undo []*upstream.Preparation
+	var undo []preparation
 	for _, one := range binds {
-		if one.preparation != nil && one.pod.State != fw.Running {
-			undo = append(undo, one.preparation)
+		if one.pod.State != fw.Running {
+			undo = append(undo, one.preparations...)
 		}
 	}
 	free := func() {

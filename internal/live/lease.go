@@ -36,7 +36,7 @@ func identity() string {
 // returns gives the lease up, and must be called only once nothing is written any more.
 func (r *runner) campaign(options Options, lost func()) (resign func(), err error) {
 	lead := func() {
-		r.inbox.post(func() { r.leading = !r.binder.stopped })
+		r.inbox.post(func() { r.leading.Store(!r.binder.stopped) })
 		r.log.Info("scheduling", "identity", r.instance)
 	}
 	lease := options.Lease

@@ -45,6 +45,11 @@ type Options struct {
 	Burst int
 	// Lease, if it has a name, is the leader election to take part in.
 	Lease Lease
+	// Namespace is berth's own, where it keeps its pods and checkpoints.
+	Namespace string
+	// DryRun decides as usual and writes nothing.
+	DryRun bool
+	Edge   EdgeOptions
 	// Listener, if set, serves the health routes.
 	Listener net.Listener
 	Log      *slog.Logger
@@ -53,7 +58,10 @@ type Options struct {
 // runner is one run of the scheduler.
 type runner struct {
 	*scheduler.Scheduler
-	log *slog.Logger
+	options Options
+	log     *slog.Logger
+	// config is for duties that need a client of their own. It has the rate limit of chores.
+	config *rest.Config
 	// binds and chores have rate limits of their own, so that status never delays a bind.
 	binds, chores kubernetes.Interface
 	dynamic       dynamic.Interface
@@ -66,11 +74,12 @@ type runner struct {
 	writer  *writer
 	teller  teller
 	status  statuses
+	duties  duties
 
 	// writes ends when this process may no longer write.
 	writes                  context.Context
 	workers                 sync.WaitGroup
-	leading                 bool
+	leading                 atomic.Bool
 	cycleStart, gatherUntil time.Time
 	// heartbeat is when the loop last came round, in Unix seconds.
 	heartbeat atomic.Int64
@@ -151,7 +160,7 @@ func unlessStopped(ctx context.Context, err error) error {
 }
 
 func newRunner(options Options, api *kube.API) (*runner, error) {
-	r := &runner{log: options.Log, inbox: inbox{wake: make(chan struct{}, 1)}, instance: identity()}
+	r := &runner{options: options, log: options.Log, inbox: inbox{wake: make(chan struct{}, 1)}, instance: identity()}
 	r.heartbeat.Store(time.Now().Unix())
 	limited := func() *rest.Config {
 		config := rest.CopyConfig(options.Config)
@@ -163,6 +172,7 @@ func newRunner(options Options, api *kube.API) (*runner, error) {
 	var errs [5]error
 	var metadataClient metadata.Interface
 	chores := limited()
+	r.config = chores
 	r.binds, errs[0] = kubernetes.NewForConfig(limited())
 	r.chores, errs[1] = kubernetes.NewForConfig(chores)
 	r.dynamic, errs[2] = dynamic.NewForConfig(chores)
@@ -175,10 +185,14 @@ func newRunner(options Options, api *kube.API) (*runner, error) {
 	o.Ingest.AwaitOwners, o.Client = true, r.binds
 	o.Elapsed = func() time.Duration { return time.Since(r.cycleStart) }
 	r.Scheduler, errs[4] = scheduler.New(o)
+	if err := errors.Join(errs[:]...); err != nil {
+		return nil, err
+	}
 	r.watches = newWatches(r, api, metadataClient)
 	r.binder, r.evictor, r.writer = newBinder(r), newEvictor(r), newWriter(r)
 	r.teller, r.status = newTeller(r), newStatuses(r, o.Config.Batch)
-	return r, errors.Join(errs[:]...)
+	r.duties = newDuties(r)
+	return r, nil
 }
 
 func (r *runner) startWorkers() {
@@ -187,6 +201,9 @@ func (r *runner) startWorkers() {
 	}
 	for range choreWorkers {
 		r.workers.Go(r.writer.work)
+	}
+	for _, b := range r.duties.backgrounds {
+		r.workers.Go(func() { b.run(r.writes) })
 	}
 }
 
@@ -218,19 +235,26 @@ func (r *runner) loopUntil(ctx context.Context, done func() bool) bool {
 func (r *runner) step(ticked bool) {
 	now := time.Now()
 	r.heartbeat.Store(now.Unix())
-	if r.leading && r.gathering(now) {
+	if r.leading.Load() && r.gathering(now) {
 		r.Store.Sync()
 		r.binder.dispatch()
-	} else if r.leading {
+	} else if r.leading.Load() {
 		r.cycleStart = now
-		r.Cycle(now, func(result *engine.Result) { r.apply(now, result) })
+		var result *engine.Result
+		r.Cycle(now, func(made *engine.Result) {
+			result = made
+			r.apply(now, result)
+		})
+		for _, follower := range r.duties.cycleFollowers {
+			follower.afterCycle(now, result, ticked)
+		}
 		r.binder.dispatch()
 	} else if r.watches.once.Load() {
 		// Not before: a pod that is seen before its node or its owner would be worked out twice.
 		r.Store.Sync()
 		r.Engine.Observe(now)
 	}
-	if r.leading && ticked {
+	if r.leading.Load() && ticked {
 		r.status.flush(now)
 		r.binder.forgetGoneGangs()
 	}
@@ -280,7 +304,7 @@ func (r *runner) apply(now time.Time, result *engine.Result) {
 
 // finishWrites lets the binds that have begun end, so that no gang is left half bound.
 func (r *runner) finishWrites() {
-	r.leading = false
+	r.leading.Store(false)
 	r.binder.stop()
 	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
 	defer cancel()

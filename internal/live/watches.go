@@ -162,6 +162,9 @@ func (w *watches) watch(ctx context.Context, kind *objects.Kind, version string)
 		w.inbox.post(func() {
 			w.Store.Set(o)
 			w.teller.changed(o)
+			for _, follower := range w.duties.objectFollowers {
+				follower.objectChanged(o, false)
+			}
 		})
 	}
 	one.handler, err = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
@@ -192,6 +195,9 @@ func (w *watches) deleted(kind *objects.Kind, item any) {
 			w.Store.Delete(o)
 			w.teller.changed(o)
 			w.status.forget(o)
+			for _, follower := range w.duties.objectFollowers {
+				follower.objectChanged(o, true)
+			}
 		})
 	}
 }

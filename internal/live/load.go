@@ -1,0 +1,4 @@
+package live
+
+// loadDuties collect measured use.
+func loadDuties(*runner) []duty { return nil }
