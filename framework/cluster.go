@@ -6,6 +6,11 @@ import "iter"
 type Cluster interface {
 	// Nodes is indexed by NodeID. It includes those whose Object is nil.
 	Nodes() []*Node
+	// Node returns the known node of that name, or nil.
+	Node(name string) *Node
+	// Outdate says that what a policy knows of a node has changed, so that cached
+	// answers about it are void. It is for use between cycles and in StartCycle.
+	Outdate(node *Node)
 	// Changed yields, once each, the nodes that may have changed since it was
 	// last called with this cursor. A zero cursor yields all of them.
 	Changed(cursor *Cursor) iter.Seq[*Node]

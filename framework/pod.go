@@ -12,7 +12,9 @@ type PodInfo struct {
 	Namespace, Name string
 	UID             types.UID
 	Labels          map[string]string
-	Shape           *Shape
+	// Annotations has only those that berth reads, and all under berth.scheduler/.
+	Annotations map[string]string
+	Shape       *Shape
 	// Object is kept, trimmed, only for a pod with inter-pod affinity, spread,
 	// volumes, claims or a need for node features.
 	Object *corev1.Pod
@@ -88,6 +90,14 @@ type Position struct {
 	Node  *Node
 	// GPUs are the indexes that a sharing pod holds.
 	GPUs []int
+	// Zones, sorted by id, are what a ZonePicker predicted when this process placed the pod.
+	Zones []ZoneDraw
+}
+
+// In returns the same place in another state.
+func (p Position) In(state State) Position {
+	p.State = state
+	return p
 }
 
 // State is a stage in a pod's life.

@@ -15,6 +15,10 @@ const (
 	OverQuota      Reason = "OverQuota"
 	Reserved       Reason = "Reserved"
 	Topology       Reason = "Topology"
+	NoBackup       Reason = "NoBackup"
+	Latency        Reason = "Latency"
+	NUMA           Reason = "NUMA"
+	OverloadRisk   Reason = "OverloadRisk"
 	GangDoesNotFit Reason = "GangDoesNotFit"
 	NoFit          Reason = "NoFit"
 	// SchedulerError is a live pod's whose bind has just failed.
@@ -42,6 +46,9 @@ type Refusal struct {
 	Cause string
 	// Lasting says that no eviction from the node would help.
 	Lasting bool
+	// Passing, from a Filter, says that only leaving pods stand in the way, so
+	// that the pod may be promised the node.
+	Passing bool
 	// ArrivalsHelp says that another pod's placement could end the refusal.
 	ArrivalsHelp bool
 	// Wait, if set, becomes the pod's when nothing else keeps it off the node.

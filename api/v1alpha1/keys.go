@@ -10,6 +10,14 @@ const (
 	LabelProfile = Group + "/profile"
 )
 
+// Labels on objects in berth's namespace.
+const (
+	// LabelCheckpoint marks a ConfigMap that holds state of berth's. Its value says which.
+	LabelCheckpoint = Group + "/checkpoint"
+	// LabelGPUReservation marks a pod that keeps a shared GPU from the kubelet's other pods.
+	LabelGPUReservation = Group + "/gpu-reservation"
+)
+
 // Annotations on pods.
 const (
 	// AnnotationMinMembers is how many pods of a gang by label start together.

@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/berth-scheduler/berth/internal/cli"
+	"github.com/berth-scheduler/berth/app"
 )
 
-func main() { os.Exit(cli.Main()) }
+func main() { os.Exit(app.Main(nil)) }

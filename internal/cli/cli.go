@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/manifest"
 	"github.com/berth-scheduler/berth/internal/report"
 )
@@ -39,15 +40,34 @@ func failed(err error) error {
 // Main runs berth with the process's arguments, and returns its exit status.
 func Main() int { return Run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr) }
 
+// environment is what a build of berth brings to its commands.
+type environment struct {
+	outside map[string]fw.Factory
+}
+
 // Run runs berth, and returns its exit status.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	return RunWith(ctx, nil, args, stdin, stdout, stderr)
+}
+
+// Root returns the tree of commands.
+func Root(outside map[string]fw.Factory) *cobra.Command {
+	env := environment{outside}
 	root := &cobra.Command{
 		Use:           "berth",
 		Short:         "A Kubernetes scheduler for clusters where placement costs real money",
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(planCommand(), explainCommand(), queuesCommand(), simulateCommand(), snapshotCommand(), runCommand(), crdsCommand())
+	root.AddCommand(planCommand(env), explainCommand(env), queuesCommand(env), simulateCommand(env), snapshotCommand(),
+		runCommand(env), extenderCommand(env), probeCommand(), crdsCommand())
+	polish(root)
+	return root
+}
+
+// RunWith is Run with policies beyond berth's own.
+func RunWith(ctx context.Context, outside map[string]fw.Factory, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := Root(outside)
 	root.SetArgs(append([]string{}, args...))
 	root.SetIn(stdin)
 	root.SetOut(stdout)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	json "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -20,12 +21,13 @@ import (
 
 // policyFlags say how to schedule.
 type policyFlags struct {
+	environment
 	profile, config string
 	schedulers      []string
 }
 
 func (f *policyFlags) register(flags *pflag.FlagSet, schedulerDefault string) {
-	flags.StringVar(&f.profile, "profile", "", "the `profile` for pods that name none: default, spread, power, or one from --config")
+	flags.StringVar(&f.profile, "profile", "", "the `profile` for pods that name none: "+strings.Join(scheduler.BuiltInProfiles(), ", ")+", or one from --config")
 	flags.StringVar(&f.config, "config", "", "a Configuration `file`")
 	flags.StringArrayVar(&f.schedulers, "scheduler-name", nil, "place and evict only pods with this schedulerName; repeatable (default "+schedulerDefault+")")
 }
@@ -33,7 +35,7 @@ func (f *policyFlags) register(flags *pflag.FlagSet, schedulerDefault string) {
 // options loads the configuration, and checks every name in it and in the flags.
 func (f *policyFlags) options() (scheduler.Options, error) {
 	loaded, err := config.Load(f.config)
-	options := scheduler.Options{Config: loaded, Profile: f.profile}
+	options := scheduler.Options{Config: loaded, Profile: f.profile, Outside: f.outside}
 	options.Ingest.Schedulers = f.schedulers
 	if err != nil {
 		return options, err

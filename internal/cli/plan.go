@@ -14,8 +14,8 @@ import (
 	"github.com/berth-scheduler/berth/internal/report"
 )
 
-func planCommand() *cobra.Command {
-	var flags offlineFlags
+func planCommand(env environment) *cobra.Command {
+	flags := offlineFlags{policyFlags: policyFlags{environment: env}}
 	var checked bool
 	cmd := &cobra.Command{
 		Use:   "plan [-f FILE]...",
@@ -57,8 +57,8 @@ func (f *offlineFlags) loadWith(cmd *cobra.Command, more []string) (*loaded, err
 	return f.load(cmd)
 }
 
-func explainCommand() *cobra.Command {
-	var flags offlineFlags
+func explainCommand(env environment) *cobra.Command {
+	flags := offlineFlags{policyFlags: policyFlags{environment: env}}
 	cmd := &cobra.Command{
 		Use:     "explain NAMESPACE/NAME [-f FILE]...",
 		Short:   "Show why a pod or gang goes where it goes, or why it waits, node by node",
@@ -94,8 +94,8 @@ func (f *sourceFlags) namespace() string {
 	return cmp.Or(namespace, metav1.NamespaceDefault)
 }
 
-func queuesCommand() *cobra.Command {
-	var flags offlineFlags
+func queuesCommand(env environment) *cobra.Command {
+	flags := offlineFlags{policyFlags: policyFlags{environment: env}}
 	cmd := &cobra.Command{
 		Use:   "queues [-f FILE]...",
 		Short: "Show the queue tree with quota, share and use, and who waits",

@@ -29,8 +29,8 @@ type runFlags struct {
 	listen         string
 }
 
-func runCommand() *cobra.Command {
-	var f runFlags
+func runCommand(env environment) *cobra.Command {
+	f := runFlags{policyFlags: policyFlags{environment: env}}
 	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Schedule the pods of a cluster whose schedulerName is berth",

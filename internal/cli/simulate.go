@@ -18,6 +18,7 @@ import (
 )
 
 type simulateFlags struct {
+	environment
 	outputFlags
 	profiles                  []string
 	config                    string
@@ -27,8 +28,8 @@ type simulateFlags struct {
 	nodeScale, loadScale      float64
 }
 
-func simulateCommand() *cobra.Command {
-	var f simulateFlags
+func simulateCommand(env environment) *cobra.Command {
+	f := simulateFlags{environment: env}
 	cmd := &cobra.Command{
 		Use:   "simulate [--nodes FILE --pods FILE]",
 		Short: "Replay a trace through the engine, and compare profiles",
@@ -61,7 +62,7 @@ func (f *simulateFlags) load() (trace *sim.Trace, options sim.Options, err error
 		return nil, options, errors.New("--decisions takes one profile")
 	}
 	options.Fill = f.fill
-	if options.Scheduler, err = (&policyFlags{config: f.config}).options(); err != nil {
+	if options.Scheduler, err = (&policyFlags{environment: f.environment, config: f.config}).options(); err != nil {
 		return nil, options, err
 	}
 	if f.queues != "" {

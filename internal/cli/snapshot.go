@@ -105,7 +105,7 @@ func writeFile(path string, write func(io.Writer) error) error {
 func crdsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "crds",
-		Short:   "Print the definitions of Queue, PodGroup and Topology",
+		Short:   "Print the definitions of Queue, PodGroup, Topology and NodeLatency",
 		Example: "  berth crds | kubectl apply -f -",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

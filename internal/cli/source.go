@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 	"time"
@@ -30,6 +31,14 @@ func (f *sourceFlags) register(cmd *cobra.Command) {
 
 // read gives every object to emit, and returns the counts of the kinds that it skipped.
 func (f *sourceFlags) read(cmd *cobra.Command, emit func(objects.Object) error, warn func(object, message string)) (map[string]int, error) {
+	skipped, emitAll := map[string]int{}, emit
+	emit = func(o objects.Object) error {
+		if o.Kind.Selects(o) {
+			return emitAll(o)
+		}
+		skipped[o.Kind.Kind]++
+		return nil
+	}
 	if len(f.files) == 0 || f.withCluster {
 		config, err := f.restConfig()
 		if err != nil {
@@ -51,7 +60,8 @@ func (f *sourceFlags) read(cmd *cobra.Command, emit func(objects.Object) error, 
 			return nil, err
 		}
 	}
-	return reader.Skipped, nil
+	maps.Copy(skipped, reader.Skipped)
+	return skipped, nil
 }
 
 // offlineFlags are those of the commands that decide and change nothing.

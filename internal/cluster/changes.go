@@ -51,6 +51,12 @@ func (c *Cluster) touch(node *fw.Node) {
 	node.Version = uint64(c.changes.clock)
 }
 
+// Outdate implements framework.Cluster.
+func (c *Cluster) Outdate(node *fw.Node) {
+	c.touch(node)
+	c.news.Relief = true
+}
+
 // Changed implements framework.Cluster.
 func (c *Cluster) Changed(cursor *fw.Cursor) iter.Seq[*fw.Node] {
 	return func(yield func(*fw.Node) bool) {

@@ -48,6 +48,7 @@ type Cluster struct {
 
 	podObservers    []fw.PodObserver
 	objectObservers []fw.ObjectObserver
+	rejectObservers []fw.RejectionObserver
 }
 
 // News is what events have changed since the engine last asked.
@@ -89,6 +90,16 @@ func (c *Cluster) Attach(policy fw.Policy) {
 	}
 	if o, ok := policy.(fw.ObjectObserver); ok {
 		c.objectObservers = append(c.objectObservers, o)
+	}
+	if o, ok := policy.(fw.RejectionObserver); ok {
+		c.rejectObservers = append(c.rejectObservers, o)
+	}
+}
+
+// Reject passes on that a pod has failed on a node.
+func (c *Cluster) Reject(pod *fw.PodInfo, node, reason string) {
+	for _, o := range c.rejectObservers {
+		o.PodRejected(pod, node, reason)
 	}
 }
 

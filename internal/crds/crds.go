@@ -13,7 +13,9 @@ var (
 	podGroups []byte
 	//go:embed berth.scheduler_topologies.yaml
 	topologies []byte
+	//go:embed berth.scheduler_nodelatencies.yaml
+	latencies []byte
 )
 
 // YAML returns all of them as one stream.
-func YAML() []byte { return slices.Concat(queues, podGroups, topologies) }
+func YAML() []byte { return slices.Concat(queues, podGroups, topologies, latencies) }

@@ -106,7 +106,7 @@ func (e *Engine) align(step *fw.Step, waits bool) {
 	if waits || slices.ContainsFunc(step.Pods, func(pod *fw.Pod) bool { return pod.State == fw.Promised }) {
 		for _, pod := range step.Pods {
 			if pod.State == fw.Placed {
-				e.c.Move(pod, fw.Position{State: fw.Promised, Node: pod.Node, GPUs: pod.GPUs})
+				e.c.Move(pod, pod.In(fw.Promised))
 			}
 		}
 	}

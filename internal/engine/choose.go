@@ -152,6 +152,11 @@ func (a *attempt) put(pod *fw.Pod, c candidate) {
 		to.GPUs, _ = a.profile.pickGPUs(nil, pod.Shape, c.node, c.fit == fitsNow)
 		slices.Sort(to.GPUs)
 	}
+	for _, picker := range a.e.zonePickers {
+		if to.Zones = picker.PickZones(pod.Shape, c.node); to.Zones != nil {
+			break
+		}
+	}
 	a.e.c.Move(pod, to)
 }
 

@@ -209,7 +209,7 @@ func (e *Engine) end() {
 		for _, pod := range decision.Pods {
 			if pod.State == fw.Placed {
 				pod.Nominated = ""
-				e.c.Move(pod, fw.Position{State: fw.Binding, Node: pod.Node, GPUs: pod.GPUs})
+				e.c.Move(pod, pod.In(fw.Binding))
 			} else {
 				pod.Nominated = pod.Node.Name
 				e.c.Move(pod, fw.Position{State: fw.Waiting})

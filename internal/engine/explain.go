@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 	"strings"
+	"time"
 
 	fw "github.com/berth-scheduler/berth/framework"
 )
@@ -59,6 +60,15 @@ func (a *attempt) record(pod *fw.Pod, within *fw.NodeSet) {
 	}
 }
 
+// Survey describes every node for a waiting pod, between cycles, and decides nothing.
+func (e *Engine) Survey(pod *fw.Pod, now time.Time) []Candidate {
+	if pod.State != fw.Waiting || e.profileOf(pod.Gang) == nil {
+		return nil
+	}
+	e.now = now
+	return e.attempt(e.newStep(pod.Gang, []*fw.Pod{pod})).survey(pod, nil)
+}
+
 // survey describes every node, by name.
 func (a *attempt) survey(pod *fw.Pod, within *fw.NodeSet) []Candidate {
 	nodes := a.e.c.Nodes()
@@ -69,6 +79,9 @@ func (a *attempt) survey(pod *fw.Pod, within *fw.NodeSet) []Candidate {
 			gpus, _ = a.profile.pickGPUs(nil, pod.Shape, c.node, c.fit == fitsNow)
 		}
 		scores := map[string]float64{}
+		if lead := a.profile.lead; lead.Scorer != nil {
+			scores[lead.name] = c.lead
+		}
 		for _, s := range a.profile.scorers {
 			scores[s.name] = s.Score(pod.Shape, c.node, gpus)
 		}

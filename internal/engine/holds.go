@@ -51,7 +51,7 @@ func (e *Engine) giveUpOnStuckPods() {
 		}
 	}
 	for _, pod := range stuck {
-		e.c.Move(pod, fw.Position{State: fw.Stuck, Node: pod.Node, GPUs: pod.GPUs})
+		e.c.Move(pod, pod.In(fw.Stuck))
 	}
 	e.c.Commit()
 }

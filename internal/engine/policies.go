@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -13,6 +14,28 @@ import (
 type Profile struct {
 	Name     string
 	Policies []Weighted
+	// Lead, if set, is a Scorer that outranks the sum of the others.
+	Lead fw.Policy
+}
+
+// ServesProfile reports whether a policy has anything to do in a profile.
+func ServesProfile(policy fw.Policy) bool {
+	switch policy.(type) {
+	case fw.Filter, fw.Scorer, fw.FieldScorer, fw.GPUScorer, fw.TieBreaker, fw.Planner:
+		return true
+	}
+	return false
+}
+
+// ServesCluster reports whether a policy has anything to do outside a profile.
+func ServesCluster(policy fw.Policy) bool {
+	switch policy.(type) {
+	case fw.Filter, fw.Wisher, fw.Examiner, fw.Provider, fw.Admitter, fw.Subsetter, fw.Divider, fw.ZonePicker,
+		fw.QueueOrder, fw.GangOrder, fw.GroupOrder, fw.PodOrder, fw.ClaimFilter, fw.VictimFilter, fw.ScenarioValidator, fw.ScenarioGenerator,
+		fw.BindingAnnotator, fw.Endpoint, fw.CycleStarter, fw.PodObserver, fw.ObjectObserver, fw.RejectionObserver:
+		return true
+	}
+	return false
 }
 
 // Weighted is a policy in a profile.
@@ -39,10 +62,13 @@ type policies struct {
 	victimJudges []fw.VictimFilter
 	validators   []fw.ScenarioValidator
 	generators   []fw.ScenarioGenerator
+	zonePickers  []fw.ZonePicker
 }
 
 type profile struct {
 	filters      []fw.Filter
+	annotators   []fw.BindingAnnotator
+	lead         scorer
 	scorers      []scorer
 	fieldScorers []fieldScorer
 	planner      fw.Planner
@@ -98,6 +124,7 @@ func sortPolicies(c *cluster.Cluster, options Options) policies {
 		victimJudges: implementing[fw.VictimFilter](all),
 		validators:   implementing[fw.ScenarioValidator](all),
 		generators:   implementing[fw.ScenarioGenerator](all),
+		zonePickers:  implementing[fw.ZonePicker](all),
 	}
 	everywhere := slices.Clone(all)
 	for _, spec := range options.Profiles {
@@ -119,6 +146,10 @@ func sortPolicies(c *cluster.Cluster, options Options) policies {
 			}
 		}
 		prof.filters = implementing[fw.Filter](slices.Concat(all, own))
+		prof.annotators = implementing[fw.BindingAnnotator](slices.Concat(all, own))
+		if lead, ok := spec.Lead.(fw.Scorer); ok {
+			prof.lead = scorer{lead, spec.Lead.Name(), 1}
+		}
 		prof.tieBreakers = implementing[fw.TieBreaker](own)
 		prof.tuners = implementing[fw.Tuner](own)
 		p.profiles[spec.Name] = prof
@@ -134,6 +165,19 @@ func sortPolicies(c *cluster.Cluster, options Options) policies {
 // profileOf returns nil if the gang names an unknown profile.
 func (e *Engine) profileOf(gang *fw.Gang) *profile {
 	return e.profiles[cmp.Or(gang.Profile, e.DefaultProfile)]
+}
+
+// Annotations returns what the policies write on a placed pod as it is bound, or nil.
+func (e *Engine) Annotations(pod *fw.Pod) (all map[string]string) {
+	for _, annotator := range e.profileOf(pod.Gang).annotators {
+		if some := annotator.AnnotateBinding(pod); len(some) > 0 {
+			if all == nil {
+				all = map[string]string{}
+			}
+			maps.Copy(all, some)
+		}
+	}
+	return all
 }
 
 // tune lets the profile's policies learn from the cluster. It is never called

@@ -19,8 +19,8 @@ const (
 
 // mark is a node's merit for a shape. Its fields compare in order, highest first.
 type mark struct {
-	fit              fitness
-	wish, score, tie float64
+	fit                    fitness
+	wish, lead, score, tie float64
 }
 
 // candidate is a node with its mark.
@@ -35,6 +35,8 @@ func (a *mark) compare(b *mark) int {
 		return int(b.fit) - int(a.fit)
 	case a.wish != b.wish:
 		return cmp.Compare(b.wish, a.wish)
+	case a.lead != b.lead:
+		return cmp.Compare(b.lead, a.lead)
 	case a.score != b.score:
 		return cmp.Compare(b.score, a.score)
 	}
@@ -53,8 +55,12 @@ func (e *Engine) evaluate(shape *fw.Shape, prof *profile, node *fw.Node) (m mark
 	if !e.hasRoom(shape, node, &node.Soon) || node.Object == nil || takenPort(shape, node, fw.State.InSoon) != 0 {
 		return mark{}
 	}
+	refusal, passing := prof.verdict(shape, node)
+	if refusal != nil {
+		return mark{}
+	}
 	m.fit = fitsNow
-	if node.Unsettled > 0 && (!e.hasRoom(shape, node, &node.Now) || takenPort(shape, node, fw.State.InNow) != 0) {
+	if passing || node.Unsettled > 0 && (!e.hasRoom(shape, node, &node.Now) || takenPort(shape, node, fw.State.InNow) != 0) {
 		m.fit = fitsSoon
 	}
 	gpus := e.rankings.gpus[:0]
@@ -68,10 +74,10 @@ func (e *Engine) evaluate(shape *fw.Shape, prof *profile, node *fw.Node) (m mark
 			return mark{}
 		}
 	}
-	if prof.refusal(shape, node) != nil {
-		return mark{}
-	}
 	m.wish = e.wish(shape, node)
+	if prof.lead.Scorer != nil {
+		m.lead = prof.lead.Score(shape, node, gpus)
+	}
 	for _, s := range prof.scorers {
 		m.score += s.weight * s.Score(shape, node, gpus)
 	}

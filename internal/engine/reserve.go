@@ -200,7 +200,7 @@ func (a *attempt) fitAfterFewest(batches int, batch func(i int) []*fw.Pod) (n in
 	clear := func(from, to int) {
 		for i := from; i < to; i++ {
 			for _, pod := range batch(i) {
-				c.Move(pod, fw.Position{State: fw.Leaving, Node: pod.Node, GPUs: pod.GPUs})
+				c.Move(pod, pod.In(fw.Leaving))
 			}
 		}
 	}

@@ -176,3 +176,6 @@ func (e *Engine) recordMoves() {
 		}
 	}
 }
+
+// Reservations returns the nodes that are kept for gangs at present.
+func (e *Engine) Reservations() []Reservation { return e.reservations.describe() }

@@ -164,13 +164,28 @@ func (e *Engine) slots(shape *fw.Shape, prof *profile, node *fw.Node) int {
 	return int(slots)
 }
 
-func (p *profile) refusal(shape *fw.Shape, node *fw.Node) *fw.Refusal {
+// verdict asks every filter. passing says that one of them waits for leaving pods.
+func (p *profile) verdict(shape *fw.Shape, node *fw.Node) (refusal *fw.Refusal, passing bool) {
 	for _, filter := range p.filters {
-		if refusal := filter.Filter(shape, node); refusal != nil {
-			return refusal
+		switch next := filter.Filter(shape, node); {
+		case next == nil:
+		case next.Passing:
+			passing = true
+		case next.Lasting:
+			return next, false
+		case refusal == nil:
+			refusal = next
+		case refusal.Wait != nil:
+			// No one filter alone keeps the pod off, so none gives it its reason.
+			refusal = &fw.Refusal{Cause: refusal.Cause, ArrivalsHelp: refusal.ArrivalsHelp}
 		}
 	}
-	return nil
+	return refusal, passing
+}
+
+func (p *profile) refusal(shape *fw.Shape, node *fw.Node) *fw.Refusal {
+	refusal, _ := p.verdict(shape, node)
+	return refusal
 }
 
 // need is a group of alike pods in a step.

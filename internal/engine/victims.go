@@ -105,7 +105,7 @@ func (e *Engine) evict(pod *fw.Pod) {
 	if pod.State.Planned() {
 		e.c.Move(pod, fw.Position{State: fw.Waiting})
 	} else {
-		e.c.Move(pod, fw.Position{State: fw.Leaving, Node: pod.Node, GPUs: pod.GPUs})
+		e.c.Move(pod, pod.In(fw.Leaving))
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/labels"
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/objects"
@@ -24,6 +25,9 @@ func (s *Store) setNode(full *corev1.Node) {
 		return
 	}
 	info, problems := readNode(node)
+	if s.Nodes != nil && !s.Nodes.Matches(labels.Set(node.Labels)) {
+		info.Problem, problems = "outside this scheduler's pool", nil
+	}
 	for _, problem := range problems {
 		s.c.Warn("Node/"+node.Name, problem)
 	}

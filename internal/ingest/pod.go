@@ -26,6 +26,8 @@ type Pod struct {
 	// Unscheduled is the PodScheduled condition while that is False.
 	Unscheduled *corev1.PodCondition
 	Scheduler   string
+	// FailedWith is the status.reason of a pod that has failed.
+	FailedWith string
 
 	info          fw.PodInfo
 	phase         corev1.PodPhase
@@ -48,7 +50,7 @@ func ReadPod(pod *corev1.Pod) *Pod {
 	}
 	shape, problem := readShape(pod)
 	p.info = fw.PodInfo{
-		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Labels: pod.Labels, Shape: shape,
+		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Labels: pod.Labels, Annotations: p.Annotations, Shape: shape,
 		Created: pod.CreationTimestamp.Time, Started: timeOf(pod.Status.StartTime), Deleted: timeOf(pod.DeletionTimestamp),
 		Immovable: strings.EqualFold(p.Annotations[v1alpha1.AnnotationMovable], "false"),
 	}
@@ -77,6 +79,9 @@ func ReadPod(pod *corev1.Pod) *Pod {
 	if needsObject(pod, shape) {
 		p.info.Object = objects.SlimPod(pod)
 		p.info.Object.Status = corev1.PodStatus{ResourceClaimStatuses: pod.Status.ResourceClaimStatuses, ExtendedResourceClaimStatus: pod.Status.ExtendedResourceClaimStatus}
+	}
+	if p.phase == corev1.PodFailed {
+		p.FailedWith = pod.Status.Reason
 	}
 	p.readRole()
 	p.readEstimate(spec.ActiveDeadlineSeconds)

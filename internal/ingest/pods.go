@@ -91,6 +91,9 @@ func (s *Store) setPod(p *Pod) {
 	if p.Nominated != old.Nominated {
 		e.model.Nominated = p.Nominated
 	}
+	if p.FailedWith != old.FailedWith && p.FailedWith != "" && p.Node != "" {
+		s.c.Reject(&p.info, p.Node, p.FailedWith)
+	}
 	if p.moves != old.moves {
 		var moves []cluster.Move
 		if err := json.Unmarshal([]byte(p.moves), &moves); err == nil && !slices.ContainsFunc(moves, cluster.Move.Unusable) {
@@ -183,8 +186,8 @@ func (s *Store) enter(e *entry, at fw.Position) {
 	}
 	info := e.info
 	info.Claims = s.gpuClaims(e.Pod)
-	// KAI's sharers are counted on their GPU, so the pod that holds it for them must not be.
-	if e.Namespace == kaiReservationsSpace && e.Labels[labelKAIGPUGroup] != "" {
+	// Sharers are counted on their GPU, so the pod that holds it for them must not be.
+	if e.Namespace == kaiReservationsSpace && e.Labels[labelKAIGPUGroup] != "" || e.Namespace == s.Namespace && e.Labels[v1alpha1.LabelGPUReservation] != "" {
 		shape := *info.Shape
 		shape.Requests.GPUs = 0
 		shape.Key = shapeKey(&shape)
@@ -205,7 +208,7 @@ func (s *Store) position(e *entry) fw.Position {
 	switch {
 	case e.phase == corev1.PodSucceeded && e.gang != nil:
 		return fw.Position{State: fw.Succeeded}
-	case e.finished(), e.Node == "" && e.gang == nil:
+	case e.finished(), e.Node == "" && e.gang == nil, s.isPlaceholder(e.Pod):
 		return fw.Position{}
 	case e.Node == "" && was.State == fw.Binding:
 		return was // No timer ends this: only a bind that is seen, or known to have failed.
@@ -213,6 +216,9 @@ func (s *Store) position(e *entry) fw.Position {
 		return fw.Position{State: fw.Waiting}
 	}
 	at := fw.Position{State: fw.Running, Node: s.c.NodeNamed(e.Node)}
+	if was.Node == at.Node {
+		at.Zones = was.Zones
+	}
 	if was.State == fw.Leaving || was.State == fw.Stuck {
 		at.State = was.State
 	} else if e.DeletionTimestamp != nil {
@@ -227,6 +233,11 @@ func (s *Store) position(e *entry) fw.Position {
 		}
 	}
 	return at
+}
+
+// isPlaceholder reports whether a pod only stands for room that the model counts by itself.
+func (s *Store) isPlaceholder(p *Pod) bool {
+	return p.Namespace == s.Namespace && p.Labels[v1alpha1.LabelPlaceholder] == "true"
 }
 
 // parseGPUs returns nil unless the text is exactly so many different indexes.

@@ -3,6 +3,7 @@
 package ingest
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -19,6 +21,9 @@ import (
 	"github.com/berth-scheduler/berth/internal/objects"
 )
 
+// DefaultNamespace is berth's own unless it is told of another.
+const DefaultNamespace = "berth-system"
+
 // Options say which pods are berth's, and how patient to be.
 type Options struct {
 	// Schedulers are the schedulerNames to serve. With none, that is berth if any
@@ -27,6 +32,10 @@ type Options struct {
 	// AwaitOwners holds a new pod back briefly if its owner is not seen, as the
 	// owner's event may simply be later than the pod's.
 	AwaitOwners bool
+	// Namespace is berth's own, where its placeholders and GPU reservations are. The default is berth-system.
+	Namespace string
+	// Nodes, if set, selects the only nodes that get pods.
+	Nodes labels.Selector
 }
 
 // Store takes objects in any order. The model is up to date after Sync.
@@ -53,6 +62,7 @@ type Store struct {
 
 // New returns a store that feeds an empty cluster.
 func New(c *cluster.Cluster, options Options) *Store {
+	options.Namespace = cmp.Or(options.Namespace, DefaultNamespace)
 	return &Store{
 		Options: options, c: c, pods: map[types.NamespacedName]*entry{}, others: map[objects.Ref]metav1.Object{},
 		dependents: map[objects.Ref][]*entry{}, gangs: map[gangKey]*gangEntry{}, constraints: map[string]*fw.Constraint{},
@@ -113,7 +123,7 @@ func (s *Store) change(kind *objects.Kind, ref objects.Ref, after metav1.Object)
 	if broken, is := after.(*objects.Broken); is {
 		s.c.Warn(ref.String(), "it cannot be read: "+broken.Problem)
 	}
-	if kind.Custom || kind == objects.NativePodGroup || kind.IsWorkload() {
+	if kind.Custom && kind != objects.NodeTopology && kind != objects.NodeLatency || kind == objects.NativePodGroup || kind.IsWorkload() {
 		if !sameIntent(before, after) {
 			s.changeCustom(kind, ref)
 		} else if kind.Kind == "Queue" {

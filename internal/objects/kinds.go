@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	topologyv1alpha2 "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -61,7 +62,15 @@ type Kind struct {
 	Namespaced bool
 	// Custom is set for kinds that a CustomResourceDefinition brings.
 	Custom bool
-	New    func() metav1.Object
+	// Label, if set, is a label that berth's objects of the kind have. Others are not read.
+	Label string
+	New   func() metav1.Object
+}
+
+// Selects reports whether berth reads this object of the kind.
+func (k *Kind) Selects(o metav1.Object) bool {
+	_, labelled := o.GetLabels()[k.Label]
+	return k.Label == "" || labelled
 }
 
 // At returns the kind's resource in one version.
@@ -109,7 +118,7 @@ func define[T any, P interface {
 }](group, versions, kind, resource string, scope bool) *Kind {
 	k := &Kind{
 		GroupKind: schema.GroupKind{Group: group, Kind: kind}, Versions: strings.Fields(versions), Resource: resource,
-		Namespaced: scope, Custom: strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io"),
+		Namespaced: scope, Custom: strings.Contains(group, ".") && (!strings.HasSuffix(group, ".k8s.io") || group == topologyGroup),
 		New: func() metav1.Object { return P(new(T)) },
 	}
 	Kinds, byGroupKind[k.GroupKind] = append(Kinds, k), k
@@ -155,6 +164,20 @@ var (
 	NativePodGroup  = define[schedulingv1beta1.PodGroup]("scheduling.k8s.io", "v1beta1", "PodGroup", "podgroups", namespaced)
 )
 
+const topologyGroup = "topology.node.k8s.io"
+
+// What is known of nodes beyond the Node object.
+var (
+	NodeTopology = define[topologyv1alpha2.NodeResourceTopology](topologyGroup, "v1alpha2", "NodeResourceTopology", "noderesourcetopologies", clusterWide)
+	NodeLatency  = define[v1alpha1.NodeLatency](v1alpha1.Group, v1alpha1.Version, "NodeLatency", "nodelatencies", clusterWide)
+	Checkpoint   = define[corev1.ConfigMap]("", "v1", "ConfigMap", "configmaps", namespaced).labelled(v1alpha1.LabelCheckpoint)
+)
+
+func (k *Kind) labelled(label string) *Kind {
+	k.Label = label
+	return k
+}
+
 // The owners of pods.
 var (
 	Deployment  = define[Workload]("apps", "v1", "Deployment", "deployments", namespaced)
@@ -181,8 +204,8 @@ var (
 	RayService = define[Workload]("ray.io", "v1 v1alpha1", "RayService", "rayservices", namespaced)
 )
 
-// OnlyForWhatIf reports whether a kind serves only to make the objects that a
-// controller would, and so is not watched.
+// OnlyForWhatIf reports whether a kind is not watched: it serves to make the
+// objects that a controller would, or is one that berth itself writes.
 func (k *Kind) OnlyForWhatIf() bool {
-	return k == ClaimTemplate || k == TrainingRuntime || k == ClusterTrainingRuntime
+	return k == ClaimTemplate || k == TrainingRuntime || k == ClusterTrainingRuntime || k == Checkpoint
 }

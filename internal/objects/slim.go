@@ -18,7 +18,7 @@ var readAnnotations = []string{
 	"berth.scheduler/", "kai.scheduler/", "gpu-fraction", "gpu-memory", "pod-group-name",
 	"scheduling.k8s.io/", "scheduling.volcano.sh/", "volcano.sh/task-spec", "phd.uqtr.ca/", corev1.MirrorPodAnnotationKey,
 	"pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/storage-", "storageclass.kubernetes.io/",
-	"storage.alpha.kubernetes.io/", "resource.kubernetes.io/",
+	"storage.alpha.kubernetes.io/", "resource.kubernetes.io/", "topology.node.k8s.io/", "mean-free-", "std-free-", "forcasted-free-",
 }
 
 // SlimMeta keeps the metadata that scheduling depends on.
@@ -76,7 +76,7 @@ func SlimPod(pod *corev1.Pod) *corev1.Pod {
 			ActiveDeadlineSeconds: spec.ActiveDeadlineSeconds, HostNetwork: spec.HostNetwork, HostUsers: spec.HostUsers,
 		},
 		Status: corev1.PodStatus{
-			Phase: status.Phase, StartTime: status.StartTime, NominatedNodeName: status.NominatedNodeName,
+			Phase: status.Phase, Reason: status.Reason, StartTime: status.StartTime, NominatedNodeName: status.NominatedNodeName,
 			ContainerStatuses: slimStatuses(status.ContainerStatuses), InitContainerStatuses: slimStatuses(status.InitContainerStatuses),
 			Resources: status.Resources, AllocatedResources: status.AllocatedResources,
 			ResourceClaimStatuses: status.ResourceClaimStatuses, ExtendedResourceClaimStatus: status.ExtendedResourceClaimStatus,

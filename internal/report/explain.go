@@ -12,6 +12,7 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/ingest"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 )
 
@@ -22,6 +23,7 @@ type Explanation struct {
 	Reason         string    `json:"reason"`
 	Message        string    `json:"message"`
 	GPUs           []int     `json:"gpus,omitempty"`
+	NUMA           []int     `json:"numa,omitempty"`
 	AfterEvictions bool      `json:"afterEvictions,omitempty"`
 	ExpectedStart  time.Time `json:"expectedStart,omitzero"`
 	// Gang is set for a pod that is not alone in its gang.
@@ -51,41 +53,67 @@ type GangSummary struct {
 // be a gang's, for which its first waiting pod stands.
 func Explain(s *scheduler.Scheduler, now time.Time, namespace, name string) (*Explanation, error) {
 	s.Store.Sync()
-	object, pod := s.Store.Pod(namespace, name)
+	object, pod := find(s, namespace, name)
 	if pod == nil {
-		if pod = firstOfGang(s.Cluster, namespace, name); pod == nil {
-			return nil, fmt.Errorf("there is no pod or gang %s/%s in the input", namespace, name)
-		}
-		object, _ = s.Store.Pod(namespace, pod.Name)
+		return nil, fmt.Errorf("there is no pod or gang %s/%s in the input", namespace, name)
 	}
-	x := &Explanation{Pod: namespace + "/" + object.Name, Candidates: []engine.Candidate{}}
-	s.Engine.Explain = x.Pod
+	var x *Explanation
+	s.Engine.Explain = namespace + "/" + object.Name
 	s.Cycle(now, func(result *engine.Result) {
-		x.Candidates, x.Warnings = append(x.Candidates, result.Candidates...), s.Cluster.TakeWarnings()
-		if pod.Node != nil {
-			x.Node, x.GPUs = pod.Node.Name, pod.GPUs
-		}
-		switch pod.State {
-		case fw.Placed:
-			x.headline = "goes to " + x.Node
-		case fw.Promised:
-			x.headline, x.AfterEvictions = "goes to "+x.Node+" once pods there have left", true
-		case fw.Waiting:
-			x.Reason, x.Message = string(pod.Wait.Reason), pod.Wait.Detail.String()
-			x.headline = "waits, " + x.Reason + ": " + x.Message
-		case fw.Running:
-			x.Message = "is already on " + x.Node
-		case fw.Leaving, fw.Stuck:
-			x.Message = "is leaving " + x.Node
-		default:
-			if x.Message = "is finished or being deleted"; object.Waits() {
-				x.Message = fmt.Sprintf("is left to the scheduler %s; --scheduler-name %[1]s would plan it", object.Scheduler)
-			}
-		}
-		x.addGang(pod, result)
-		x.headline = cmp.Or(x.headline, x.Message)
+		x = explain(object, pod, result)
+		x.Warnings = s.Cluster.TakeWarnings()
 	})
 	return x, nil
+}
+
+// ExplainNow describes a pod of a live scheduler between two cycles, and decides nothing.
+func ExplainNow(s *scheduler.Scheduler, now time.Time, namespace, name string) (*Explanation, error) {
+	object, pod := find(s, namespace, name)
+	if pod == nil {
+		return nil, fmt.Errorf("there is no pod or gang %s/%s", namespace, name)
+	}
+	return explain(object, pod, &engine.Result{Candidates: s.Engine.Survey(pod, now), Reservations: s.Engine.Reservations()}), nil
+}
+
+func find(s *scheduler.Scheduler, namespace, name string) (*ingest.Pod, *fw.Pod) {
+	if _, pod := s.Store.Pod(namespace, name); pod == nil {
+		if member := firstOfGang(s.Cluster, namespace, name); member != nil {
+			name = member.Name
+		}
+	}
+	return s.Store.Pod(namespace, name)
+}
+
+func explain(object *ingest.Pod, pod *fw.Pod, result *engine.Result) *Explanation {
+	x := &Explanation{Pod: object.Namespace + "/" + object.Name, Candidates: append([]engine.Candidate{}, result.Candidates...)}
+	if pod.Node != nil {
+		x.Node, x.GPUs, x.NUMA = pod.Node.Name, pod.GPUs, zonesOf(pod)
+	}
+	switch pod.State {
+	case fw.Placed, fw.Binding:
+		x.headline = "goes to " + x.Node
+	case fw.Promised:
+		x.headline, x.AfterEvictions = "goes to "+x.Node+" once pods there have left", true
+	case fw.Waiting:
+		if pod.Nominated != "" {
+			x.Node, x.AfterEvictions = pod.Nominated, true
+			x.headline = "goes to " + x.Node + " once pods there have left"
+		} else if x.Message = "has not had its turn"; pod.Wait != nil {
+			x.Reason, x.Message = string(pod.Wait.Reason), pod.Wait.Detail.String()
+			x.headline = "waits, " + x.Reason + ": " + x.Message
+		}
+	case fw.Running:
+		x.Message = "is already on " + x.Node
+	case fw.Leaving, fw.Stuck:
+		x.Message = "is leaving " + x.Node
+	default:
+		if x.Message = "is finished or being deleted"; object.Waits() {
+			x.Message = fmt.Sprintf("is left to the scheduler %s; --scheduler-name %[1]s would plan it", object.Scheduler)
+		}
+	}
+	x.addGang(pod, result)
+	x.headline = cmp.Or(x.headline, x.Message)
+	return x
 }
 
 func firstOfGang(c *cluster.Cluster, namespace, name string) (first *fw.Pod) {

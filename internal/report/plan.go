@@ -37,6 +37,7 @@ type Placement struct {
 	Pod            string `json:"pod"`
 	Node           string `json:"node"`
 	GPUs           []int  `json:"gpus,omitempty"`
+	NUMA           []int  `json:"numa,omitempty"`
 	AfterEvictions bool   `json:"afterEvictions"`
 }
 
@@ -111,7 +112,7 @@ func NewPlan(s *scheduler.Scheduler, result *engine.Result) *Plan {
 	}
 	for _, d := range result.Decisions {
 		for _, pod := range d.Pods {
-			p.Placements = append(p.Placements, Placement{pod.Key(), pod.Node.Name, pod.GPUs, pod.State == fw.Promised})
+			p.Placements = append(p.Placements, Placement{Pod: pod.Key(), Node: pod.Node.Name, GPUs: pod.GPUs, NUMA: zonesOf(pod), AfterEvictions: pod.State == fw.Promised})
 		}
 		p.Evictions = append(p.Evictions, evictionsOf(d)...)
 	}
@@ -138,6 +139,13 @@ func NewPlan(s *scheduler.Scheduler, result *engine.Result) *Plan {
 	})
 	p.Power.Watts, p.fullness = s.Meter.Watts(s.Cluster), measure(s.Cluster)
 	return p
+}
+
+func zonesOf(pod *fw.Pod) (zones []int) {
+	for _, draw := range pod.Zones {
+		zones = append(zones, draw.Zone)
+	}
+	return zones
 }
 
 func evictionsOf(d engine.Decision) (evictions []Eviction) {

@@ -1,78 +1,32 @@
 // Package scheduler puts a model, its policies and an engine together. It holds
-// the one list of built-in policies and profiles.
+// the lists of built-in policies and profiles.
 package scheduler
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
-	json "github.com/go-json-experiment/json"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/ingest"
-	"github.com/berth-scheduler/berth/internal/objects"
 	"github.com/berth-scheduler/berth/internal/policy/budget"
 	"github.com/berth-scheduler/berth/internal/policy/fairshare"
 	"github.com/berth-scheduler/berth/internal/policy/noderules"
 	"github.com/berth-scheduler/berth/internal/policy/order"
-	"github.com/berth-scheduler/berth/internal/policy/pack"
 	"github.com/berth-scheduler/berth/internal/policy/poweraware"
 	"github.com/berth-scheduler/berth/internal/policy/protect"
 	"github.com/berth-scheduler/berth/internal/policy/quota"
 	"github.com/berth-scheduler/berth/internal/policy/scenario"
-	"github.com/berth-scheduler/berth/internal/policy/spread"
 	"github.com/berth-scheduler/berth/internal/policy/topology"
 	"github.com/berth-scheduler/berth/internal/policy/upstream"
 	"github.com/berth-scheduler/berth/internal/power"
 )
-
-// builder makes a scoring policy from its arguments, which are JSON or nil.
-type builder func(c fw.Cluster, args []byte) (fw.Policy, error)
-
-// plain is the builder of a policy that takes no arguments.
-func plain(build func(fw.Cluster) fw.Policy) builder {
-	return func(c fw.Cluster, args []byte) (fw.Policy, error) { return build(c), decodeArgs(args, &struct{}{}) }
-}
-
-func decodeArgs[T any](args []byte, into *T) error {
-	if args == nil {
-		return nil
-	}
-	return objects.Unmarshal(args, into, json.RejectUnknownMembers(true))
-}
-
-// scoringPolicies are those that a profile may name.
-var scoringPolicies = map[string]builder{
-	"Pack":   plain(func(c fw.Cluster) fw.Policy { return pack.New(c) }),
-	"Spread": plain(func(fw.Cluster) fw.Policy { return spread.Policy{} }),
-	"PowerAware": func(c fw.Cluster, raw []byte) (fw.Policy, error) {
-		args := poweraware.DefaultArgs()
-		if err := decodeArgs(raw, &args); err != nil {
-			return nil, err
-		}
-		return poweraware.New(c, args)
-	},
-}
-
-func profileOf(name, policy, args string) v1alpha1.Profile {
-	return v1alpha1.Profile{Name: name, Policies: []v1alpha1.WeightedPolicy{{Policy: v1alpha1.Policy{Name: policy, Args: runtime.RawExtension{Raw: []byte(args)}}}}}
-}
-
-var builtInProfiles = []v1alpha1.Profile{
-	profileOf("default", "Pack", "{}"),
-	profileOf("spread", "Spread", "{}"),
-	profileOf("power", "PowerAware", `{"scaling": "Range", "lookAhead": true}`),
-}
 
 // Options configure a Scheduler.
 type Options struct {
@@ -80,6 +34,8 @@ type Options struct {
 	// Profile is the default profile, if the user chose one.
 	Profile string
 	Ingest  ingest.Options
+	// Outside are the policies that this build adds to berth's own, by name.
+	Outside map[string]fw.Factory
 	// Extra are further profiles of one policy each, by name.
 	Extra map[string]func(fw.Cluster) fw.Policy
 	// Client and Elapsed are set by a live scheduler.
@@ -93,63 +49,97 @@ type Scheduler struct {
 	Store    *ingest.Store
 	Engine   *engine.Engine
 	Upstream *upstream.Policy
+	// Policies are the cluster-wide ones, and then those of each profile.
+	Policies []fw.Policy
 	// Meter counts empty nodes as asleep if the default profile does.
 	Meter *power.Meter
 }
 
-// ProfileError is a chosen profile that does not exist.
-type ProfileError struct{ error }
-
-// Check reports a name in the options that nothing answers to.
-func Check(options Options) error {
-	_, _, err := chooseProfiles(cluster.New(), options)
-	return err
+// configured is the policies that depend on names and arguments from the user.
+type configured struct {
+	zones    numaPolicies
+	outside  []fw.Policy
+	profiles map[string]engine.Profile
+	chosen   string
 }
 
-func chooseProfiles(c fw.Cluster, options Options) (profiles map[string]engine.Profile, chosen string, err error) {
-	if err := checkNames(options.Config); err != nil {
-		return nil, "", err
+func configure(c fw.Cluster, options Options) (p configured, err error) {
+	if p.zones, err = newNUMA(c, options.Config); err != nil {
+		return p, err
 	}
-	if profiles, err = buildProfiles(c, options.Config); err != nil {
-		return nil, "", err
+	for i, policy := range options.Config.Policies {
+		build := options.Outside[policy.Name]
+		if build == nil && p.zones.scoring[policy.Name] != nil {
+			continue // It always holds, and is named for its arguments.
+		} else if build == nil {
+			return p, fmt.Errorf("policies[%d].name: this build has no cluster-wide policy %q; scoring policies belong in a profile", i, policy.Name)
+		}
+		built, err := build(c, rawArgs(policy.Args.Raw))
+		if err != nil {
+			return p, fmt.Errorf("policies[%d].args: %w", i, err)
+		}
+		if !engine.ServesCluster(built) {
+			return p, fmt.Errorf("policies[%d].name: %s has no cluster-wide part; scoring policies belong in a profile", i, policy.Name)
+		}
+		p.outside = append(p.outside, built)
 	}
-	for name, build := range options.Extra {
-		if profiles[name].Name == "" {
-			profiles[name] = engine.Profile{Name: name, Policies: []engine.Weighted{{Policy: build(c), Weight: 1}}}
+	if err := checkBudgets(options.Config.Batch, slices.Concat(p.outside, scenario.Generators())); err != nil {
+		return p, err
+	}
+	p.profiles, p.chosen, err = buildProfiles(c, options, p.zones)
+	return p, err
+}
+
+func checkBudgets(batch v1alpha1.Batch, policies []fw.Policy) error {
+	generators := map[string]bool{}
+	for _, policy := range policies {
+		if _, is := policy.(fw.ScenarioGenerator); is {
+			generators[policy.Name()] = true
 		}
 	}
-	if chosen = options.Profile; chosen == "" && len(options.Config.Profiles) == 1 {
-		chosen = options.Config.Profiles[0].Name
+	for _, name := range slices.Sorted(maps.Keys(batch.GeneratorBudgets)) {
+		if !generators[name] {
+			return fmt.Errorf("batch.generatorBudgets: there is no generator %q; there are %s", name, names(generators))
+		}
 	}
-	if chosen = cmp.Or(chosen, "default"); profiles[chosen].Name == "" {
-		return nil, "", ProfileError{fmt.Errorf("there is no profile %q; there are %s", chosen, names(profiles))}
-	}
-	return profiles, chosen, nil
+	return nil
+}
+
+// Check reports a name or an argument in the options that nothing answers to.
+func Check(options Options) error {
+	_, err := configure(cluster.New(), options)
+	return err
 }
 
 // New returns a scheduler with an empty cluster.
 func New(options Options) (*Scheduler, error) {
-	c, config := cluster.New(), options.Config
-	profiles, chosen, err := chooseProfiles(c, options)
+	c, batch := cluster.New(), options.Config.Batch
+	p, err := configure(c, options)
 	if err != nil {
 		return nil, err
 	}
-	kube, err := upstream.New(c, options.Client)
-	if err != nil {
+	s := &Scheduler{Cluster: c, Store: ingest.New(c, options.Ingest), Meter: &power.Meter{}}
+	if s.Upstream, err = upstream.New(c, options.Client); err != nil {
 		return nil, err
 	}
-	e := engine.New(c, engine.Options{
-		Batch: config.Batch, DefaultProfile: chosen, Profiles: slices.Collect(maps.Values(profiles)), Elapsed: options.Elapsed,
-		Policies: append([]fw.Policy{
-			noderules.New(c, config.Batch.RestrictNodeScheduling), kube, quota.New(c), fairshare.New(c, config.Batch),
-			order.Policy{}, topology.New(c), protect.New(config.Batch), budget.New(c),
-		}, scenario.Generators()...),
-	})
-	sleep := slices.ContainsFunc(profiles[chosen].Policies, func(w engine.Weighted) bool {
-		aware, is := w.Policy.(*poweraware.Policy)
-		return is && aware.EmptyNodesSleep
-	})
-	return &Scheduler{c, ingest.New(c, options.Ingest), e, kube, &power.Meter{Sleep: sleep}}, nil
+	// Outside policies come first, so that their orders and shares outrank the built-in ones.
+	always := slices.Concat(p.outside, []fw.Policy{
+		noderules.New(c, batch.RestrictNodeScheduling), s.Upstream, quota.New(c), fairshare.New(c, batch),
+		order.Policy{}, topology.New(c), protect.New(batch), budget.New(c),
+	}, p.zones.always, scenario.Generators())
+	s.Policies = slices.Clone(always)
+	var profiles []engine.Profile
+	for _, name := range slices.Sorted(maps.Keys(p.profiles)) {
+		profiles = append(profiles, p.profiles[name])
+		for _, w := range p.profiles[name].Policies {
+			s.Policies = append(s.Policies, w.Policy)
+			if aware, is := w.Policy.(*poweraware.Policy); is && name == p.chosen && aware.EmptyNodesSleep {
+				s.Meter.Sleep = true
+			}
+		}
+	}
+	s.Engine = engine.New(c, engine.Options{Batch: batch, Policies: always, Profiles: profiles, DefaultProfile: p.chosen, Elapsed: options.Elapsed})
+	return s, nil
 }
 
 // Cycle brings the model up to date and makes a plan.
@@ -158,43 +148,5 @@ func (s *Scheduler) Cycle(now time.Time, use func(*engine.Result)) {
 	s.Engine.Cycle(now, use)
 }
 
-func names[T any](byName map[string]T) string {
-	return strings.Join(slices.Sorted(maps.Keys(byName)), ", ")
-}
-
-func buildProfiles(c fw.Cluster, config *v1alpha1.Configuration) (map[string]engine.Profile, error) {
-	profiles := map[string]engine.Profile{}
-	for i, spec := range slices.Concat(builtInProfiles, config.Profiles) {
-		profile := engine.Profile{Name: spec.Name}
-		for j, policy := range spec.Policies {
-			field := fmt.Sprintf("profiles[%d].policies[%d]", i-len(builtInProfiles), j)
-			build := scoringPolicies[policy.Name]
-			if build == nil {
-				return nil, fmt.Errorf("%s.name: there is no scoring policy %q; there are %s", field, policy.Name, names(scoringPolicies))
-			}
-			built, err := build(c, policy.Args.Raw)
-			if err != nil {
-				return nil, fmt.Errorf("%s.args: %w", field, err)
-			}
-			profile.Policies = append(profile.Policies, engine.Weighted{Policy: built, Weight: ptr.Deref(policy.Weight, 1)})
-		}
-		profiles[spec.Name] = profile
-	}
-	return profiles, nil
-}
-
-func checkNames(config *v1alpha1.Configuration) error {
-	if len(config.Policies) > 0 {
-		return fmt.Errorf("policies[0].name: this build has no cluster-wide policy %q; scoring policies belong in a profile", config.Policies[0].Name)
-	}
-	generators := map[string]bool{}
-	for _, generator := range scenario.Generators() {
-		generators[generator.Name()] = true
-	}
-	for _, name := range slices.Sorted(maps.Keys(config.Batch.GeneratorBudgets)) {
-		if !generators[name] {
-			return fmt.Errorf("batch.generatorBudgets: there is no generator %q; there are %s", name, names(generators))
-		}
-	}
-	return nil
-}
+// Annotations returns what the policies write on a placed pod as it is bound, or nil.
+func (s *Scheduler) Annotations(pod *fw.Pod) map[string]string { return s.Engine.Annotations(pod) }
