@@ -1,0 +1,739 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: nodelatencies.berth.scheduler
+spec:
+  group: berth.scheduler
+  names:
+    categories:
+    - berth
+    kind: NodeLatency
+    listKind: NodeLatencyList
+    plural: nodelatencies
+    singular: nodelatency
+  scope: Cluster
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: NodeLatency holds the round trips measured from the node that
+          it is named after.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          rttMs:
+            additionalProperties:
+              type: number
+            description: RTTMs is the round trip to each other node, by its name,
+              in milliseconds.
+            type: object
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: podgroups.berth.scheduler
+spec:
+  group: berth.scheduler
+  names:
+    categories:
+    - berth
+    kind: PodGroup
+    listKind: PodGroupList
+    plural: podgroups
+    shortNames:
+    - bpg
+    singular: podgroup
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.queue
+      name: Queue
+      type: string
+    - jsonPath: .spec.minMember
+      name: Minimum
+      type: integer
+    - jsonPath: .status.resourcesStatus.allocated.nvidia\.com/gpu
+      name: GPUs held
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Scheduled")].reason
+      name: State
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          PodGroup is a gang: pods that start together or not at all. A pod joins it
+          through the annotation pod-group-name.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: PodGroupSpec says what the gang needs to start.
+            properties:
+              markUnschedulable:
+                description: MarkUnschedulable is accepted for KAI Scheduler's manifests,
+                  and ignored.
+                type: boolean
+              minMember:
+                description: MinMember is how many pods start together; 0 is no gang.
+                  The default is 1. Subgroups replace it.
+                format: int32
+                minimum: 0
+                type: integer
+              minSubGroup:
+                description: MinSubGroup is how many top-level subgroups must reach
+                  their minimum. The default is all.
+                format: int32
+                minimum: 0
+                type: integer
+              preemptibility:
+                description: Preemptibility overrides the rule that a priority below
+                  100 is preemptible.
+                enum:
+                - preemptible
+                - non-preemptible
+                type: string
+              preemptionDelay:
+                description: PreemptionDelay is how long the gang waits before it
+                  may cause an eviction.
+                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
+                type: string
+              priorityClassName:
+                type: string
+              queue:
+                type: string
+              schedulingBackoff:
+                description: SchedulingBackoff is accepted for KAI Scheduler's manifests,
+                  and ignored.
+                format: int32
+                type: integer
+              stalenessGracePeriod:
+                description: StalenessGracePeriod is how long the gang may run below
+                  its minimum; negative is for ever.
+                pattern: ^-?(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
+                type: string
+              subGroups:
+                items:
+                  description: |-
+                    SubGroup is a part of a gang with a minimum of its own. Pods join the leaves,
+                    through the label berth.scheduler/subgroup-name.
+                  properties:
+                    minMember:
+                      description: MinMember is how many pods a leaf needs. The default
+                        is 0.
+                      format: int32
+                      minimum: 0
+                      type: integer
+                    minSubGroup:
+                      description: MinSubGroup is how many direct children must reach
+                        their minimum. The default is all.
+                      format: int32
+                      minimum: 0
+                      type: integer
+                    name:
+                      minLength: 1
+                      type: string
+                    parent:
+                      type: string
+                    topologyConstraint:
+                      description: TopologyConstraint keeps pods together. A level
+                        is named by its label or alias.
+                      properties:
+                        preferredTopologyLevel:
+                          type: string
+                        requiredTopologyLevel:
+                          type: string
+                        topology:
+                          type: string
+                      type: object
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: minMember and minSubGroup exclude each other
+                    rule: '!(has(self.minMember) && has(self.minSubGroup))'
+                maxItems: 4096
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              topologyConstraint:
+                description: TopologyConstraint keeps pods together. A level is named
+                  by its label or alias.
+                properties:
+                  preferredTopologyLevel:
+                    type: string
+                  requiredTopologyLevel:
+                    type: string
+                  topology:
+                    type: string
+                type: object
+            type: object
+            x-kubernetes-validations:
+            - message: minMember and minSubGroup exclude each other
+              rule: '!(has(self.minMember) && has(self.minSubGroup))'
+          status:
+            description: PodGroupStatus says whether the gang runs and what it holds.
+            properties:
+              conditions:
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              resourcesStatus:
+                description: ResourcesStatus is what a queue or a gang holds and wants.
+                properties:
+                  allocated:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: ResourceList is a set of (resource name, quantity)
+                      pairs.
+                    type: object
+                  allocatedNonPreemptible:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: ResourceList is a set of (resource name, quantity)
+                      pairs.
+                    type: object
+                  requested:
+                    additionalProperties:
+                      anyOf:
+                      - type: integer
+                      - type: string
+                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      x-kubernetes-int-or-string: true
+                    description: Requested counts running and waiting pods.
+                    type: object
+                type: object
+              schedulingConditions:
+                description: SchedulingConditions holds one entry while pods of the
+                  gang wait.
+                items:
+                  description: SchedulingCondition says why pods of a gang wait.
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    nodePool:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  type: object
+                type: array
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: queues.berth.scheduler
+spec:
+  group: berth.scheduler
+  names:
+    categories:
+    - berth
+    kind: Queue
+    listKind: QueueList
+    plural: queues
+    shortNames:
+    - bq
+    singular: queue
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.parentQueue
+      name: Parent
+      type: string
+    - jsonPath: .spec.resources.gpu.quota
+      name: GPU quota
+      type: number
+    - jsonPath: .spec.resources.gpu.limit
+      name: GPU limit
+      type: number
+    - jsonPath: .status.allocated.nvidia\.com/gpu
+      name: GPUs held
+      type: string
+    - jsonPath: .status.requested.nvidia\.com/gpu
+      name: GPUs wanted
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          Queue is a team's claim on the cluster. Queues form a tree, and only its
+          leaves take pods.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: QueueSpec is what a queue is promised and allowed.
+            properties:
+              displayName:
+                type: string
+              namespaceSelector:
+                description: NamespaceSelector says which namespaces may use the queue
+                  and those below it. The default is all.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              parentQueue:
+                description: ParentQueue names the queue above this one. Without it
+                  the queue is top-level.
+                maxLength: 253
+                type: string
+              preemptMinRuntime:
+                description: PreemptMinRuntime shields a gang from its own queue for
+                  this long after it starts.
+                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
+                type: string
+              priority:
+                description: Priority orders siblings for spare capacity, highest
+                  first. The default is 100.
+                format: int32
+                type: integer
+              reclaimMinRuntime:
+                description: ReclaimMinRuntime shields a gang from this queue's siblings
+                  for this long after it starts.
+                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
+                type: string
+              resources:
+                description: QueueResources holds a queue's terms for each resource.
+                properties:
+                  cpu:
+                    description: CPU is counted in millicores. Without this block
+                      its quota is unlimited.
+                    properties:
+                      limit:
+                        description: Limit is never passed. The default is -1.
+                        minimum: -1
+                        type: number
+                      overQuotaWeight:
+                        description: OverQuotaWeight is the queue's claim on spare
+                          capacity. The default is 1.
+                        minimum: 0
+                        type: number
+                      quota:
+                        description: Quota is guaranteed. The default is 0.
+                        minimum: -1
+                        type: number
+                    type: object
+                  gpu:
+                    description: GPU is counted in devices.
+                    properties:
+                      limit:
+                        description: Limit is never passed. The default is -1.
+                        minimum: -1
+                        type: number
+                      overQuotaWeight:
+                        description: OverQuotaWeight is the queue's claim on spare
+                          capacity. The default is 1.
+                        minimum: 0
+                        type: number
+                      quota:
+                        description: Quota is guaranteed. The default is 0.
+                        minimum: -1
+                        type: number
+                    type: object
+                  gpuModels:
+                    additionalProperties:
+                      description: QueueResource is a queue's terms for one resource.
+                        -1 is unlimited.
+                      properties:
+                        limit:
+                          description: Limit is never passed. The default is -1.
+                          minimum: -1
+                          type: number
+                        overQuotaWeight:
+                          description: OverQuotaWeight is the queue's claim on spare
+                            capacity. The default is 1.
+                          minimum: 0
+                          type: number
+                        quota:
+                          description: Quota is guaranteed. The default is 0.
+                          minimum: -1
+                          type: number
+                      type: object
+                    description: GPUModels holds further terms by the node label nvidia.com/gpu.product.
+                    type: object
+                  memory:
+                    description: Memory is counted in units of 10^6 bytes. Without
+                      this block its quota is unlimited.
+                    properties:
+                      limit:
+                        description: Limit is never passed. The default is -1.
+                        minimum: -1
+                        type: number
+                      overQuotaWeight:
+                        description: OverQuotaWeight is the queue's claim on spare
+                          capacity. The default is 1.
+                        minimum: 0
+                        type: number
+                      quota:
+                        description: Quota is guaranteed. The default is 0.
+                        minimum: -1
+                        type: number
+                    type: object
+                type: object
+            type: object
+          status:
+            description: QueueStatus describes the queue and all below it.
+            properties:
+              allocated:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: ResourceList is a set of (resource name, quantity) pairs.
+                type: object
+              allocatedNonPreemptible:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: ResourceList is a set of (resource name, quantity) pairs.
+                type: object
+              childQueues:
+                items:
+                  type: string
+                type: array
+              conditions:
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              requested:
+                additionalProperties:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                  x-kubernetes-int-or-string: true
+                description: Requested counts running and waiting pods.
+                type: object
+            type: object
+        type: object
+        x-kubernetes-validations:
+        - message: a queue cannot be its own parent
+          rule: '!has(self.spec) || !has(self.spec.parentQueue) || self.spec.parentQueue
+            != self.metadata.name'
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: topologies.berth.scheduler
+spec:
+  group: berth.scheduler
+  names:
+    categories:
+    - berth
+    kind: Topology
+    listKind: TopologyList
+    plural: topologies
+    singular: topology
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.levels[0].nodeLabel
+      name: Widest
+      type: string
+    - jsonPath: .spec.levels[-1:].nodeLabel
+      name: Narrowest
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Topology names the node labels that say how near nodes are to
+          each other.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: TopologySpec lists the levels.
+            properties:
+              levels:
+                description: Levels run from the widest to the narrowest.
+                items:
+                  description: TopologyLevel is one level, such as a zone or a rack.
+                  properties:
+                    alias:
+                      description: Alias is a short name that constraints may use
+                        for the level.
+                      type: string
+                    nodeLabel:
+                      maxLength: 317
+                      minLength: 1
+                      type: string
+                  required:
+                  - nodeLabel
+                  type: object
+                maxItems: 16
+                minItems: 1
+                type: array
+                x-kubernetes-validations:
+                - message: a node label may name only one level
+                  rule: self.all(a, self.exists_one(b, b.nodeLabel == a.nodeLabel))
+                - message: kubernetes.io/hostname can only be the last level
+                  rule: self.all(a, a.nodeLabel != 'kubernetes.io/hostname') || self[size(self)-1].nodeLabel
+                    == 'kubernetes.io/hostname'
+            required:
+            - levels
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources: {}

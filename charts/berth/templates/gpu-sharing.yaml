@@ -1,0 +1,55 @@
+{{- $version := "" }}
+{{- range list "v1beta1" "v1" }}
+{{- if $.Capabilities.APIVersions.Has (printf "admissionregistration.k8s.io/%s/MutatingAdmissionPolicy" .) }}{{ $version = . }}{{ end }}
+{{- end }}
+{{- if and $version .Values.gpuSharing.admissionPolicy .Values.gpuSharing.reservations (not .Values.dryRun) }}
+apiVersion: admissionregistration.k8s.io/{{ $version }}
+kind: MutatingAdmissionPolicy
+metadata:
+  {{- include "berth.clusterMetadata" . | nindent 2 }}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+  matchConditions:
+    - name: shares-a-gpu
+      expression: >-
+        object.spec.?schedulerName.orValue('') == {{ quote .Values.schedulerName }} && has(object.metadata.annotations) &&
+        ('gpu-fraction' in object.metadata.annotations || 'gpu-memory' in object.metadata.annotations)
+  # Without the variable, most CUDA images see every GPU of their node.
+  failurePolicy: Fail
+  reinvocationPolicy: IfNeeded
+  variables:
+    - name: name
+      expression: object.metadata.annotations[?'gpu-fraction-container-name'].orValue(object.spec.containers[0].name)
+    - name: field
+      expression: "object.spec.containers.exists(c, c.name == variables.name) ? 'containers' : 'initContainers'"
+    - name: containers
+      expression: "variables.field == 'containers' ? dyn(object.spec.containers) : dyn(object.spec.?initContainers.orValue([]))"
+    - name: index
+      expression: variables.containers.map(c, string(c.name)).indexOf(string(variables.name))
+    - name: names
+      expression: variables.containers[variables.index].?env.orValue([]).map(e, string(e.name))
+    - name: path
+      expression: "'/spec/' + variables.field + '/' + string(variables.index) + '/env'"
+    - name: entry
+      expression: >-
+        {'name': dyn('NVIDIA_VISIBLE_DEVICES'),
+        'valueFrom': dyn({'fieldRef': {'fieldPath': "metadata.annotations['berth.scheduler/visible-devices']"}})}
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          variables.index < 0 ? [] :
+          size(variables.names) == 0 ? [JSONPatch{op: 'add', path: variables.path, value: [variables.entry]}] :
+          'NVIDIA_VISIBLE_DEVICES' in variables.names ?
+          [JSONPatch{op: 'replace', path: variables.path + '/' + string(variables.names.lastIndexOf('NVIDIA_VISIBLE_DEVICES')), value: variables.entry}] :
+          [JSONPatch{op: 'add', path: variables.path + '/-', value: variables.entry}]
+---
+apiVersion: admissionregistration.k8s.io/{{ $version }}
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  {{- include "berth.clusterMetadata" . | nindent 2 }}
+spec:
+  policyName: {{ include "berth.name" . }}
+{{- end }}

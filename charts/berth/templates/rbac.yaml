@@ -1,0 +1,112 @@
+{{- include "berth.account" (list . "berth" (include "berth.name" .)) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "berth.clusterMetadata" . | nindent 2 }}
+rules:
+  # What berth watches. A kind that the cluster lacks is passed over.
+  {{- range $group, $resources := dict
+    "" "namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods"
+    "apps" "deployments, replicasets, statefulsets"
+    "batch" "cronjobs, jobs"
+    "berth.scheduler" "nodelatencies, podgroups, queues, topologies"
+    "jobset.x-k8s.io" "jobsets"
+    "kai.scheduler" "topologies"
+    "kubeflow.org" "jaxjobs, mpijobs, pytorchjobs, tfjobs, xgboostjobs"
+    "leaderworkerset.x-k8s.io" "leaderworkersets"
+    "policy" "poddisruptionbudgets"
+    "ray.io" "rayclusters, rayjobs, rayservices"
+    "resource.k8s.io" "deviceclasses, devicetaintrules, resourceclaims, resourceslices"
+    "scheduling.k8s.io" "podgroups, priorityclasses"
+    "scheduling.run.ai" "podgroups, queues"
+    "scheduling.volcano.sh" "podgroups, queues"
+    "scheduling.x-k8s.io" "podgroups"
+    "storage.k8s.io" "csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments"
+    "topology.node.k8s.io" "noderesourcetopologies"
+    "trainer.kubeflow.org" "trainjobs" }}
+  - apiGroups: [{{ quote $group }}]
+    resources: [{{ $resources }}]
+    verbs: [get, list, watch]
+  {{- end }}
+  {{- if include "berth.usesMetricsAPI" . }}
+  - apiGroups: [metrics.k8s.io]
+    resources: [nodes, pods]
+    verbs: [list]
+  {{- end }}
+  {{- if not .Values.dryRun }}
+  # Binding, evicting and saying why.
+  - apiGroups: [""]
+    resources: [pods/binding, pods/eviction]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [pods, pods/status]
+    verbs: [patch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+  # Status, and the annotations that outlive a restart.
+  - apiGroups: [berth.scheduler, scheduling.run.ai]
+    resources: [podgroups, podgroups/status, queues, queues/status]
+    verbs: [patch]
+  - apiGroups: [scheduling.k8s.io, scheduling.volcano.sh, scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [patch]
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [queues]
+    verbs: [patch]
+  # Volumes and devices, which are prepared before a bind.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes, pods/finalizers]
+    verbs: [update]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims]
+    verbs: [create, update, patch, delete]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims/binding, resourceclaims/status]
+    verbs: [update, patch]
+  {{- if .Values.latency.goldpingerURL }}
+  - apiGroups: [berth.scheduler]
+    resources: [nodelatencies]
+    verbs: [create, update]
+  {{- end }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "berth.metadata" . | nindent 2 }}
+rules:
+  # Checkpoints of measured load.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list{{ if not .Values.dryRun }}, create, update, patch, delete{{ end }}]
+  {{- if not .Values.dryRun }}
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ quote .Values.schedulerName }}]
+    verbs: [get, update]
+  # Placeholders and GPU reservations.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create, delete]
+  - apiGroups: [""]
+    resources: [pods/resize]
+    verbs: [update, patch]
+  {{- end }}
+{{- if .Values.gpuSharing.reservations }}
+---
+# It has no role, and serves only to pull the image.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  namespace: {{ .Release.Namespace | quote }}
+  name: {{ include "berth.name" . }}-reservation
+  labels:
+    {{- include "berth.labels" (list . "berth") | nindent 4 }}
+automountServiceAccountToken: false
+{{- include "berth.pullSecrets" . }}
+{{- end }}

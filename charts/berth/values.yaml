@@ -1,0 +1,86 @@
+image:
+  # No image is published. Build one from the Dockerfile, push it, and name it here.
+  repository: berth
+  # Defaults to the chart's appVersion.
+  tag: ""
+  # If set, it is used in place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets in the release's namespace.
+  pullSecrets: []
+
+# One leads, and the others stand by with warm caches.
+replicas: 2
+# The spec.schedulerName of the pods to schedule.
+schedulerName: berth
+# A label selector for the nodes that this release fills. Each pool needs a schedulerName of its own.
+pool: ""
+# Shadow the scheduler of schedulerName: one replica, with a role that can write nothing.
+dryRun: false
+# The profile for pods that name none.
+profile: ""
+# A Configuration without its apiVersion and kind, such as {batch: {requireQueue: true}}.
+config: {}
+# Serve the page, which names every team's pods, to the whole cluster network and not only to port-forwards.
+exposePage: false
+log:
+  format: json
+  level: info
+# Further arguments of `berth run`.
+extraArgs: []
+
+crds:
+  # Turn this off in every release but one. Uninstalling never removes them.
+  install: true
+
+gpuSharing:
+  # Hold each shared GPU with a pod that reports its UUID. Without them a share is only accounting.
+  reservations: true
+  # Of those pods, where NVIDIA's runtime is not the nodes' default.
+  runtimeClassName: ""
+  # Gives pods that share a GPU their NVIDIA_VISIBLE_DEVICES, if the cluster serves MutatingAdmissionPolicy.
+  admissionPolicy: true
+
+metrics:
+  serviceMonitor:
+    # Needs the Prometheus Operator.
+    enabled: false
+    interval: 30s
+    # For your Prometheus to select it by.
+    labels: {}
+  prometheusRule:
+    # Needs the Prometheus Operator.
+    enabled: false
+    # For your Prometheus to select it by.
+    labels: {}
+
+placeholders:
+  # Of the pods that hold room for backups.
+  image: registry.k8s.io/pause:3.10
+
+latency:
+  # Read round trips from this Goldpinger.
+  goldpingerURL: ""
+  probe:
+    # Measure them with `berth probe` on every node.
+    enabled: false
+    interval: 1m
+    nodeSelector: {}
+    tolerations: [{operator: Exists}]
+    resources:
+      requests: {cpu: 10m, memory: 64Mi}
+
+# These place and size berth's own pods.
+resources:
+  requests: {cpu: 500m, memory: 512Mi}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+podLabels: {}
+podAnnotations: {}
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}

@@ -1,0 +1,319 @@
+# Written by scripts/manifests from charts/berth. Do not edit.
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: berth-system
+---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: berth-placeholder
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "devel"
+description: For the pods with which berth holds room. Other schedulers cannot preempt them, and they preempt nothing.
+value: 1000000000
+preemptionPolicy: Never
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  namespace: "berth-system"
+  name: berth
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "devel"
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: berth
+      app.kubernetes.io/instance: "berth"
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  namespace: "berth-system"
+  name: berth
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "devel"
+---
+# It has no role, and serves only to pull the image.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  namespace: "berth-system"
+  name: berth-reservation
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "devel"
+automountServiceAccountToken: false
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  namespace: "berth-system"
+  name: berth
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "devel"
+data:
+  config.yaml: |
+    apiVersion: berth.scheduler/v1alpha1
+    kind: Configuration
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "devel"
+rules:
+  # What berth watches. A kind that the cluster lacks is passed over.
+  - apiGroups: [""]
+    resources: [namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods]
+    verbs: [get, list, watch]
+  - apiGroups: ["apps"]
+    resources: [deployments, replicasets, statefulsets]
+    verbs: [get, list, watch]
+  - apiGroups: ["batch"]
+    resources: [cronjobs, jobs]
+    verbs: [get, list, watch]
+  - apiGroups: ["berth.scheduler"]
+    resources: [nodelatencies, podgroups, queues, topologies]
+    verbs: [get, list, watch]
+  - apiGroups: ["jobset.x-k8s.io"]
+    resources: [jobsets]
+    verbs: [get, list, watch]
+  - apiGroups: ["kai.scheduler"]
+    resources: [topologies]
+    verbs: [get, list, watch]
+  - apiGroups: ["kubeflow.org"]
+    resources: [jaxjobs, mpijobs, pytorchjobs, tfjobs, xgboostjobs]
+    verbs: [get, list, watch]
+  - apiGroups: ["leaderworkerset.x-k8s.io"]
+    resources: [leaderworkersets]
+    verbs: [get, list, watch]
+  - apiGroups: ["policy"]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list, watch]
+  - apiGroups: ["ray.io"]
+    resources: [rayclusters, rayjobs, rayservices]
+    verbs: [get, list, watch]
+  - apiGroups: ["resource.k8s.io"]
+    resources: [deviceclasses, devicetaintrules, resourceclaims, resourceslices]
+    verbs: [get, list, watch]
+  - apiGroups: ["scheduling.k8s.io"]
+    resources: [podgroups, priorityclasses]
+    verbs: [get, list, watch]
+  - apiGroups: ["scheduling.run.ai"]
+    resources: [podgroups, queues]
+    verbs: [get, list, watch]
+  - apiGroups: ["scheduling.volcano.sh"]
+    resources: [podgroups, queues]
+    verbs: [get, list, watch]
+  - apiGroups: ["scheduling.x-k8s.io"]
+    resources: [podgroups]
+    verbs: [get, list, watch]
+  - apiGroups: ["storage.k8s.io"]
+    resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
+    verbs: [get, list, watch]
+  - apiGroups: ["topology.node.k8s.io"]
+    resources: [noderesourcetopologies]
+    verbs: [get, list, watch]
+  - apiGroups: ["trainer.kubeflow.org"]
+    resources: [trainjobs]
+    verbs: [get, list, watch]
+  # Binding, evicting and saying why.
+  - apiGroups: [""]
+    resources: [pods/binding, pods/eviction]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [pods, pods/status]
+    verbs: [patch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+  # Status, and the annotations that outlive a restart.
+  - apiGroups: [berth.scheduler, scheduling.run.ai]
+    resources: [podgroups, podgroups/status, queues, queues/status]
+    verbs: [patch]
+  - apiGroups: [scheduling.k8s.io, scheduling.volcano.sh, scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [patch]
+  - apiGroups: [scheduling.volcano.sh]
+    resources: [queues]
+    verbs: [patch]
+  # Volumes and devices, which are prepared before a bind.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims, persistentvolumes, pods/finalizers]
+    verbs: [update]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims]
+    verbs: [create, update, patch, delete]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims/binding, resourceclaims/status]
+    verbs: [update, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: berth
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "devel"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: berth}
+subjects:
+  - {kind: ServiceAccount, namespace: "berth-system", name: berth}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  namespace: "berth-system"
+  name: berth
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "devel"
+rules:
+  # Checkpoints of measured load.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, create, update, patch, delete]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: ["berth"]
+    verbs: [get, update]
+  # Placeholders and GPU reservations.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create, delete]
+  - apiGroups: [""]
+    resources: [pods/resize]
+    verbs: [update, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  namespace: "berth-system"
+  name: berth
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "devel"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: berth}
+subjects:
+  - {kind: ServiceAccount, namespace: "berth-system", name: berth}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  namespace: "berth-system"
+  name: berth
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "devel"
+spec:
+  selector:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+  ports:
+    - {name: http, port: 8080, targetPort: http}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  namespace: "berth-system"
+  name: berth
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "devel"
+spec:
+  replicas: 2
+  # A replica that cannot start never replaces one that works.
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: berth
+      app.kubernetes.io/instance: "berth"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/instance: berth
+        app.kubernetes.io/name: berth
+        app.kubernetes.io/version: devel
+    spec:
+      serviceAccountName: berth
+      enableServiceLinks: false
+      securityContext:
+        runAsGroup: 65532
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: berth
+              app.kubernetes.io/instance: "berth"
+      containers:
+        - name: berth
+          image: "berth:devel"
+          imagePullPolicy: IfNotPresent
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          args:
+            - run
+            - --config=/etc/berth/config.yaml
+            - "--scheduler-name=berth"
+            - --own-namespace=berth-system
+            - --log-format=json
+            - --log-level=info
+            - --placeholder-priority-class=berth-placeholder
+            - "--placeholder-image=registry.k8s.io/pause:3.10"
+            - "--gpu-reservation-image=berth:devel"
+            - --gpu-reservation-priority-class=berth-placeholder
+            - --gpu-reservation-service-account=berth-reservation
+          ports:
+            - {name: http, containerPort: 8080}
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources:
+            requests:
+              cpu: 500m
+              memory: 512Mi
+          volumeMounts:
+            - {name: config, mountPath: /etc/berth, readOnly: true}
+      volumes:
+        - name: config
+          configMap: {name: berth}
