@@ -16,8 +16,20 @@ type Shape struct {
 	Rules *NodeRules
 	// Models are the only GPU models that Rules allow; nil means any.
 	Models []string
+	// Guaranteed is set for a pod of that QoS class.
+	Guaranteed bool
+	// Aligned are the containers that a kubelet may tie to NUMA zones, in the order in which they start.
+	Aligned []Container
 	// Count is the number of unfinished pods of this shape.
 	Count int
+}
+
+// Container is the part of a container's requests that can be its alone: devices
+// and, in a Guaranteed pod, whole CPUs, memory and huge pages.
+type Container struct {
+	Requests Resources
+	// Ends marks an init container that finishes before the next container starts.
+	Ends bool
 }
 
 // Slice is a request for part of each of some GPUs, as a share or as memory.

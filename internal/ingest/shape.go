@@ -33,7 +33,8 @@ func readShape(pod *corev1.Pod) (*fw.Shape, error) {
 	})
 	shape := &fw.Shape{Requests: resources(requests, math.MaxInt64), Rules: readRules(&pod.Spec)}
 	shape.Requests.Pods, shape.MIGs = 1, migGPUs(&shape.Requests)
-	shape.Models = namedModels(shape.Rules)
+	shape.Models, shape.Guaranteed = namedModels(shape.Rules), isGuaranteed(&pod.Spec)
+	shape.Aligned = readAligned(&pod.Spec, shape)
 	for _, port := range schedutil.GetHostPorts(pod) {
 		if port.HostIP == "0.0.0.0" {
 			port.HostIP = ""
@@ -49,18 +50,37 @@ func readShape(pod *corev1.Pod) (*fw.Shape, error) {
 }
 
 func shapeKey(s *fw.Shape) string {
-	key := make([]byte, 0, 64)
 	r := &s.Requests
-	for _, n := range [...]int64{r.CPU, r.Memory, r.GPUs, int64(s.Slice.Devices), s.Slice.Share, s.Slice.MiB} {
-		key = append(strconv.AppendInt(key, n, 36), ' ')
-	}
-	for _, a := range r.Other {
-		key = strconv.AppendInt(strconv.AppendQuote(key, a.Name), a.Value, 36)
-	}
+	key := appendNumbers(make([]byte, 0, 128), r.CPU, r.Memory, r.GPUs, int64(s.Slice.Devices), s.Slice.Share, s.Slice.MiB)
+	key = appendAmounts(key, r.Other)
 	for _, p := range s.Ports {
 		key = fmt.Appendf(key, ":%q%q%d", p.HostIP, p.Protocol, p.HostPort)
 	}
-	return string(key) + s.Rules.ID()
+	key = append(key, s.Rules.ID()...)
+	if s.Guaranteed {
+		key = append(key, '=')
+	}
+	for _, c := range s.Aligned {
+		if key = append(key, '|'); c.Ends {
+			key = append(key, '<')
+		}
+		key = appendAmounts(appendNumbers(key, c.Requests.CPU, c.Requests.Memory, c.Requests.GPUs), c.Requests.Other)
+	}
+	return string(key)
+}
+
+func appendNumbers(key []byte, numbers ...int64) []byte {
+	for _, n := range numbers {
+		key = append(strconv.AppendInt(key, n, 36), ' ')
+	}
+	return key
+}
+
+func appendAmounts(key []byte, amounts []fw.Amount) []byte {
+	for _, a := range amounts {
+		key = strconv.AppendInt(strconv.AppendQuote(key, a.Name), a.Value, 36)
+	}
+	return key
 }
 
 // readSlice reads the annotations that ask for part of a GPU.
