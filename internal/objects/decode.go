@@ -35,10 +35,12 @@ var decodeOptions = json.JoinOptions(jsontext.AllowInvalidUTF8(true), json.WithU
 // EncodeOptions write an object as the API server would.
 var EncodeOptions = jsonv1.OmitEmptyWithLegacySemantics(true)
 
+var errOutOfRange = errors.New("the quantity is out of range")
+
 // decodeQuantity refuses exponents that would take the parser minutes to expand.
 func decodeQuantity(data []byte, q *resource.Quantity) error {
 	if i := bytes.LastIndexAny(data, "eE"); len(data) > 100 || i >= 0 && len(bytes.Trim(data[i+1:], `+-" `)) > 3 {
-		return errors.New("the quantity is out of range")
+		return errOutOfRange
 	}
 	return q.UnmarshalJSON(data)
 }
@@ -64,7 +66,7 @@ func Unmarshal[T any](data []byte, into T, options ...json.Options) error {
 	if want == "text" && !strings.ContainsAny(value, "{[") {
 		e.Problem += "; put it in quotes"
 	}
-	e.garbled = strings.HasPrefix(value, `"`) && semantic.GoType != nil && semantic.GoType.Kind() == reflect.Struct && semantic.Err != nil
+	e.garbled = errors.Is(semantic.Err, errOutOfRange) || strings.HasPrefix(value, `"`) && semantic.GoType != nil && semantic.GoType.Kind() == reflect.Struct && semantic.Err != nil
 	return e
 }
 

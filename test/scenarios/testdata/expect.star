@@ -33,3 +33,5 @@ def allocated(name): return queue(name)["allocated"]["gpu"]
 def warned(object): return warning(object) != ""
 def watts(): return plan["power"]["watts"]
 def score(name, policy): return [c for c in json.decode(explained)["candidates"] if c["node"] == name][0]["scores"][policy]
+def numa(pod): return one("placements", pod, "numa")
+def fits(name): return [c for c in json.decode(explained)["candidates"] if c["node"] == name][0]["fits"]
