@@ -30,6 +30,8 @@ type pod struct {
 	hosts []int
 	// ease is high for a pod that is small or has many nodes to choose from.
 	ease float64
+	// touched says that the pod is in the journal.
+	touched bool
 }
 
 func (p *pod) running() bool { return p.Start.Host != None }
@@ -41,9 +43,10 @@ func (p *pod) served() bool {
 }
 
 type node struct {
-	index int
-	room  Vector // less the pods and the placeholder
-	size  Vector // of the placeholder
+	index    int
+	position int    // in its part's region
+	room     Vector // less the pods and the placeholder
+	size     Vector // of the placeholder
 	// floor is how much of the lead resource the placeholder holds even while it covers less.
 	floor int64
 	// price weighs the placeholder's growth against that of others.
@@ -75,7 +78,7 @@ func newBoard(problem Problem) *board {
 	reach := func(indexes ...int) {
 		for _, i := range indexes {
 			if i != None && b.nodes[i] == nil {
-				b.nodes[i] = &node{index: i, room: slices.Clone(problem.Free[i]), size: make(Vector, dims), price: 1}
+				b.nodes[i] = &node{index: i, position: None, room: slices.Clone(problem.Free[i]), size: make(Vector, dims), price: 1}
 			}
 		}
 	}

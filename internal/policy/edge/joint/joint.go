@@ -60,13 +60,15 @@ type Options struct {
 //  6. the fewest changed backups.
 func Solve(p Problem, o Options) []Seat {
 	b := newBoard(p)
+	var searches []*search
+	m := &meter{report: o.Progress}
 	for _, pods := range b.parts() {
-		s := search{board: b, pods: pods}
-		for _, p := range pods {
-			if !p.served() {
-				s.serve(p, favourite)
-			}
-		}
+		s := newSearch(b, pods, o.Effort, m)
+		searches = append(searches, s)
+		m.total += s.allowance()
+	}
+	for _, s := range searches {
+		s.solve()
 	}
 	seats := make([]Seat, len(p.Pods))
 	for i := range seats {
@@ -75,7 +77,21 @@ func Solve(p Problem, o Options) []Seat {
 	return seats
 }
 
-type search struct {
-	*board
-	pods []*pod
+// meter turns steps into progress.
+type meter struct {
+	report      func(done, total int)
+	total, base int64 // base is the allowance of the parts that are finished
+	shown       int
+}
+
+const meterScale = 1000
+
+func (m *meter) show(steps int64) {
+	if m.report == nil || m.total == 0 {
+		return
+	}
+	if done := int((m.base + steps) * meterScale / m.total); done > m.shown {
+		m.shown = done
+		m.report(done, meterScale)
+	}
 }
