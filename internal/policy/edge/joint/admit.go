@@ -5,32 +5,41 @@ import (
 	"slices"
 )
 
+// rounds is how many sets of sizes rebuild tries. Those that look equally good differ in how well they fill.
+const rounds = 8
+
 // rebuild seats the pods afresh, sizes first: it reserves placeholders that ought to do, and then fills them.
-// The result is kept if it is better.
+// It keeps the best of several rounds, if that beats the seating that it began with.
 func (s *search) rebuild(lead int, steps int64) {
 	end := s.work + steps
-	former := s.snapshot()
-	s.aimAt(lead)
-	for _, p := range s.pods {
-		if p.served() || !p.running() {
-			s.lift(p)
+	var z *sizing
+	for round := int64(0); round < rounds && s.before(end); round++ {
+		best, share := s.snapshot(), (end-s.work)/(rounds-round)
+		s.aimAt(lead)
+		for _, p := range s.pods {
+			if p.served() || !p.running() {
+				s.lift(p)
+			}
 		}
-	}
-	s.trim()
-	s.reserve(s.planSizes(s.queue, steps/2))
-	s.queue = s.seatFreely(emptiest)
-	s.reserve(make([]int64, len(s.region)))
-	homeless, _ := s.reseat(emptiest, math.MaxInt64)
-	s.commit()
-	homeless = s.squeeze(homeless, (end-s.work)/2)
-	for _, p := range homeless {
-		if p.running() {
-			s.restore(former)
-			return
+		s.trim()
+		if round == 0 {
+			z = s.newSizing(s.queue, steps/2)
 		}
+		if z != nil {
+			s.reserve(z.plan(share / 2))
+		}
+		s.queue = s.seatFreely(emptiest)
+		s.reserve(make([]int64, len(s.region)))
+		homeless, _ := s.reseat(emptiest, math.MaxInt64)
+		s.commit()
+		if slices.ContainsFunc(s.squeeze(homeless, share/2), (*pod).running) {
+			s.restore(best)
+			continue
+		}
+		s.admit(share / 8)
+		s.polish(memory, share/2)
+		s.keepBetter(best)
 	}
-	s.admit((end - s.work) / 2)
-	s.keepBetter(former)
 }
 
 // reserve sets the floor of each placeholder of the region.

@@ -62,8 +62,12 @@ func Solve(p Problem, o Options) []Seat {
 	b := newBoard(p)
 	var searches []*search
 	m := &meter{report: o.Progress}
-	for _, pods := range b.parts() {
-		s := newSearch(b, pods, o.Effort, m)
+	parts, wanted := b.parts(), 0.0
+	for _, pods := range parts {
+		wanted += fullBudget(len(pods))
+	}
+	for _, pods := range parts {
+		s := newSearch(b, pods, o.Effort*min(1, mostSteps/wanted), m)
 		searches = append(searches, s)
 		m.total += s.allowance()
 	}

@@ -6,12 +6,18 @@ import (
 	"slices"
 )
 
-// A part's budget grows with the square of its pods while they are few, then in step with them, up to a cap.
+// A part's budget grows with the cube of its pods while they are few, and then in step with them.
+// All parts together get no more than mostSteps, which is a few seconds.
 const (
-	stepsPerPair = 1500
-	stepsPerPod  = 150_000
-	mostSteps    = 1_000_000_000
+	stepsPerTriple = 200
+	stepsPerPod    = 300_000
+	mostSteps      = 500_000_000
 )
+
+func fullBudget(pods int) float64 {
+	n := float64(pods)
+	return min(n*n*n*stepsPerTriple, n*stepsPerPod)
+}
 
 // search solves one part of a problem.
 type search struct {
@@ -40,9 +46,7 @@ type entry struct {
 }
 
 func newSearch(b *board, pods []*pod, effort float64, m *meter) *search {
-	n := int64(len(pods))
-	budget := effort * float64(min(n*n*stepsPerPair, n*stepsPerPod, mostSteps))
-	return &search{board: b, pods: pods, effort: effort, budget: int64(budget), meter: m, random: rand.New(rand.NewPCG(1, 2))}
+	return &search{board: b, pods: pods, effort: effort, budget: int64(effort * fullBudget(len(pods))), meter: m, random: rand.New(rand.NewPCG(1, 2))}
 }
 
 func movable(p *pod) bool {
@@ -80,13 +84,13 @@ func (s *search) optimize() {
 		return
 	}
 	plain := s.snapshot()
-	s.rebuild(memory, s.budget/2)
+	s.rebuild(memory, s.budget*2/3)
 	if scarce := s.scarcest(); scarce != memory && !s.allServed() {
 		s.rebuild(scarce, (end-s.work)/2)
 	}
 	s.aimAt(memory)
 	s.admit((end - s.work) / 2)
-	s.polish(memory, (end-s.work)*3/4)
+	s.polish(memory, (end-s.work)*2/3)
 	s.admit((end - s.work) / 3)
 	s.polish(cpu, end-s.work)
 	s.keepBetter(plain)
@@ -112,7 +116,7 @@ func (s *search) survey() {
 // unpin lets running pods move, but for those on overfull nodes, whose leaving may free nothing.
 func (s *search) unpin() (some bool) {
 	for _, p := range s.pods {
-		if movable(p) && !s.overfull(s.nodes[p.Start.Host], p) {
+		if movable(p) && !s.nodes[p.Start.Host].overfull(p) {
 			p.need, p.hosts, some = p.Need, p.Hosts, true
 			if !slices.Contains(p.Hosts, p.Start.Host) {
 				p.hosts = append(slices.Clone(p.Hosts), p.Start.Host)
@@ -122,7 +126,7 @@ func (s *search) unpin() (some bool) {
 	return some
 }
 
-func (s *search) overfull(n *node, p *pod) bool {
+func (n *node) overfull(p *pod) bool {
 	for d, room := range n.room {
 		if room < 0 && p.Need[d] > 0 {
 			return true
@@ -143,9 +147,6 @@ func (s *search) aimAt(d int) {
 			choices = min(choices, len(p.Backups))
 		}
 		p.ease = float64(choices+len(p.Backups)) / float64(p.Need[d]+1)
-	}
-	for _, n := range s.region {
-		n.price = 1
 	}
 }
 

@@ -6,13 +6,19 @@ import (
 	"slices"
 )
 
-// shortfallPrice is what a demand's shortfall costs, for each unit of placeholder that would end it.
-const shortfallPrice = 1.5
+// shortfallPrice is what a demand's shortfall costs, against the placeholder that would end it.
+const shortfallPrice = 3
+
+// crowding makes a placeholder dearer as it fills its node, which can then host fewer pods.
+const crowding = 0.1
 
 // sizing is a size for each placeholder of the region, by position, and how far these meet the demands.
 type sizing struct {
 	demands []demand
-	units   []int64 // by demand: what its placeholders hold
+	units   []int64   // by demand: what its placeholders hold
+	weights []float64 // by demand: what the search pays for its shortfall
+	cost    float64   // of the sizes and, at shortfallPrice, the shortfalls
+	heat    float64   // about how much a step may cost
 	places  []place
 	open    []int // the positions that are above their least size
 	random  *rand.Rand
@@ -30,50 +36,62 @@ type share struct {
 	unit, units int64
 }
 
-// planSizes anneals the placeholders' sizes alone, against the demands of pods that have no seat.
-func (s *search) planSizes(pods []*pod, steps int64) []int64 {
-	end := s.work + steps
-	sizes := make([]int64, len(s.region))
+// newSizing starts a search for sizes that meet the demands of pods that have no seat.
+// It returns nil if there are none, or if working them out would take more than steps.
+func (s *search) newSizing(pods []*pod, steps int64) *sizing {
 	classes := s.classify(pods)
 	if n := int64(len(classes)); n == 0 || n*n > steps {
-		return sizes
+		return nil
 	}
-	z := sizing{demands: s.demandsOf(classes), places: make([]place, len(s.region)), random: s.random, work: &s.work}
-	z.units = make([]int64, len(z.demands))
+	z := &sizing{demands: s.demandsOf(classes), places: make([]place, len(s.region)), random: s.random, work: &s.work}
+	z.units, z.weights = make([]int64, len(z.demands)), make([]float64, len(z.demands))
 	for i, n := range s.region {
 		size := n.size[s.lead]
 		z.places[i] = place{size: size, least: size, most: size + max(0, n.room[s.lead])}
 	}
-	var largest int64
 	for i, d := range z.demands {
-		largest = max(largest, d.unit)
+		z.weights[i], z.heat = 1, max(z.heat, float64(d.unit)/100)
 		for _, position := range d.members {
 			at := &z.places[position]
 			at.shares = append(at.shares, share{i, d.unit, at.size / d.unit})
 			z.units[i] += at.size / d.unit
 		}
 	}
-	const rounds = 100
-	for round := range int64(rounds) {
-		heat := float64(largest) * Hot * math.Pow(Cold/Hot, float64(round)/rounds)
-		for limit := s.work + (end-s.work)/(rounds-round); s.before(limit); {
-			for range 16 {
-				z.step(heat)
+	return z
+}
+
+// plan goes on with the search for some steps, and returns the best sizes that it met on the way.
+func (z *sizing) plan(steps int64) []int64 {
+	sizes, least := make([]int64, len(z.places)), math.Inf(1)
+	for end := *z.work + steps; *z.work < end; z.reweigh() {
+		for range 2 * (len(z.demands) + 8) {
+			if z.step(); z.cost < least {
+				least = z.cost
+				for i := range z.places {
+					sizes[i] = z.places[i].size
+				}
 			}
 		}
-	}
-	for i, at := range z.places {
-		sizes[i] = at.size
 	}
 	return sizes
 }
 
-var Hot, Cold = 0.2, 0.005
+// reweigh presses harder on the demands that are not met, and eases off the others.
+func (z *sizing) reweigh() {
+	*z.work += int64(len(z.demands))
+	for i, d := range z.demands {
+		if z.units[i] < d.units {
+			z.weights[i] = min(z.weights[i]*1.05, 10)
+		} else {
+			z.weights[i] = max(z.weights[i]*0.9975, 0.02)
+		}
+	}
+}
 
 // step raises one placeholder, lowers one, or does both within a demand, and takes that back if it costs too much.
-func (z *sizing) step(heat float64) {
+func (z *sizing) step() {
 	*z.work += 20
-	tolerance := z.random.ExpFloat64() * heat
+	tolerance := z.random.ExpFloat64() * z.heat
 	if len(z.open) == 0 || z.random.IntN(8) == 0 {
 		d := &z.demands[z.random.IntN(len(z.demands))]
 		to := d.members[z.random.IntN(len(d.members))]
@@ -124,11 +142,13 @@ func (z *sizing) set(position int, size int64) float64 {
 	at := &z.places[position]
 	*z.work += int64(2 + len(at.shares))
 	var shortfall int64
+	var weighted float64
 	for i := range at.shares {
 		sh := &at.shares[i]
 		if units := size / sh.unit; units != sh.units {
 			lack := z.demands[sh.demand].units - z.units[sh.demand]
-			shortfall += (max(0, lack-units+sh.units) - max(0, lack)) * sh.unit
+			more := (max(0, lack-units+sh.units) - max(0, lack)) * sh.unit
+			shortfall, weighted = shortfall+more, weighted+float64(more)*z.weights[sh.demand]
 			z.units[sh.demand] += units - sh.units
 			sh.units = units
 		}
@@ -140,7 +160,8 @@ func (z *sizing) set(position int, size int64) float64 {
 		z.open[i] = z.open[len(z.open)-1]
 		z.open = z.open[:len(z.open)-1]
 	}
-	growth := size - at.size
+	growth := float64(size-at.size) * (1 + crowding*float64(size+at.size)/float64(at.most+1))
 	at.size = size
-	return float64(growth) + shortfallPrice*float64(shortfall)
+	z.cost += growth + shortfallPrice*float64(shortfall)
+	return growth + weighted
 }

@@ -84,7 +84,7 @@ func (s *search) reseat(t taste, limit int64) (homeless []*pod, ok bool) {
 		return costly, false
 	}
 	s.setPrices(costly)
-	defer s.resetPrices(costly)
+	defer s.resetPrices()
 	for i, p := range costly {
 		seat, found := s.cheapest(p, t, true)
 		if !found {
@@ -145,7 +145,7 @@ func (s *search) setPrices(pods []*pod) {
 	s.work += int64(len(s.region))
 }
 
-func (s *search) resetPrices([]*pod) {
+func (s *search) resetPrices() {
 	for _, n := range s.region {
 		n.price = 1
 	}
