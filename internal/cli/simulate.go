@@ -23,6 +23,7 @@ type simulateFlags struct {
 	profiles                  []string
 	config                    string
 	nodes, pods, queues       string
+	usage                     string
 	reportFile, decisionsFile string
 	fill                      bool
 	nodeScale, loadScale      float64
@@ -31,10 +32,11 @@ type simulateFlags struct {
 func simulateCommand(env environment) *cobra.Command {
 	f := simulateFlags{environment: env}
 	cmd := &cobra.Command{
-		Use:   "simulate [--nodes FILE --pods FILE]",
+		Use:   "simulate [--nodes FILE --pods FILE | --usage FILE]",
 		Short: "Replay a trace through the engine, and compare profiles",
 		Example: `  berth simulate --profile default,spread,fgd --report report.html
-  berth simulate --nodes nodes.csv --pods pods.csv --fill`,
+  berth simulate --nodes nodes.csv --pods pods.csv --fill
+  berth simulate --usage usage.csv --profile safe-overload,spread`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
@@ -44,6 +46,7 @@ func simulateCommand(env environment) *cobra.Command {
 	flags.StringVar(&f.config, "config", "", "a Configuration `file`")
 	flags.StringVar(&f.nodes, "nodes", "", "a CSV `file` of nodes (default: a built-in trace)")
 	flags.StringVar(&f.pods, "pods", "", "a CSV `file` of pods")
+	flags.StringVar(&f.usage, "usage", "", "a CSV `file` of pods' measured use, to see how often each profile overloads a node")
 	flags.StringVar(&f.queues, "queues", "", "a `file` of Queue objects (default: the trace's queues share the GPUs equally)")
 	flags.BoolVar(&f.fill, "fill", false, "pods arrive one at a time in file order and never leave; one that does not fit is dropped")
 	flags.Float64Var(&f.nodeScale, "scale-nodes", 1, "multiply the number of nodes, keeping their mix")
@@ -51,19 +54,22 @@ func simulateCommand(env environment) *cobra.Command {
 	flags.StringVar(&f.reportFile, "report", "", "write a page of charts to this HTML `file`")
 	flags.StringVar(&f.decisionsFile, "decisions", "", "write each pod's node and GPUs to this CSV `file`")
 	cmd.MarkFlagsRequiredTogether("nodes", "pods")
+	for _, other := range []string{"nodes", "queues", "fill", "scale-load"} {
+		cmd.MarkFlagsMutuallyExclusive("usage", other)
+	}
 	return cmd
 }
 
-func (f *simulateFlags) load() (trace *sim.Trace, options sim.Options, err error) {
+func (f *simulateFlags) load() (options sim.Options, err error) {
 	switch {
 	case !(f.nodeScale > 0 && f.loadScale > 0):
-		return nil, options, errors.New("--scale-nodes and --scale-load must be above 0")
+		return options, errors.New("--scale-nodes and --scale-load must be above 0")
 	case f.decisionsFile != "" && len(f.profiles) > 1:
-		return nil, options, errors.New("--decisions takes one profile")
+		return options, errors.New("--decisions takes one profile")
 	}
 	options.Fill = f.fill
 	if options.Scheduler, err = (&policyFlags{environment: f.environment, config: f.config}).options(); err != nil {
-		return nil, options, err
+		return options, err
 	}
 	if f.queues != "" {
 		reader := manifest.Reader{Stdin: strings.NewReader(""), Emit: func(o objects.Object) error {
@@ -73,19 +79,35 @@ func (f *simulateFlags) load() (trace *sim.Trace, options sim.Options, err error
 			return nil
 		}}
 		if err := reader.ReadPath(f.queues); err != nil {
-			return nil, options, err
+			return options, err
 		}
 	}
-	if f.nodes == "" {
+	return options, nil
+}
+
+// loadTrace returns series only for --usage.
+func (f *simulateFlags) loadTrace() (trace *sim.Trace, series []sim.Series, err error) {
+	switch {
+	case f.usage != "":
+		series, err = sim.ReadUsage(f.usage)
+		trace = sim.UsageTrace(series)
+	case f.nodes != "":
+		trace, err = sim.Read(f.nodes, f.pods)
+	default:
 		trace = sim.Synthetic()
-	} else if trace, err = sim.Read(f.nodes, f.pods); err != nil {
-		return nil, options, err
 	}
-	return trace, options, trace.Scale(f.nodeScale, f.loadScale)
+	if err != nil {
+		return nil, nil, err
+	}
+	return trace, series, trace.Scale(f.nodeScale, f.loadScale)
 }
 
 func (f *simulateFlags) run(cmd *cobra.Command) error {
-	trace, options, err := f.load()
+	options, err := f.load()
+	if err != nil {
+		return err
+	}
+	trace, series, err := f.loadTrace()
 	if err != nil {
 		return err
 	}
@@ -97,23 +119,49 @@ func (f *simulateFlags) run(cmd *cobra.Command) error {
 			return errors.New("--profile: " + err.Error())
 		}
 	}
+	if series != nil {
+		outcomes, err := compare(cmd, f.profiles, trace, options, func(o sim.Options) (*sim.UsageOutcome, error) { return sim.RunUsage(trace, series, o) })
+		if err != nil {
+			return err
+		}
+		return f.write(cmd, &report.UsageReplay{Nodes: len(trace.Nodes), Pods: len(trace.Pods), Hosted: outcomes[0].Hosted, OverloadShare: outcomes[0].OverloadShare, Profiles: outcomes})
+	}
 	result := &report.Simulation{Fill: f.fill, Nodes: len(trace.Nodes), Pods: len(trace.Pods)}
 	for _, node := range trace.Nodes {
 		result.GPUs += int(node.GPUs)
 	}
-	bar := newProgressBar(cmd.ErrOrStderr(), len(f.profiles)*len(trace.Pods))
+	if result.Profiles, err = compare(cmd, f.profiles, trace, options, func(o sim.Options) (*sim.Outcome, error) { return sim.Run(trace, o) }); err != nil {
+		return err
+	}
+	return f.write(cmd, result)
+}
+
+// compare makes one run for each profile.
+func compare[Outcome any](cmd *cobra.Command, profiles []string, trace *sim.Trace, options sim.Options, run func(sim.Options) (Outcome, error)) (outcomes []Outcome, _ error) {
+	bar := newProgressBar(cmd.ErrOrStderr(), len(profiles)*len(trace.Pods))
 	options.Progress = func() { _ = bar.Add(1) }
-	for _, options.Scheduler.Profile = range f.profiles {
+	options.Warn = func(message string) { cmd.PrintErrln("warning:", message) }
+	for _, options.Scheduler.Profile = range profiles {
 		bar.Describe(report.Printable(options.Scheduler.Profile))
-		outcome, err := sim.Run(trace, options)
+		outcome, err := run(options)
 		if err != nil {
-			return failed(err)
+			return nil, failed(err)
 		}
-		result.Profiles = append(result.Profiles, outcome)
+		outcomes = append(outcomes, outcome)
 	}
 	_ = bar.Finish()
+	return outcomes, nil
+}
+
+type simulated interface {
+	printable
+	WriteDecisions(io.Writer) error
+	WriteHTML(io.Writer) error
+}
+
+func (f *simulateFlags) write(cmd *cobra.Command, result simulated) error {
 	// The figures come first, so that a path that cannot be written loses nothing.
-	err = f.print(cmd.OutOrStdout(), result)
+	err := f.print(cmd.OutOrStdout(), result)
 	if f.decisionsFile != "" {
 		err = errors.Join(err, writeFile(f.decisionsFile, result.WriteDecisions))
 	}

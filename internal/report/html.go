@@ -8,6 +8,7 @@ import (
 	"image/color"
 	"io"
 	"math"
+	"slices"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -33,65 +34,88 @@ type chart struct {
 type profileView struct {
 	Name, Color string
 	Cells       []string
-	// Nodes are rows of GPUs, each with the percentage that is held.
-	Nodes [][]int64
+	// Map has groups of cells, each with the percentage that is filled.
+	Map [][]int64
+}
+
+// chartPage is what the template shows.
+type chartPage struct {
+	Title, MapTitle, MapNote string
+	LargeCells               bool
+	Header                   []string
+	Profiles                 []profileView
+	Charts                   []chart
+}
+
+// newChartPage takes a summary whose header comes first.
+func newChartPage(title string, rows [][]string) *chartPage {
+	page := &chartPage{Title: title, Header: rows[0]}
+	for i, row := range rows[1:] {
+		c := palette[i%len(palette)]
+		page.Profiles = append(page.Profiles, profileView{Name: row[0], Color: fmt.Sprintf("#%02x%02x%02x", c.R, c.G, c.B), Cells: row[1:]})
+	}
+	return page
+}
+
+// curve is what one chart shows of a sample.
+type curve[S any] struct {
+	title string
+	value func(S) float64
+}
+
+// writeCharts gives each chart a line for each profile's run, and writes the page.
+func writeCharts[S any](w io.Writer, page *chartPage, axis string, runs [][]S, at func(S) float64, curves []curve[S]) error {
+	for _, m := range curves {
+		lines := make([]plotter.XYs, len(runs))
+		for i, run := range runs {
+			for _, sample := range run {
+				lines[i] = append(lines[i], plotter.XY{X: at(sample), Y: m.value(sample)})
+			}
+		}
+		svg, err := lineChart(axis, lines)
+		if err != nil {
+			return err
+		}
+		page.Charts = append(page.Charts, chart{m.title, svg})
+	}
+	return template.Must(template.New("page").Parse(simulationPage)).Execute(w, page)
 }
 
 // WriteHTML writes one page that needs no script and no other file.
 func (s *Simulation) WriteHTML(w io.Writer) error {
-	rows := s.rows()
-	page := struct {
-		Title, MapTitle string
-		Header          []string
-		Profiles        []profileView
-		Charts          []chart
-	}{Title: s.title(), MapTitle: "Every GPU, half-way through the arrivals", Header: rows[0]}
-	axis, waiting := "hours", "Pods waiting"
+	page, axis, waiting := newChartPage(s.title(), s.rows()), "hours", "Pods waiting"
+	page.MapTitle = "Every GPU, half-way through the arrivals"
+	page.MapNote = "A group is a node, a cell is a GPU, and its colour rises with the part that is held."
 	if s.Fill {
 		axis, waiting, page.MapTitle = "GPUs asked for, % of the cluster", "Pods dropped", "Every GPU, at the end"
 	}
+	var runs [][]sim.Sample
 	for i, o := range s.Profiles {
-		c := palette[i%len(palette)]
-		view := profileView{Name: o.Profile, Color: fmt.Sprintf("#%02x%02x%02x", c.R, c.G, c.B), Cells: rows[i+1][1:]}
+		runs = append(runs, o.Samples)
 		for _, node := range o.GPUMap {
 			percents := make([]int64, len(node))
 			for gpu, held := range node {
 				percents[gpu] = int64(math.Ceil(float64(held) / 10))
 			}
 			if len(node) > 0 {
-				view.Nodes = append(view.Nodes, percents)
+				page.Profiles[i].Map = append(page.Profiles[i].Map, percents)
 			}
 		}
-		page.Profiles = append(page.Profiles, view)
 	}
-	for _, c := range []struct {
-		title string
-		value func(sim.Sample) float64
-	}{
+	return writeCharts(w, page, axis, runs, func(s sim.Sample) float64 { return s.At }, []curve[sim.Sample]{
 		{"GPUs allocated, %", func(s sim.Sample) float64 { return s.AllocationPercent }},
 		{"Power, kW", func(s sim.Sample) float64 { return s.Kilowatts }},
 		{waiting, func(s sim.Sample) float64 { return s.Waiting }},
-	} {
-		svg, err := s.lineChart(axis, c.value)
-		if err != nil {
-			return err
-		}
-		page.Charts = append(page.Charts, chart{c.title, svg})
-	}
-	return template.Must(template.New("page").Parse(simulationPage)).Execute(w, page)
+	})
 }
 
-func (s *Simulation) lineChart(axis string, value func(sim.Sample) float64) (template.HTML, error) {
+func lineChart(axis string, lines []plotter.XYs) (template.HTML, error) {
 	p, grid := plot.New(), plotter.NewGrid()
 	p.X.Label.Text, p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = axis, 0, 1, 0, 1
 	grid.Vertical.Color, grid.Horizontal.Color = nil, color.Gray{Y: 225}
 	p.Add(grid)
 	// The first profile is drawn last, on top.
-	for i := len(s.Profiles) - 1; i >= 0; i-- {
-		var points plotter.XYs
-		for _, sample := range s.Profiles[i].Samples {
-			points = append(points, plotter.XY{X: sample.At, Y: value(sample)})
-		}
+	for i, points := range slices.Backward(lines) {
 		line, err := plotter.NewLine(points)
 		if err != nil {
 			return "", err

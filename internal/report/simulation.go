@@ -48,9 +48,13 @@ func (s *Simulation) rows() [][]string {
 
 // WriteTable writes the summary for a person.
 func (s *Simulation) WriteTable(w io.Writer, _ Style) error {
+	return writeSummary(w, s.title(), s.rows())
+}
+
+func writeSummary(w io.Writer, title string, rows [][]string) error {
 	out := newPage(w)
-	out.line("%s", s.title())
-	for i, row := range s.rows() {
+	out.line("%s", title)
+	for i, row := range rows {
 		if i == 0 {
 			row = strings.Split(strings.ToUpper(strings.Join(row, "\n")), "\n")
 		}
@@ -62,6 +66,10 @@ func (s *Simulation) WriteTable(w io.Writer, _ Style) error {
 
 // WriteDecisions writes a row for each arrival of the first profile.
 func (s *Simulation) WriteDecisions(w io.Writer) error {
+	return writeDecisions(w, s.Profiles[0].Decisions)
+}
+
+func writeDecisions(w io.Writer, decisions []sim.Decision) error {
 	// A spreadsheet would run a name that starts like a formula.
 	text := func(name string) string {
 		if name != "" && strings.ContainsRune("=+-@", rune(name[0])) {
@@ -70,7 +78,7 @@ func (s *Simulation) WriteDecisions(w io.Writer) error {
 		return name
 	}
 	rows := [][]string{{"pod", "node", "gpus"}}
-	for _, d := range s.Profiles[0].Decisions {
+	for _, d := range decisions {
 		rows = append(rows, []string{text(d.Pod), text(d.Node), strings.ReplaceAll(indexes(d.GPUs), ",", "|")})
 	}
 	return csv.NewWriter(w).WriteAll(rows)

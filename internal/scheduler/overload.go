@@ -1,10 +1,25 @@
 package scheduler
 
 import (
+	"os"
+
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/policy/overload"
 )
 
-var overloadProfiles []v1alpha1.Profile
+var overloadProfiles = []v1alpha1.Profile{profileOf("safe-overload", "SafeOverload", "{}"), profileOf("safe-balance", "SafeBalance", "{}")}
 
-func overloadPolicies(Options) map[string]fw.Factory { return nil }
+func overloadPolicies(Options) map[string]fw.Factory {
+	return map[string]fw.Factory{"SafeOverload": gauged(overload.NewSafeOverload), "SafeBalance": gauged(overload.NewSafeBalance)}
+}
+
+func gauged[P fw.Policy](build func(fw.Cluster, overload.Args, func(string) string) (P, error)) fw.Factory {
+	return func(c fw.Cluster, given fw.Args) (fw.Policy, error) {
+		args := overload.DefaultArgs()
+		if err := given.Decode(&args); err != nil {
+			return nil, err
+		}
+		return build(c, args, os.Getenv)
+	}
+}

@@ -145,7 +145,7 @@ func (r *Row) Number(column string, least, most float64) (float64, bool) {
 		return 0, false
 	}
 	text := spacing.Replace(cell)
-	if strings.ContainsAny(text, ".,") {
+	if most >= 1000 && strings.ContainsAny(text, ".,") {
 		if ambiguous.MatchString(text) {
 			r.Fail(column, "%q may or may not be thousands; save the numbers without separators", cell)
 		} else if grouped.MatchString(text) {

@@ -20,6 +20,8 @@ type Options struct {
 	Queues []objects.Object
 	// Progress is called for each arrival.
 	Progress func()
+	// Warn is told of each setting that is ignored.
+	Warn func(message string)
 }
 
 // Outcome is how one profile did.
@@ -100,12 +102,19 @@ func Run(trace *Trace, options Options) (*Outcome, error) {
 		newReplay(w, out, options.Queues).run(options.Progress)
 	}
 	out.Unplaced = len(trace.Pods) - out.Placed
+	return out, w.problems(options.Warn)
+}
+
+// problems passes on the warnings about settings, and returns an internal error.
+func (w *world) problems(warn func(string)) error {
 	for _, warning := range w.Cluster.TakeWarnings() {
 		if strings.HasPrefix(warning.Message, engine.InternalError) {
-			return nil, errors.New(warning.Message)
+			return errors.New(warning.Message)
+		} else if strings.HasPrefix(warning.Object, "Environment/") {
+			warn(warning.Message)
 		}
 	}
-	return out, nil
+	return nil
 }
 
 func (out *Outcome) decide(l *life) {

@@ -1,0 +1,54 @@
+// Package overload judges nodes by their measured use, after IBM's
+// kube-safe-scheduler, whose annotations and variables it reads.
+package overload
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/berth-scheduler/berth/internal/usage"
+)
+
+// Args are the arguments of both policies. A percentage that is not given comes from the environment.
+type Args struct {
+	Utilization    *int `json:"utilization"`
+	Percentile     *int `json:"percentile"`
+	ForecastWeight *int `json:"forecastWeight"`
+	usage.Feed
+}
+
+// DefaultArgs are those of a Configuration that gives none.
+func DefaultArgs() Args { return Args{Feed: usage.DefaultFeed()} }
+
+// settings are the percentages as fractions.
+type settings struct {
+	// threshold is the share of a node above which it is overloaded, and tolerance the risk of that which is accepted.
+	threshold, tolerance, forecastWeight float64
+	// ignored describes each variable that could not be used, by name.
+	ignored map[string]string
+}
+
+func (a *Args) settings(getenv func(string) string) (s settings, err error) {
+	s.ignored = map[string]string{}
+	fraction := func(field string, given *int, variable string, percent int) float64 {
+		text := strings.TrimSpace(getenv(variable))
+		switch parsed, unusable := strconv.Atoi(text); {
+		case given != nil:
+			if percent = *given; percent < 0 || percent > 100 {
+				err = errors.Join(err, fmt.Errorf("%s: it must be from 0 to 100", field))
+			}
+		case text == "":
+		case unusable != nil || parsed < 0 || parsed > 100:
+			s.ignored[variable] = fmt.Sprintf("%s is ignored: %.40q is not a whole number from 0 to 100, so %s is %d", variable, text, field, percent)
+		default:
+			percent = parsed
+		}
+		return float64(percent) / 100
+	}
+	s.threshold = fraction("utilization", a.Utilization, "SAFEUTILIZATION", 90)
+	s.tolerance = fraction("percentile", a.Percentile, "SAFEPERCENTILE", 30)
+	s.forecastWeight = fraction("forecastWeight", a.ForecastWeight, "SAFEFORECASTWEIGHT", 20)
+	return s, errors.Join(err, a.Validate())
+}

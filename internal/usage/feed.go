@@ -1,0 +1,81 @@
+package usage
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Source is where use is read from.
+type Source string
+
+// The sources. Berth collects from all but the first.
+const (
+	Annotations Source = "annotations"
+	MetricsAPI  Source = "metrics-api"
+	Prometheus  Source = "prometheus"
+)
+
+// Feed says how use is measured. Policies with equal feeds share a collector.
+type Feed struct {
+	Source        Source          `json:"source"`
+	Window        metav1.Duration `json:"window"`
+	Interval      metav1.Duration `json:"interval"`
+	PrometheusURL string          `json:"prometheusURL"`
+	Queries       Queries         `json:"queries"`
+}
+
+// Queries are PromQL, giving cores and bytes.
+type Queries struct {
+	NodeCPU    string `json:"nodeCPU"`
+	NodeMemory string `json:"nodeMemory"`
+	PodCPU     string `json:"podCPU"`
+	PodMemory  string `json:"podMemory"`
+}
+
+// DefaultFeed has queries for the kubelet's cAdvisor series. Their max keeps a
+// kubelet that two jobs scrape from counting twice.
+func DefaultFeed() Feed {
+	const (
+		node       = "node, kubernetes_io_hostname, instance"
+		containers = `{pod!="", container!="", container!="POD"}`
+	)
+	ofNodes := func(series string) string { return "max by (" + node + ") (" + series + ")" }
+	ofPods := func(series string) string {
+		return "sum by (namespace, pod, " + node + ") (max by (namespace, pod, container, " + node + ") (" + series + "))"
+	}
+	return Feed{Source: Annotations, Window: metav1.Duration{Duration: 24 * time.Hour}, Interval: metav1.Duration{Duration: time.Minute}, Queries: Queries{
+		NodeCPU:    ofNodes(`irate(container_cpu_usage_seconds_total{id="/"}[5m])`),
+		NodeMemory: ofNodes(`container_memory_working_set_bytes{id="/"}`),
+		PodCPU:     ofPods("irate(container_cpu_usage_seconds_total" + containers + "[5m])"),
+		PodMemory:  ofPods("container_memory_working_set_bytes" + containers),
+	}}
+}
+
+// Resolution is the step in which the feed's past is worth fetching.
+func (f *Feed) Resolution() time.Duration {
+	return max(f.Interval.Duration, (f.Window.Duration / slotsPerWindow).Truncate(time.Second))
+}
+
+// Validate says which argument is unusable.
+func (f *Feed) Validate() error {
+	address, err := url.Parse(f.PrometheusURL)
+	switch {
+	case f.Source != Annotations && f.Source != MetricsAPI && f.Source != Prometheus:
+		return fmt.Errorf("source: %q is not one of %s, %s, %s", f.Source, Annotations, MetricsAPI, Prometheus)
+	case f.Window.Duration < time.Second || f.Window.Duration > 31*24*time.Hour:
+		return errors.New("window: it must be from 1s to 744h")
+	case f.Interval.Duration < time.Second || f.Interval.Duration > MaxAge/3:
+		return errors.New("interval: it must be from 1s to 5m")
+	case f.Source != Prometheus && (f.PrometheusURL != "" || f.Queries != DefaultFeed().Queries):
+		return errors.New("prometheusURL and queries: they need source: prometheus")
+	case f.Source == Prometheus && (err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https"):
+		return errors.New("prometheusURL: source prometheus needs an address such as http://prometheus.monitoring:9090")
+	case f.Queries.NodeCPU == "" || f.Queries.NodeMemory == "" || f.Queries.PodCPU == "" || f.Queries.PodMemory == "":
+		return errors.New("queries: none may be empty")
+	}
+	return nil
+}
