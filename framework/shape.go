@@ -16,6 +16,8 @@ type Shape struct {
 	Rules *NodeRules
 	// Models are the only GPU models that Rules allow; nil means any.
 	Models []string
+	// Bounded marks a pod with a latency bound.
+	Bounded bool
 	// Guaranteed is set for a pod of that QoS class.
 	Guaranteed bool
 	// Aligned are the containers that a kubelet may tie to NUMA zones, in the order in which they start.
@@ -67,7 +69,7 @@ func (s *Shape) NoEasierThan(o *Shape) bool {
 	if s == o {
 		return true
 	}
-	return s.Rules.ID() == o.Rules.ID() && len(o.Ports) == 0 && s.WantsGPU() == o.WantsGPU() &&
+	return s.Rules.ID() == o.Rules.ID() && len(o.Ports) == 0 && s.WantsGPU() == o.WantsGPU() && s.Bounded == o.Bounded &&
 		s.Requests.Covers(&o.Requests) && s.Slice.Devices == o.Slice.Devices &&
 		s.Slice.Share >= o.Slice.Share && s.Slice.MiB >= o.Slice.MiB
 }

@@ -57,6 +57,9 @@ func shapeKey(s *fw.Shape) string {
 		key = fmt.Appendf(key, ":%q%q%d", p.HostIP, p.Protocol, p.HostPort)
 	}
 	key = append(key, s.Rules.ID()...)
+	if s.Bounded {
+		key = append(key, '~')
+	}
 	if s.Guaranteed {
 		key = append(key, '=')
 	}
