@@ -21,6 +21,8 @@ type Cluster interface {
 	// SmallestGPU returns the least memory, in MiB, of any GPU that states it.
 	SmallestGPU() int64
 
+	// Pods yields those that are on a node or wait, in no fixed order.
+	Pods() iter.Seq[*Pod]
 	// Shapes yields those with unfinished pods, in no fixed order.
 	Shapes() iter.Seq[*Shape]
 	// Turnover counts the pods that have ever come or gone, with a GPU and without.

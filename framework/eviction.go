@@ -8,7 +8,7 @@ import (
 // Action is a ground for evicting.
 type Action string
 
-// The actions, in the order in which a cycle takes them.
+// The actions.
 const (
 	// Consolidate moves pods, and stops none for good.
 	Consolidate Action = "Consolidate"
@@ -20,6 +20,8 @@ const (
 	StaleGang Action = "StaleGang"
 	// Reoptimize moves a pod that a Planner would have elsewhere. It is its own claimant.
 	Reoptimize Action = "Reoptimize"
+	// Failover moves a pod whose node has failed, or is outside its latency bound. It is its own claimant.
+	Failover Action = "Failover"
 )
 
 // Claim is a step's attempt to get room by evicting.

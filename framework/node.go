@@ -30,6 +30,8 @@ type NodeInfo struct {
 	Object *corev1.Node
 	// Ready and Cordoned say whether the node's capacity counts towards fair shares.
 	Ready, Cordoned bool
+	// Cloud marks a node that pods with no latency bound prefer.
+	Cloud bool
 	// Problem, if set, says why berth leaves this node alone.
 	Problem string
 }
@@ -44,6 +46,8 @@ type Node struct {
 	NodeInfo
 	// Now counts the pods that are there, terminating ones too.
 	Now Ledger
+	// Placeholder is the room held for pods whose backup the node is. Both ledgers count it as used.
+	Placeholder Resources
 	// Unsettled is the number of pods that are in one ledger only.
 	Unsettled int
 	// Version changes with anything above, and changes back when that is undone.
@@ -106,6 +110,9 @@ func (n *Node) FreeByDim() [Basic]int64 {
 
 // Serves reports whether the node's capacity is on offer to ordinary pods.
 func (n *Node) Serves() bool { return n.Object != nil && n.Ready && !n.Cordoned && n.Problem == "" }
+
+// Failed reports whether the node is not ready, or gone.
+func (n *Node) Failed() bool { return n.Object == nil || !n.Ready }
 
 // NodeSet is some nodes that a gang is kept to. A nil *NodeSet is every node.
 type NodeSet struct {

@@ -23,7 +23,10 @@ type PodInfo struct {
 	// Container names the first container of a pod that may need devices.
 	Container string
 	// Controller is the UID of the controller that would recreate the pod.
-	Controller types.UID
+	Controller     types.UID
+	ControllerName string
+	// Bounds is nil for a pod with no latency bound.
+	Bounds *Bounds
 
 	Created, Started time.Time
 	// Deleted is the deletionTimestamp.
@@ -43,6 +46,30 @@ type PodInfo struct {
 	Daemon bool
 	// Immovable is set by the annotation movable: "false".
 	Immovable bool
+}
+
+// Bounds keep a pod near some origins.
+type Bounds struct {
+	// Each is sorted by origin.
+	Each []Bound
+	// NoBackup is set by the annotation backup: "false".
+	NoBackup bool
+}
+
+// Bound is the longest round trip from an origin at which a pod may run.
+type Bound struct {
+	Origin       string
+	Milliseconds float64
+}
+
+// Broken returns the index of the first bound that a node is not within, or -1.
+func (b *Bounds) Broken(roundTrip func(bound int, node *Node) float64, node *Node) int {
+	for i, bound := range b.Each {
+		if roundTrip(i, node) > bound.Milliseconds {
+			return i
+		}
+	}
+	return -1
 }
 
 // GPUClaim is a resource claim, which several pods may share.
@@ -92,6 +119,8 @@ type Position struct {
 	GPUs []int
 	// Zones, sorted by id, are what a ZonePicker predicted when this process placed the pod.
 	Zones []ZoneDraw
+	// Backup is the node whose placeholder holds room for the pod to restart.
+	Backup *Node
 }
 
 // In returns the same place in another state.

@@ -104,6 +104,17 @@ func (r *Resources) Covers(o *Resources) bool {
 	return true
 }
 
+// Beyond returns by how much r exceeds o, resource by resource.
+func (r *Resources) Beyond(o *Resources) Resources {
+	beyond := Resources{CPU: max(0, r.CPU-o.CPU), Memory: max(0, r.Memory-o.Memory), Pods: max(0, r.Pods-o.Pods), GPUs: max(0, r.GPUs-o.GPUs)}
+	for _, a := range r.Other {
+		if more := a.Value - o.Get(a.Name); more > 0 {
+			beyond.Other = append(beyond.Other, Amount{a.Name, more})
+		}
+	}
+	return beyond
+}
+
 // AddCapped adds two amounts, stopping at math.MaxInt64.
 func AddCapped(a, b int64) int64 {
 	if sum := a + b; sum >= a {

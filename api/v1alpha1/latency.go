@@ -24,6 +24,15 @@ const (
 // other schedulers out of the room held on a backup node.
 const LabelPlaceholder = Group + "/placeholder"
 
+// AnnotationCovers, on a placeholder, lists the pods that it covers, so that a claim outlives a deleted pod.
+const AnnotationCovers = Group + "/covers"
+
+// A node with this label and value is preferred by pods that have no bound.
+const (
+	LabelNodeRole = "kubernetes.io/role"
+	RoleCloud     = "cloud"
+)
+
 // NodeLatency holds the round trips measured from the node that it is named after.
 //
 // +kubebuilder:object:root=true

@@ -21,13 +21,16 @@ import (
 
 // Checker collects objects, and then judges a plan for them.
 type Checker struct {
+	// Times are round trips, by source and target, that win over those of NodeLatency objects.
+	Times map[string]map[string]float64
+
 	schedulers []string
 	objects    map[objects.Ref]metav1.Object
 }
 
 // New returns a checker for the given scheduler names, or for berth's default choice of them.
 func New(schedulers []string) *Checker {
-	return &Checker{schedulers, map[objects.Ref]metav1.Object{}}
+	return &Checker{schedulers: schedulers, objects: map[objects.Ref]metav1.Object{}}
 }
 
 // Add takes one defaulted object.
@@ -41,6 +44,8 @@ type pod struct {
 	// before is where it is, and after where it will be once all has settled.
 	before, after             seat
 	placed, evicted, bindsNow bool
+	// lost is a pod on a failed node that has a backup.
+	lost bool
 }
 
 type seat struct {
@@ -51,8 +56,11 @@ type seat struct {
 // audit is one judgement in the making.
 type audit struct {
 	*Checker
-	pods   []*pod
-	nodes  map[string]*corev1.Node
+	pods  []*pod
+	byKey map[string]*pod
+	nodes map[string]*corev1.Node
+	// held is each node's placeholder.
+	held   map[string]corev1.ResourceList
 	faults []string
 }
 
@@ -68,8 +76,9 @@ func (a *audit) err() error {
 	return errors.New("the check failed: " + strings.Join(slices.Compact(a.faults[:min(10, len(a.faults))]), "; "))
 }
 
-func (c *Checker) newAudit() *audit {
-	a := &audit{Checker: c, nodes: map[string]*corev1.Node{}}
+// newAudit with placeholdersApart leaves out the pods that stand for placeholders, as a plan has its own.
+func (c *Checker) newAudit(placeholdersApart bool) *audit {
+	a := &audit{Checker: c, byKey: map[string]*pod{}, nodes: map[string]*corev1.Node{}, held: map[string]corev1.ResourceList{}}
 	named := c.schedulers
 	for _, o := range c.objects {
 		switch v := o.(type) {
@@ -84,10 +93,10 @@ func (c *Checker) newAudit() *audit {
 	}
 	for _, p := range a.pods {
 		p.ours = len(named) == 0 || slices.Contains(named, p.Spec.SchedulerName)
-		if p.Spec.NodeName == "" || p.finished() {
+		if a.byKey[p.key] = p; p.Spec.NodeName == "" || p.finished() || placeholdersApart && p.Labels["berth.scheduler/placeholder"] == "true" && p.Namespace == "berth-system" {
 			continue
 		}
-		p.before.node = p.Spec.NodeName
+		p.before.node, p.lost = p.Spec.NodeName, p.Annotations["berth.scheduler/backup-node"] != "" && a.failed(p.Spec.NodeName)
 		for field := range strings.SplitSeq(p.Annotations["berth.scheduler/gpus"], ",") {
 			if gpu, err := strconv.Atoi(field); err == nil {
 				p.before.gpus = append(p.before.gpus, gpu)
@@ -108,8 +117,9 @@ func (p *pod) arrives() bool { return p.after.node != "" && (p.placed || p.evict
 
 // Plan returns what is wrong with a plan, or nil.
 func (c *Checker) Plan(plan *report.Plan) error {
-	a := c.newAudit()
+	a := c.newAudit(true)
 	a.apply(plan)
+	a.checkBackups(plan)
 	a.checkNodes((*pod).arrives)
 	a.checkGangs()
 	a.checkLimits()
@@ -119,7 +129,7 @@ func (c *Checker) Plan(plan *report.Plan) error {
 
 // Cluster returns what is wrong with the pods as they are bound, or nil.
 func (c *Checker) Cluster() error {
-	a := c.newAudit()
+	a := c.newAudit(false)
 	for _, p := range a.pods {
 		if p.before.node != "" {
 			p.after, p.before, p.placed, p.bindsNow = p.before, seat{}, true, true
@@ -130,10 +140,7 @@ func (c *Checker) Cluster() error {
 }
 
 func (a *audit) apply(plan *report.Plan) {
-	byKey, listed := map[string]*pod{}, map[string]int{}
-	for _, p := range a.pods {
-		byKey[p.key] = p
-	}
+	byKey, listed := a.byKey, map[string]int{}
 	for _, row := range plan.Pending {
 		listed[row.Pod]++
 	}
@@ -168,6 +175,8 @@ func (a *audit) apply(plan *report.Plan) {
 		if row.To != "" && metav1.GetControllerOf(p) == nil || row.To == "" && row.Reason == "Consolidate" {
 			a.fault("%s is moved, but has no controller or no place to go", row.Pod)
 		}
-		p.after, p.evicted = seat{row.To, row.GPUs}, true
+		if p.after, p.evicted = (seat{row.To, row.GPUs}), true; p.lost {
+			p.after = seat{} // Its room is in its backup's placeholder.
+		}
 	}
 }

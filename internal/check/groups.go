@@ -54,7 +54,8 @@ func (a *audit) checkGangs() {
 		}
 	}
 	for g, members := range gangs {
-		if !slices.ContainsFunc(members, func(p *pod) bool { return p.placed || p.evicted }) {
+		// A failed node, not the plan, breaks up the gang of a lost pod.
+		if !slices.ContainsFunc(members, func(p *pod) bool { return p.placed || p.evicted && !p.lost }) {
 			continue
 		}
 		spec := declared(g.group, members)
@@ -193,7 +194,7 @@ func (a *audit) checkBudgets() {
 		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
 		left := budget.Status.DisruptionsAllowed
 		for _, p := range a.pods {
-			if err == nil && p.evicted && p.Namespace == budget.Namespace && selector.Matches(labels.Set(p.Labels)) {
+			if err == nil && p.evicted && !p.lost && p.Namespace == budget.Namespace && selector.Matches(labels.Set(p.Labels)) {
 				if left--; left < 0 {
 					a.fault("the disruption budget %s/%s is broken", budget.Namespace, budget.Name)
 				}

@@ -44,6 +44,7 @@ func (a *audit) checkNodes(arrives func(*pod) bool) {
 	for name, node := range a.nodes {
 		a.checkRoom(node, settled[name])
 		a.checkRoom(node, atOnce[name])
+		a.checkHeld(node, settled[name])
 	}
 }
 

@@ -36,10 +36,12 @@ func planCommand(env environment) *cobra.Command {
 			l.Cycle(l.now, func(result *engine.Result) {
 				plan = report.NewPlan(l.Scheduler, result)
 			})
+			l.endProgress()
 			plan.Stats = report.Stats{DecideSeconds: time.Since(l.readAt).Seconds(), Skipped: l.skipped}
 			if err := flags.print(cmd.OutOrStdout(), plan); err != nil || !checked {
 				return err
 			}
+			checker.Times = l.times
 			return failed(checker.Plan(plan))
 		},
 	}
@@ -76,7 +78,7 @@ func explainCommand(env environment) *cobra.Command {
 				namespace, name = flags.namespace(), args[0]
 			}
 			explanation, err := report.Explain(l.Scheduler, l.now, namespace, name)
-			if err != nil {
+			if l.endProgress(); err != nil {
 				return err
 			}
 			return flags.print(cmd.OutOrStdout(), explanation)
@@ -106,6 +108,7 @@ func queuesCommand(env environment) *cobra.Command {
 			}
 			var queues *report.Queues
 			l.Cycle(l.now, func(result *engine.Result) { queues = report.NewQueues(l.Scheduler, result) })
+			l.endProgress()
 			return flags.print(cmd.OutOrStdout(), queues)
 		},
 	}

@@ -13,7 +13,9 @@ import (
 	"github.com/berth-scheduler/berth/internal/manifest"
 	"github.com/berth-scheduler/berth/internal/objects"
 	"github.com/berth-scheduler/berth/internal/offline"
+	"github.com/berth-scheduler/berth/internal/policy/edge"
 	"github.com/berth-scheduler/berth/internal/scheduler"
+	"github.com/berth-scheduler/berth/internal/sheet"
 )
 
 // sourceFlags say where objects come from.
@@ -69,8 +71,9 @@ type offlineFlags struct {
 	sourceFlags
 	policyFlags
 	outputFlags
-	clock        string
-	drain, added []string
+	clock, latency     string
+	drain, fail, added []string
+	reoptimize         bool
 	// tap, if set, sees every object.
 	tap func(objects.Object)
 }
@@ -81,6 +84,9 @@ func (f *offlineFlags) register(cmd *cobra.Command) {
 	f.outputFlags.register(cmd.Flags())
 	cmd.Flags().StringVar(&f.clock, "now", "", "the RFC 3339 `time` to decide at (default: the present)")
 	cmd.Flags().StringSliceVar(&f.drain, "drain", nil, "what if this `node` were gone, and its pods waited again; repeatable")
+	cmd.Flags().StringVar(&f.latency, "latency", "", "a CSV `file` of round trips in milliseconds, with node names in the first row and column")
+	cmd.Flags().BoolVar(&f.reoptimize, "reoptimize", false, "also move running pods that have a latency bound, if that places more pods or holds less memory")
+	cmd.Flags().StringSliceVar(&f.fail, "fail", nil, "what if this `node` failed, and controllers replaced its pods; repeatable")
 	cmd.Flags().StringSliceVar(&f.added, "add-nodes", nil, "what if there were N more nodes like NAME, as `NAME=N`; repeatable")
 }
 
@@ -91,6 +97,10 @@ type loaded struct {
 	skipped map[string]int
 	// readAt is when reading ended and deciding began.
 	readAt time.Time
+	// times are those of --latency.
+	times edge.Matrix
+	// endProgress takes the progress bar away.
+	endProgress func()
 }
 
 func (f *offlineFlags) load(cmd *cobra.Command) (*loaded, error) {
@@ -111,6 +121,14 @@ func (f *offlineFlags) load(cmd *cobra.Command) (*loaded, error) {
 	if l.Scheduler, err = scheduler.New(options); err != nil {
 		return nil, failed(err)
 	}
+	if f.latency != "" {
+		if l.times, err = sheet.ReadMatrix(f.latency, func(message string) { l.Cluster.Warn("File/"+f.latency, message) }); err != nil {
+			return nil, err
+		}
+		l.Edge.Give(l.times)
+	}
+	l.Engine.Reoptimize = f.reoptimize
+	l.Engine.Progress, l.endProgress = showProgress(cmd.ErrOrStderr(), "sharing backups")
 	input := offline.New(l.Cluster, l.Store, l.now, whatIf)
 	input.Tap = f.tap
 	if l.skipped, err = f.read(cmd, input.Add, l.Cluster.Warn); err != nil {
@@ -122,7 +140,7 @@ func (f *offlineFlags) load(cmd *cobra.Command) (*loaded, error) {
 }
 
 func (f *offlineFlags) whatIf() (offline.WhatIf, error) {
-	whatIf := offline.WhatIf{Drain: f.drain, Copies: map[string]int{}}
+	whatIf := offline.WhatIf{Drain: f.drain, Fail: f.fail, Copies: map[string]int{}}
 	for _, text := range f.added {
 		name, number, _ := strings.Cut(text, "=")
 		n, err := strconv.ParseInt(number, 10, 32)

@@ -39,6 +39,9 @@ type Cluster struct {
 
 	gangs map[*fw.Gang]struct{}
 	ledgerOfQueues
+	backups
+	// decided is set once an engine has made a plan.
+	decided bool
 
 	namespaces map[string]map[string]string
 	moves      map[types.UID][]Move
@@ -75,6 +78,7 @@ func New() *Cluster {
 		shapes:      map[string]*fw.Shape{},
 		leaving:     map[*fw.Pod]struct{}{},
 		gangs:       map[*fw.Gang]struct{}{},
+		backups:     backups{map[*fw.Pod]struct{}{}, map[*fw.Node]*Placeholder{}, map[*fw.Pod]struct{}{}},
 		namespaces:  map[string]map[string]string{},
 		moves:       map[types.UID][]Move{},
 		warnings:    map[Warning]struct{}{},
@@ -102,6 +106,12 @@ func (c *Cluster) Reject(pod *fw.PodInfo, node, reason string) {
 		o.PodRejected(pod, node, reason)
 	}
 }
+
+// Decide says that from now on this process makes the decisions, and objects only trail them.
+func (c *Cluster) Decide() { c.decided = true }
+
+// Decided reports whether Decide has been called.
+func (c *Cluster) Decided() bool { return c.decided }
 
 // TakeNews returns the news and forgets it.
 func (c *Cluster) TakeNews() News {

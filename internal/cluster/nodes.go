@@ -47,7 +47,7 @@ func (c *Cluster) vacantNode() *fw.Node {
 	for len(c.vacantNodes) > 0 {
 		node := c.vacantNodes[len(c.vacantNodes)-1]
 		c.vacantNodes = c.vacantNodes[:len(c.vacantNodes)-1]
-		if node.Object == nil && len(node.Pods) == 0 {
+		if node.Object == nil && len(node.Pods) == 0 && c.placeholders[node] == nil {
 			delete(c.nodesByName, node.Name)
 			return node
 		}
@@ -136,10 +136,10 @@ func (c *Cluster) countOnNode(pod *fw.Pod, sign int) {
 		node.Pods = remove(node.Pods, pod)
 	}
 	if pod.State.InNow() {
-		enter(&node.Now, pod, sign, fw.State.InNow)
+		enter(&node.Now, pod, sign)
 	}
 	if pod.State.InSoon() {
-		enter(&node.Soon, pod, sign, fw.State.InSoon)
+		enter(&node.Soon, pod, sign)
 	}
 	if pod.State.InNow() != pod.State.InSoon() {
 		node.Unsettled += sign
@@ -155,19 +155,14 @@ func (c *Cluster) countOnNode(pod *fw.Pod, sign int) {
 	}
 }
 
-func enter(l *fw.Ledger, pod *fw.Pod, sign int, belongs func(fw.State) bool) {
+func enter(l *fw.Ledger, pod *fw.Pod, sign int) {
 	switch {
 	case sign > 0:
 		l.Used.Add(&pod.Shape.Requests)
 	case !l.Used.Saturated():
 		l.Used.Sub(&pod.Shape.Requests)
 	default:
-		l.Used = fw.Resources{}
-		for _, other := range pod.Node.Pods {
-			if belongs(other.State) {
-				l.Used.Add(&other.Shape.Requests)
-			}
-		}
+		recount(pod.Node, l)
 	}
 	for _, gpu := range pod.GPUs {
 		for len(l.Shares) <= gpu {
@@ -179,6 +174,16 @@ func enter(l *fw.Ledger, pod *fw.Pod, sign int, belongs func(fw.State) bool) {
 		l.Shares[gpu] += fw.Share(sign) * min(pod.Shape.Slice.ShareOf(pod.Node.GPUMemoryMiB), fw.WholeGPU)
 		if l.Shares[gpu] == 0 {
 			l.SharedGPUs--
+		}
+	}
+}
+
+// recount sums a ledger afresh, as one that has saturated cannot be subtracted from.
+func recount(node *fw.Node, l *fw.Ledger) {
+	l.Used = node.Placeholder
+	for _, pod := range node.Pods {
+		if l == &node.Now && pod.State.InNow() || l == &node.Soon && pod.State.InSoon() {
+			l.Used.Add(&pod.Shape.Requests)
 		}
 	}
 }

@@ -36,8 +36,9 @@ func (c *Cluster) SetPod(pod *fw.Pod, info fw.PodInfo, in Membership, at fw.Posi
 			c.touch(node)
 		}
 	}
-	c.noteIfVacant(before.Node)
 	c.announce(pod, before.Position)
+	c.noteBounds(pod, &before)
+	c.noteIfVacant(before.Node)
 	c.report(pod, &before)
 }
 
@@ -53,7 +54,7 @@ func (c *Cluster) report(pod, before *fw.Pod) {
 		}
 	}
 	same := pod.Node == before.Node && pod.Shape == before.Shape && slices.Equal(pod.GPUs, before.GPUs) &&
-		pod.State.InSoon() == before.State.InSoon() && maps.Equal(pod.Labels, before.Labels)
+		pod.State.InSoon() == before.State.InSoon() && pod.Backup == before.Backup && maps.Equal(pod.Labels, before.Labels)
 	c.news.Relief = c.news.Relief || before.Node != nil && !same
 	c.news.Arrivals = c.news.Arrivals || pod.Node != nil && !same
 }
@@ -134,6 +135,9 @@ func (c *Cluster) count(pod *fw.Pod, sign int) {
 	if pod.Node != nil {
 		c.countOnNode(pod, sign)
 	}
+	if pod.Backup != nil {
+		c.countInPlaceholder(pod, sign)
+	}
 	if pod.State == fw.Leaving {
 		if sign > 0 {
 			c.leaving[pod] = struct{}{}
@@ -201,9 +205,11 @@ type Move struct {
 
 // Unusable reports whether a move that was read back cannot be one that berth wrote.
 func (m Move) Unusable() bool {
-	r := &m.Requests
-	return min(r.CPU, r.Memory, r.Pods, r.GPUs, m.Slice.Share, m.Slice.MiB, int64(m.Slice.Devices)) < 0 ||
-		m.Slice.Devices > 0 && m.Slice.Share+m.Slice.MiB <= 0 || slices.ContainsFunc(r.Other, func(a fw.Amount) bool { return a.Value < 0 })
+	return negative(&m.Requests) || min(m.Slice.Share, m.Slice.MiB, int64(m.Slice.Devices)) < 0 || m.Slice.Devices > 0 && m.Slice.Share+m.Slice.MiB <= 0
+}
+
+func negative(r *fw.Resources) bool {
+	return min(r.CPU, r.Memory, r.Pods, r.GPUs) < 0 || slices.ContainsFunc(r.Other, func(a fw.Amount) bool { return a.Value < 0 })
 }
 
 // SetMoves records the moves made for a claimant; none forgets them.

@@ -29,6 +29,7 @@ func (e *Engine) wakeDrawn() bool {
 }
 
 func (e *Engine) allocateTo(gangs iter.Seq[*fw.Gang]) (placed bool) {
+	e.propose(gangs)
 	for t := range e.inOrder(gangs) {
 		e.guard(t, func() {
 			e.profileOf(t.gang).tune()
@@ -91,6 +92,7 @@ func (e *Engine) placeStep(step *fw.Step) *fw.Wait {
 // commit makes a placed step, and the evictions for it, part of the plan.
 func (e *Engine) commit(step *fw.Step, evictions []Eviction) {
 	e.align(step, len(evictions) > 0)
+	e.takeClaims(step)
 	e.c.Commit()
 	e.result.Decisions = append(e.result.Decisions, Decision{Gang: step.Gang, Pods: step.Pods, Evictions: evictions})
 	if e.reservations.release(step.Gang) {

@@ -42,7 +42,7 @@ func (r *reservation) outlasts(pod *fw.Pod, now time.Time) bool {
 // leavesRoomFor reports whether a shape fits beside the holder's pods and those
 // that may still run when the holder starts.
 func (r *reservation) leavesRoomFor(shape *fw.Shape, node *fw.Node, now time.Time) bool {
-	var total fw.Resources
+	total := node.Placeholder
 	var shared []int
 	for _, pod := range node.Pods {
 		if pod.State.InSoon() && !r.outlasts(pod, now) {

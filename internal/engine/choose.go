@@ -34,6 +34,9 @@ func (exams examinations) judge(c *candidate) *fw.Refusal {
 		if !now {
 			c.fit = min(c.fit, fitsSoon)
 		}
+		if pairing, is := exam.(*pairing); is {
+			c.backup = pairing.chosen
+		}
 	}
 	return nil
 }
@@ -58,6 +61,14 @@ func (a *attempt) choose(pod *fw.Pod, within *fw.NodeSet, limit int) []candidate
 		}
 		within = &fw.NodeSet{Nodes: []*fw.Node{node}}
 	}
+	if pod.Bounds != nil {
+		if host := e.proposals[pod].host; host != nil && within == nil && limit == 1 {
+			if chosen := a.choose(pod, &fw.NodeSet{Nodes: []*fw.Node{host}}, 1); len(chosen) > 0 && chosen[0].backup.memory == proposed {
+				return chosen
+			}
+		}
+		within = e.narrow(pod, within)
+	}
 	best := e.best(pod.Shape, a.profile, within)
 	if best.fit < a.least() {
 		return nil
@@ -68,7 +79,7 @@ func (a *attempt) choose(pod *fw.Pod, within *fw.NodeSet, limit int) []candidate
 	}
 	wishful := exams.wishful()
 	// These judge each node in the light of all the others.
-	whole := len(wishful) > 0 || len(a.profile.fieldScorers) > 0
+	whole := len(wishful) > 0 || len(a.profile.fieldScorers) > 0 || pod.Bounds != nil
 	if fit := best.fit; limit == 1 && !whole && a.access(pod, best.node) == open {
 		if exams.judge(&best) == nil && best.fit == fit {
 			a.chosen[0] = best
@@ -151,6 +162,9 @@ func (a *attempt) put(pod *fw.Pod, c candidate) {
 	if pod.Shape.Slice.Devices > 0 {
 		to.GPUs, _ = a.profile.pickGPUs(nil, pod.Shape, c.node, c.fit == fitsNow)
 		slices.Sort(to.GPUs)
+	}
+	if c.backup != nil {
+		to.Backup = c.backup.node
 	}
 	for _, picker := range a.e.zonePickers {
 		if to.Zones = picker.PickZones(pod.Shape, c.node); to.Zones != nil {

@@ -221,7 +221,7 @@ func (a *attempt) census(pod *fw.Pod) *fw.Wait {
 		if refusal == nil {
 			continue
 		}
-		if refusal.Wait != nil && (wait.Reason == fw.NoFit || refusal.Wait.Detail.String() < wait.Detail.String()) {
+		if refusal.Wait != nil && refusal.Wait != wait && comesFirst(refusal.Wait, wait) {
 			wait = refusal.Wait
 		}
 		wait.ArrivalsHelp = wait.ArrivalsHelp || refusal.ArrivalsHelp
@@ -239,10 +239,20 @@ func (a *attempt) census(pod *fw.Pod) *fw.Wait {
 	return wait
 }
 
+// telling are the reasons that a single node can give a pod, the most telling first.
+var telling = []fw.Reason{fw.OverLimit, fw.OverQuota, fw.NoBackup, fw.NUMA, fw.OverloadRisk, fw.Latency, fw.NoFit}
+
+func comesFirst(a, b *fw.Wait) bool {
+	if c := slices.Index(telling, a.Reason) - slices.Index(telling, b.Reason); c != 0 || b.Detail == nil {
+		return c <= 0
+	}
+	return a.Detail.String() < b.Detail.String()
+}
+
 // refusal returns why a node refuses a pod, unless it is for shortfalls, which it reports.
 func (a *attempt) refusal(pod *fw.Pod, node *fw.Node, exams examinations, report func(shortfall)) *fw.Refusal {
 	refusal := a.profile.refusal(pod.Shape, node)
-	if refusal != nil && refusal.Lasting {
+	if refusal != nil && refusal.Lasting && refusal.Wait == nil {
 		return refusal
 	}
 	short := false
@@ -256,10 +266,15 @@ func (a *attempt) refusal(pod *fw.Pod, node *fw.Node, exams examinations, report
 	if port := takenPort(pod.Shape, node, fw.State.InSoon); port != 0 {
 		return &fw.Refusal{Cause: fmt.Sprintf("host port %d is taken", port)}
 	}
-	if refusal != nil {
+	if refusal != nil && refusal.Wait == nil {
 		return refusal
 	}
-	return exams.judge(&candidate{node: node})
+	examined := exams.judge(&candidate{node: node})
+	if refusal != nil && examined != nil {
+		// No one rule alone keeps the pod off, so none gives it its reason.
+		return &fw.Refusal{Cause: refusal.Cause}
+	}
+	return cmp.Or(refusal, examined)
 }
 
 // maxCauses keeps a message short on a cluster of many different taints.

@@ -30,6 +30,10 @@ type Options struct {
 	// Elapsed, if set, returns the wall time that the present cycle has taken,
 	// and so puts a cap on searches for victims.
 	Elapsed func() time.Duration
+	// Reoptimize lets the next cycle move running pods that have a latency bound.
+	Reoptimize bool
+	// Progress, if set, is told how far a long joint plan has come.
+	Progress func(done, total int)
 	// Forgetful turns every cache off. Decisions must not differ.
 	Forgetful bool
 }
@@ -56,9 +60,9 @@ type Engine struct {
 	// resting says when a costly consolidation last failed for a pod.
 	resting map[*fw.Pod]time.Time
 	// postponed and spared are what the API server has lately refused to bind and to evict.
-	postponed                 map[*fw.Gang]postponement
-	spared                    map[*fw.Pod]time.Time
-	lastRetry, lastReoptimize time.Time
+	postponed                            map[*fw.Gang]postponement
+	spared                               map[*fw.Pod]time.Time
+	lastRetry, lastReoptimize, lastJoint time.Time
 	// again makes the next cycle consider every gang.
 	again bool
 
@@ -84,16 +88,26 @@ type cycle struct {
 	loosened bool
 	// withdrew is set once a placement has been taken back.
 	withdrew bool
+
+	// reviewBackups is set if something has happened that could spoil a backup, or allow one.
+	reviewBackups bool
+	// replacing has the pods that take another's place, and so may go without a backup.
+	replacing map[*fw.Pod]claim
+	// rebacked have just got a backup, one at a time, which a joint plan may improve on.
+	rebacked  []*fw.Pod
+	proposals map[*fw.Pod]proposal
 }
 
 // New returns an engine for a cluster that is still empty.
 func New(c *cluster.Cluster, options Options) *Engine {
-	return &Engine{
+	e := &Engine{
 		Options: options, policies: sortPolicies(c, options), c: c,
 		waiting: gangSet{}, held: gangSet{}, drawn: gangSet{},
 		short: map[*fw.Gang]time.Time{}, searched: map[searchID]struct{}{}, resting: map[*fw.Pod]time.Time{},
 		postponed: map[*fw.Gang]postponement{}, spared: map[*fw.Pod]time.Time{},
 	}
+	e.examiners = append(e.examiners, backupRule{e})
+	return e
 }
 
 // Cycle makes a plan and hands it to use. While use runs the cluster is as the
@@ -101,7 +115,9 @@ func New(c *cluster.Cluster, options Options) *Engine {
 // until events or the caller say otherwise.
 func (e *Engine) Cycle(now time.Time, use func(*Result)) {
 	periodic := e.begin(now)
+	e.failOver()
 	e.honourHolds()
+	e.mendBackups()
 	e.reserve(periodic)
 	e.allocate()
 	e.optimize()
@@ -113,6 +129,7 @@ func (e *Engine) Cycle(now time.Time, use func(*Result)) {
 	}
 	e.rehouseVictims()
 	e.stopStaleGangs()
+	e.warnOfExposed()
 	use(e.conclude())
 	e.end()
 }
@@ -120,6 +137,7 @@ func (e *Engine) Cycle(now time.Time, use func(*Result)) {
 // Observe takes the place of Cycle on a standby: it keeps up with events and decides nothing.
 func (e *Engine) Observe(now time.Time) {
 	e.now, e.again = now, true
+	e.c.ExpireOrphans(now, orphanLife)
 	for _, gang := range e.c.TakeNews().Gangs {
 		e.track(gang)
 	}
@@ -128,7 +146,10 @@ func (e *Engine) Observe(now time.Time) {
 
 // begin works out which gangs the news could help.
 func (e *Engine) begin(now time.Time) (periodic bool) {
-	e.cycle = cycle{now: now, result: &Result{}, inPlay: gangSet{}, gained: gangSet{}, misfits: map[signature]misfit{}}
+	e.cycle = cycle{now: now, result: &Result{}, inPlay: gangSet{}, gained: gangSet{}, misfits: map[signature]misfit{},
+		replacing: map[*fw.Pod]claim{}, proposals: map[*fw.Pod]proposal{}}
+	e.c.Decide()
+	e.c.ExpireOrphans(now, orphanLife)
 	e.c.Settle()
 	news := e.c.TakeNews()
 	e.result.Touched = news.Gangs
@@ -144,8 +165,8 @@ func (e *Engine) begin(now time.Time) (periodic bool) {
 	if periodic {
 		e.lastRetry = now
 	}
-	everyone := periodic || news.Relief || e.again
-	e.again = false
+	everyone := periodic || news.Relief || e.again || e.Reoptimize
+	e.again, e.reviewBackups = false, everyone || news.Arrivals
 	for _, starter := range e.starters {
 		everyone = starter.StartCycle(now) || everyone
 	}
@@ -217,9 +238,10 @@ func (e *Engine) end() {
 			e.c.Commit()
 		}
 	}
+	e.renewClaims()
 	e.c.Commit()
 	for gang := range e.inPlay {
 		e.track(gang)
 	}
-	e.cycle = cycle{}
+	e.cycle, e.Reoptimize = cycle{}, false
 }

@@ -163,7 +163,7 @@ func (e *Engine) clusterHasTotal(step *fw.Step) bool {
 func (e *Engine) rehouseVictims() {
 	for _, d := range e.result.Decisions {
 		for i, ev := range d.Evictions {
-			if ev.StandIn != nil || i > 0 && d.Evictions[i-1].unit == ev.unit {
+			if ev.StandIn != nil || ev.unit == nil || i > 0 && d.Evictions[i-1].unit == ev.unit {
 				continue
 			}
 			running := slices.DeleteFunc(slices.Clone(ev.unit.Pods), func(pod *fw.Pod) bool { return pod.State != fw.Leaving })

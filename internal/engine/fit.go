@@ -275,5 +275,5 @@ func (a *attempt) placeLater(pods []*fw.Pod, within *fw.NodeSet) bool {
 }
 
 func drawnToPods(pod *fw.Pod) bool {
-	return pod.Object != nil && pod.Object.Spec.Affinity != nil && pod.Object.Spec.Affinity.PodAffinity != nil
+	return pod.Bounds != nil || pod.Object != nil && pod.Object.Spec.Affinity != nil && pod.Object.Spec.Affinity.PodAffinity != nil
 }

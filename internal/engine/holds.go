@@ -23,13 +23,7 @@ const (
 func (e *Engine) honourHolds() {
 	e.giveUpOnStuckPods()
 	vacancies := e.matchSuccessors()
-	for t := range e.inOrder(maps.Keys(e.held)) {
-		e.guard(t, func() {
-			if e.profileOf(t.gang).tune(); !slices.ContainsFunc(t.steps, e.placeNominated) {
-				t.refuse(nil)
-			}
-		})
-	}
+	e.placeHeld(e.held)
 	for gang := range e.held {
 		if slices.ContainsFunc(gang.Pods, func(pod *fw.Pod) bool { return pod.State == fw.Waiting && pod.Nominated != "" }) {
 			e.wakeAll() // A hold has lapsed, and its room is free.
@@ -40,6 +34,16 @@ func (e *Engine) honourHolds() {
 		if v.successor == nil || v.successor.State == fw.Waiting {
 			e.standInFor(v.Move)
 		}
+	}
+}
+
+func (e *Engine) placeHeld(gangs gangSet) {
+	for t := range e.inOrder(maps.Keys(gangs)) {
+		e.guard(t, func() {
+			if e.profileOf(t.gang).tune(); !slices.ContainsFunc(t.steps, e.placeNominated) {
+				t.refuse(nil)
+			}
+		})
 	}
 }
 
@@ -91,7 +95,8 @@ func (e *Engine) matchSuccessors() (vacancies []vacancy) {
 				continue
 			}
 			if successor != nil {
-				successor.Nominated = move.Node
+				// It was moved for berth's reasons, so it must not wait for a backup.
+				successor.Nominated, e.replacing[successor] = move.Node, e.replacing[successor]
 				e.held[successor.Gang], e.inPlay[successor.Gang] = struct{}{}, struct{}{}
 			}
 			open, vacancies = append(open, move), append(vacancies, vacancy{move, successor})

@@ -41,7 +41,7 @@ func (s *search) seat(a *attempt, pod *fw.Pod, within *fw.NodeSet) bool {
 	if a.place(pod, within) {
 		return true
 	}
-	o := s.offersFor(pod.Shape)
+	o, within := s.offersFor(pod.Shape), s.e.narrow(pod, within)
 	var best *clearing
 	var quoted []*offer
 	for quotes := 0; quotes < maxQuotes && !s.Spent(); {

@@ -54,6 +54,7 @@ type policies struct {
 	admitters    []fw.Admitter
 	subsetters   []fw.Subsetter
 	divider      fw.Divider
+	radii        Radii
 	queueOrders  []fw.QueueOrder
 	gangOrders   []fw.GangOrder
 	groupOrders  []fw.GroupOrder
@@ -116,6 +117,7 @@ func sortPolicies(c *cluster.Cluster, options Options) policies {
 		admitters:    implementing[fw.Admitter](all),
 		subsetters:   implementing[fw.Subsetter](all),
 		divider:      implementing[fw.Divider](all)[0],
+		radii:        implementing[Radii](all)[0],
 		queueOrders:  implementing[fw.QueueOrder](all),
 		gangOrders:   implementing[fw.GangOrder](all),
 		groupOrders:  implementing[fw.GroupOrder](all),

@@ -27,6 +27,8 @@ type mark struct {
 type candidate struct {
 	mark
 	node *fw.Node
+	// backup is set once a bounded pod's candidate has been judged.
+	backup *backup
 }
 
 func (a *mark) compare(b *mark) int {
@@ -44,6 +46,11 @@ func (a *mark) compare(b *mark) int {
 }
 
 func compareCandidates(a, b candidate) int {
+	if a.backup != nil && b.backup != nil && a.fit == b.fit {
+		if c := a.backup.compare(b.backup); c != 0 {
+			return c
+		}
+	}
 	if c := a.compare(&b.mark); c != 0 {
 		return c
 	}
@@ -223,7 +230,7 @@ func (e *Engine) best(shape *fw.Shape, prof *profile, within *fw.NodeSet) (best 
 		return best
 	}
 	if r := e.ranking(shape, prof); len(r.marks) > 0 {
-		best = candidate{r.marks[r.winners[1]], e.c.Nodes()[r.winners[1]]}
+		best = candidate{mark: r.marks[r.winners[1]], node: e.c.Nodes()[r.winners[1]]}
 	}
 	return best
 }

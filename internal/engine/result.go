@@ -23,6 +23,8 @@ type Result struct {
 	Touched []*fw.Gang
 	// Candidates is set if Options.Explain names a pod that was in play.
 	Candidates []Candidate
+	// Replaced has, for each placed replacement, the lost pod whose room it takes.
+	Replaced map[*fw.Pod]*fw.Pod
 	// Unfinished says that the searches were cut short, and the next cycle should follow at once.
 	Unfinished bool
 }
@@ -38,7 +40,7 @@ type Decision struct {
 
 // Claimant names who gains from the evictions: a lone pod, or else its gang.
 func (d *Decision) Claimant() string {
-	if len(d.Pods) == 0 && d.Evictions[0].Action == fw.Reoptimize {
+	if len(d.Pods) == 0 && d.Evictions[0].Action != fw.StaleGang {
 		return d.Evictions[0].Pod.Key()
 	}
 	if len(d.Pods) == 1 && d.Gang.Root.Minimum() <= 1 {
@@ -53,8 +55,18 @@ type Eviction struct {
 	Action fw.Action
 	// StandIn, if set, holds the place where the pod is to restart.
 	StandIn *fw.Pod
+	// Backup, if set, is the node in whose placeholder a lost pod is to restart.
+	Backup *fw.Node
 	// unit is shared by pods that can only restart together.
 	unit *unit
+}
+
+// Destination returns the node where the pod is to restart, or nil.
+func (ev Eviction) Destination() *fw.Node {
+	if ev.StandIn != nil {
+		return ev.StandIn.Node
+	}
+	return ev.Backup
 }
 
 // Reservation is nodes that are kept for a gang.
@@ -105,7 +117,7 @@ func (e *Engine) conclude() *Result {
 		}
 	}
 	e.restrainGrowth()
-	r.Reservations = e.reservations.describe()
+	r.Reservations, r.Replaced = e.reservations.describe(), e.replaced()
 	e.recordMoves()
 	return r
 }

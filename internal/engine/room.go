@@ -171,13 +171,13 @@ func (p *profile) verdict(shape *fw.Shape, node *fw.Node) (refusal *fw.Refusal, 
 		case next == nil:
 		case next.Passing:
 			passing = true
-		case next.Lasting:
+		case next.Lasting && next.Wait == nil:
 			return next, false
 		case refusal == nil:
 			refusal = next
-		case refusal.Wait != nil:
+		default:
 			// No one filter alone keeps the pod off, so none gives it its reason.
-			refusal = &fw.Refusal{Cause: refusal.Cause, ArrivalsHelp: refusal.ArrivalsHelp}
+			refusal = &fw.Refusal{Cause: refusal.Cause, ArrivalsHelp: refusal.ArrivalsHelp, Lasting: refusal.Lasting || next.Lasting}
 		}
 	}
 	return refusal, passing

@@ -312,7 +312,7 @@ func (s *search) carryOut() {
 	for _, u := range s.taken {
 		for _, pod := range u.Pods {
 			if pod.State == fw.Leaving {
-				evictions = append(evictions, Eviction{pod, s.claim.Action, standIns[pod], u})
+				evictions = append(evictions, Eviction{Pod: pod, Action: s.claim.Action, StandIn: standIns[pod], unit: u})
 			} else {
 				e.withdrew = true
 			}

@@ -105,7 +105,9 @@ func (e *Engine) evict(pod *fw.Pod) {
 	if pod.State.Planned() {
 		e.c.Move(pod, fw.Position{State: fw.Waiting})
 	} else {
-		e.c.Move(pod, pod.In(fw.Leaving))
+		to := pod.In(fw.Leaving)
+		to.Backup = nil
+		e.c.Move(pod, to)
 	}
 }
 

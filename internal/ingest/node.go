@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/objects"
 	"github.com/berth-scheduler/berth/internal/power"
@@ -37,7 +38,7 @@ func (s *Store) setNode(full *corev1.Node) {
 func readNode(node *corev1.Node) (info fw.NodeInfo, problems []string) {
 	// One below the cap, so that a request that has hit it fits nowhere.
 	info = fw.NodeInfo{Object: node, Allocatable: resources(node.Status.Allocatable, math.MaxInt64-1),
-		GPUModel: node.Labels[fw.LabelGPUModel], Cordoned: node.Spec.Unschedulable, Ready: true}
+		GPUModel: node.Labels[fw.LabelGPUModel], Cordoned: node.Spec.Unschedulable, Ready: true, Cloud: node.Labels[v1alpha1.LabelNodeRole] == v1alpha1.RoleCloud}
 	for _, c := range node.Status.Conditions {
 		info.Ready = c.Status == corev1.ConditionTrue
 	}

@@ -67,6 +67,11 @@ func ReadPod(pod *corev1.Pod) *Pod {
 	if err := p.readMinMembers(); problem == nil {
 		problem = err
 	}
+	bounds, err := readBounds(pod.Labels, p.Annotations)
+	if problem = cmp.Or(problem, err); bounds != nil {
+		p.info.Bounds, shape.Bounded = bounds, true
+		shape.Key = shapeKey(shape)
+	}
 	switch {
 	case p.Node != "" && problem != nil:
 		p.warnings = append(p.warnings, problem.Error())
@@ -130,7 +135,7 @@ func needsObject(pod *corev1.Pod, shape *fw.Shape) bool {
 
 func (p *Pod) readRole() {
 	if owner := metav1.GetControllerOfNoCopy(p); owner != nil {
-		p.info.Controller = owner.UID
+		p.info.Controller, p.info.ControllerName = owner.UID, owner.Name
 	}
 	p.info.Daemon = objects.IsDaemon(p)
 

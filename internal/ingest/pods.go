@@ -216,7 +216,7 @@ func (s *Store) position(e *entry) fw.Position {
 		return fw.Position{State: fw.Waiting}
 	}
 	at := fw.Position{State: fw.Running, Node: s.c.NodeNamed(e.Node)}
-	if was.Node == at.Node {
+	if at.Backup = s.backupOf(e, at.Node); was.Node == at.Node {
 		at.Zones = was.Zones
 	}
 	if was.State == fw.Leaving || was.State == fw.Stuck {

@@ -58,6 +58,8 @@ type Store struct {
 	defaultClass string
 
 	queuesChanged, slicesChanged bool
+	// restored is set once what an earlier process left has been read.
+	restored bool
 }
 
 // New returns a store that feeds an empty cluster.
@@ -209,6 +211,10 @@ func (s *Store) Sync() {
 		s.resolve(g)
 	}
 	s.enterPods(pods)
+	if !s.restored && len(pods) > 0 {
+		s.restored = true
+		s.restoreOrphans(pods)
+	}
 	s.dirtyPods, s.dirtyGangs = nil, nil
 	s.c.Settle()
 }

@@ -21,6 +21,8 @@ var limits = map[string]int{"Node": 20_000, "Pod": 1_000_000, "Queue": 10_000}
 type WhatIf struct {
 	// Drain names nodes to take away.
 	Drain []string
+	// Fail names nodes that stop being ready.
+	Fail []string
 	// Copies is how many copies to add of each node.
 	Copies map[string]int
 }
@@ -41,9 +43,9 @@ type Input struct {
 	pods      map[objects.Ref]*corev1.Pod
 	classless map[objects.Ref]*corev1.PersistentVolumeClaim
 	// perNode has what belongs to the nodes that are copied.
-	perNode      map[string][]objects.Object
-	drained      map[objects.Ref]*corev1.Pod
-	defaultClass string
+	perNode       map[string][]objects.Object
+	drained, lost map[objects.Ref]*corev1.Pod
+	defaultClass  string
 	// needs counts waiting pods by the kinds that they refer to.
 	needs        map[*objects.Kind]int
 	volumeClaims []objects.Ref
@@ -56,7 +58,7 @@ func New(c *cluster.Cluster, store *ingest.Store, now time.Time, whatIf WhatIf) 
 		WhatIf: whatIf, cluster: c, store: store, now: metav1.NewTime(now), counts: map[string]int{},
 		workloads: map[objects.Ref]objects.Object{}, pods: map[objects.Ref]*corev1.Pod{},
 		classless: map[objects.Ref]*corev1.PersistentVolumeClaim{}, perNode: map[string][]objects.Object{}, needs: map[*objects.Kind]int{},
-		drained: map[objects.Ref]*corev1.Pod{}, namespaces: map[string]bool{},
+		drained: map[objects.Ref]*corev1.Pod{}, lost: map[objects.Ref]*corev1.Pod{}, namespaces: map[string]bool{},
 	}
 }
 
@@ -73,7 +75,9 @@ func (in *Input) Add(o objects.Object) error {
 	} else if o.GetResourceVersion() == "" {
 		in.cluster.Warn(o.ID(), "it is given more than once; the last counts")
 	}
-	in.noteForCopies(o)
+	if in.noteForCopies(o); len(in.Fail) > 0 && !in.fail(o) {
+		return nil
+	}
 	switch v := o.Object.(type) {
 	case *corev1.Pod:
 		if !in.drain(v) {
@@ -112,7 +116,7 @@ func (in *Input) create(kind *objects.Kind, object metav1.Object) error {
 
 // Finish does what had to wait for the whole input.
 func (in *Input) Finish() error {
-	for _, step := range []func() error{in.expandWorkloads, in.createClaims, in.addNodes, in.removeNodes} {
+	for _, step := range []func() error{in.expandWorkloads, in.replaceLost, in.createClaims, in.addNodes, in.removeNodes} {
 		if err := step(); err != nil {
 			return err
 		}

@@ -28,11 +28,16 @@ func (in *Input) drain(pod *corev1.Pod) bool {
 	if objects.IsDaemon(pod) || pod.DeletionTimestamp != nil {
 		return false
 	}
+	in.unbind(pod)
+	return true
+}
+
+func (in *Input) unbind(pod *corev1.Pod) {
 	pod.Spec.NodeName = ""
 	pod.Status = corev1.PodStatus{Phase: corev1.PodPending, ResourceClaimStatuses: pod.Status.ResourceClaimStatuses}
 	delete(pod.Annotations, v1alpha1.AnnotationGPUs)
+	delete(pod.Annotations, v1alpha1.AnnotationBackupNode)
 	in.drained[objects.Pod.Ref(pod.Namespace, pod.Name)] = objects.SlimPod(pod)
-	return true
 }
 
 func (in *Input) removeNodes() error {

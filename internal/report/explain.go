@@ -24,10 +24,13 @@ type Explanation struct {
 	Message        string    `json:"message"`
 	GPUs           []int     `json:"gpus,omitempty"`
 	NUMA           []int     `json:"numa,omitempty"`
+	Backup         string    `json:"backup,omitempty"`
 	AfterEvictions bool      `json:"afterEvictions,omitempty"`
 	ExpectedStart  time.Time `json:"expectedStart,omitzero"`
 	// Gang is set for a pod that is not alone in its gang.
 	Gang *GangSummary `json:"gang,omitempty"`
+	// Latency is set for a pod with a latency bound.
+	Latency *engine.Reach `json:"latency,omitempty"`
 	// Evictions are those made for the pod's gang.
 	Evictions  []Eviction         `json:"evictions,omitempty"`
 	Candidates []engine.Candidate `json:"candidates"`
@@ -60,7 +63,7 @@ func Explain(s *scheduler.Scheduler, now time.Time, namespace, name string) (*Ex
 	var x *Explanation
 	s.Engine.Explain = namespace + "/" + object.Name
 	s.Cycle(now, func(result *engine.Result) {
-		x = explain(object, pod, result)
+		x = explain(s, object, pod, result)
 		x.Warnings = s.Cluster.TakeWarnings()
 	})
 	return x, nil
@@ -72,7 +75,7 @@ func ExplainNow(s *scheduler.Scheduler, now time.Time, namespace, name string) (
 	if pod == nil {
 		return nil, fmt.Errorf("there is no pod or gang %s/%s", namespace, name)
 	}
-	return explain(object, pod, &engine.Result{Candidates: s.Engine.Survey(pod, now), Reservations: s.Engine.Reservations()}), nil
+	return explain(s, object, pod, &engine.Result{Candidates: s.Engine.Survey(pod, now), Reservations: s.Engine.Reservations()}), nil
 }
 
 func find(s *scheduler.Scheduler, namespace, name string) (*ingest.Pod, *fw.Pod) {
@@ -84,11 +87,10 @@ func find(s *scheduler.Scheduler, namespace, name string) (*ingest.Pod, *fw.Pod)
 	return s.Store.Pod(namespace, name)
 }
 
-func explain(object *ingest.Pod, pod *fw.Pod, result *engine.Result) *Explanation {
+func explain(s *scheduler.Scheduler, object *ingest.Pod, pod *fw.Pod, result *engine.Result) *Explanation {
 	x := &Explanation{Pod: object.Namespace + "/" + object.Name, Candidates: append([]engine.Candidate{}, result.Candidates...)}
-	if pod.Node != nil {
-		x.Node, x.GPUs, x.NUMA = pod.Node.Name, pod.GPUs, zonesOf(pod)
-	}
+	x.Node, x.GPUs, x.NUMA, x.Backup = nameOf(pod.Node), pod.GPUs, zonesOf(pod), nameOf(pod.Backup)
+	x.Latency = s.Engine.ReachOf(pod, pod.Node)
 	switch pod.State {
 	case fw.Placed, fw.Binding:
 		x.headline = "goes to " + x.Node
@@ -177,6 +179,12 @@ func (x *Explanation) WriteTable(w io.Writer, style Style) error {
 	if len(x.GPUs) > 0 {
 		out.line("It shares GPU %s.", indexes(x.GPUs))
 	}
+	if len(x.NUMA) > 0 {
+		out.line("It is aligned on NUMA zone %s.", indexes(x.NUMA))
+	}
+	if x.Backup != "" {
+		out.line("Its backup is on %s.", x.Backup)
+	}
 	if g := x.Gang; g != nil {
 		out.line("Its gang %s, in queue %s, needs %d: %d running, %d placed, %d waiting.", g.Name, g.Queue, g.Minimum, g.Running, g.Placed, g.Waiting)
 		if len(g.Nodes) > 0 {
@@ -187,6 +195,7 @@ func (x *Explanation) WriteTable(w io.Writer, style Style) error {
 		}
 	}
 	writeEvictions(out, x.Evictions, style)
+	x.writeReach(out, style)
 	x.writeFitting(out, style)
 
 	refusing := slices.DeleteFunc(slices.Clone(x.Candidates), func(c engine.Candidate) bool { return c.Fits })

@@ -20,9 +20,8 @@ type Plan struct {
 	Evictions    []Eviction    `json:"evictions"`
 	Pending      []Pending     `json:"pending"`
 	Reservations []Reservation `json:"reservations"`
-	// Placeholders is always empty: berth does not hold room for backups.
-	Placeholders []struct{} `json:"placeholders"`
-	Queues       []Queue    `json:"queues"`
+	Placeholders []Placeholder `json:"placeholders"`
+	Queues       []Queue       `json:"queues"`
 	Power        struct {
 		Watts float64 `json:"watts"`
 	} `json:"power"`
@@ -38,6 +37,7 @@ type Placement struct {
 	Node           string `json:"node"`
 	GPUs           []int  `json:"gpus,omitempty"`
 	NUMA           []int  `json:"numa,omitempty"`
+	Backup         string `json:"backup,omitempty"`
 	AfterEvictions bool   `json:"afterEvictions"`
 }
 
@@ -107,12 +107,12 @@ func gpus(share float64) float64 {
 func NewPlan(s *scheduler.Scheduler, result *engine.Result) *Plan {
 	p := &Plan{
 		Placements: make([]Placement, 0, len(result.Decisions)), Evictions: []Eviction{}, Pending: make([]Pending, 0, len(result.Pending)),
-		Reservations: []Reservation{}, Placeholders: []struct{}{}, Queues: []Queue{},
+		Reservations: []Reservation{}, Placeholders: placeholdersOf(s.Cluster), Queues: []Queue{},
 		Warnings: append([]cluster.Warning{}, s.Cluster.TakeWarnings()...),
 	}
 	for _, d := range result.Decisions {
 		for _, pod := range d.Pods {
-			p.Placements = append(p.Placements, Placement{Pod: pod.Key(), Node: pod.Node.Name, GPUs: pod.GPUs, NUMA: zonesOf(pod), AfterEvictions: pod.State == fw.Promised})
+			p.Placements = append(p.Placements, Placement{Pod: pod.Key(), Node: pod.Node.Name, GPUs: pod.GPUs, NUMA: zonesOf(pod), Backup: nameOf(pod.Backup), AfterEvictions: pod.State == fw.Promised})
 		}
 		p.Evictions = append(p.Evictions, evictionsOf(d)...)
 	}
@@ -150,9 +150,9 @@ func zonesOf(pod *fw.Pod) (zones []int) {
 
 func evictionsOf(d engine.Decision) (evictions []Eviction) {
 	for _, ev := range d.Evictions {
-		e := Eviction{Pod: ev.Pod.Key(), Reason: ev.Action, For: d.Claimant()}
+		e := Eviction{Pod: ev.Pod.Key(), Reason: ev.Action, For: d.Claimant(), To: nameOf(ev.Destination())}
 		if ev.StandIn != nil {
-			e.To, e.GPUs = ev.StandIn.Node.Name, ev.StandIn.GPUs
+			e.GPUs = ev.StandIn.GPUs
 		}
 		evictions = append(evictions, e)
 	}

@@ -20,6 +20,7 @@ func (p *Plan) WriteTable(w io.Writer, style Style) error {
 	p.writePlacements(out, style)
 	writeEvictions(out, p.Evictions, style)
 	p.writePending(out, style)
+	p.writePlaceholders(out, style)
 	if len(p.Reservations) > 0 {
 		out.heading("Reserved")
 	}
@@ -65,14 +66,7 @@ func (p *Plan) writePlacements(out page, style Style) {
 	}
 	if style.limit(len(p.Placements)) == len(p.Placements) {
 		out.heading("Placed")
-		out.row("  POD", "NODE", "SHARED GPUS", "STARTS")
-		for _, placement := range p.Placements {
-			starts := "now"
-			if placement.AfterEvictions {
-				starts = "once pods have left"
-			}
-			out.row("  "+placement.Pod, placement.Node, cmp.Or(indexes(placement.GPUs), "-"), starts)
-		}
+		p.writeEachPlacement(out)
 		return
 	}
 	out.heading("Placed (--all lists each pod)")
@@ -90,6 +84,32 @@ func (p *Plan) writePlacements(out page, style Style) {
 		out.row("  "+namespaceOf(group[0]), number(len(group)), number(len(nodes)), number(sharing), number(later))
 	}
 	out.more(shown, len(groups))
+}
+
+// writeEachPlacement leaves out the columns that no pod has anything in.
+func (p *Plan) writeEachPlacement(out page) {
+	rows := [][]string{{"  POD", "NODE", "SHARED GPUS", "NUMA ZONES", "BACKUP", "STARTS"}}
+	used := make([]bool, len(rows[0]))
+	for _, placement := range p.Placements {
+		starts := "now"
+		if placement.AfterEvictions {
+			starts = "once pods have left"
+		}
+		row := []string{"  " + placement.Pod, placement.Node, indexes(placement.GPUs), indexes(placement.NUMA), placement.Backup, starts}
+		for i, cell := range row {
+			used[i] = used[i] || cell != ""
+		}
+		rows = append(rows, row)
+	}
+	for _, row := range rows {
+		var cells []string
+		for i, cell := range row {
+			if used[i] {
+				cells = append(cells, cmp.Or(cell, "-"))
+			}
+		}
+		out.row(cells...)
+	}
 }
 
 func writeEvictions(out page, evictions []Eviction, style Style) {

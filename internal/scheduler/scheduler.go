@@ -16,6 +16,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/ingest"
 	"github.com/berth-scheduler/berth/internal/policy/budget"
+	"github.com/berth-scheduler/berth/internal/policy/edge"
 	"github.com/berth-scheduler/berth/internal/policy/fairshare"
 	"github.com/berth-scheduler/berth/internal/policy/noderules"
 	"github.com/berth-scheduler/berth/internal/policy/order"
@@ -49,6 +50,7 @@ type Scheduler struct {
 	Store    *ingest.Store
 	Engine   *engine.Engine
 	Upstream *upstream.Policy
+	Edge     *edge.Policy
 	// Policies are the cluster-wide ones, and then those of each profile.
 	Policies []fw.Policy
 	// Meter counts empty nodes as asleep if the default profile does.
@@ -118,13 +120,13 @@ func New(options Options) (*Scheduler, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Scheduler{Cluster: c, Store: ingest.New(c, options.Ingest), Meter: &power.Meter{}}
+	s := &Scheduler{Cluster: c, Store: ingest.New(c, options.Ingest), Edge: edge.New(c), Meter: &power.Meter{}}
 	if s.Upstream, err = upstream.New(c, options.Client); err != nil {
 		return nil, err
 	}
 	// Outside policies come first, so that their orders and shares outrank the built-in ones.
 	always := slices.Concat(p.outside, []fw.Policy{
-		noderules.New(c, batch.RestrictNodeScheduling), s.Upstream, quota.New(c), fairshare.New(c, batch),
+		noderules.New(c, batch.RestrictNodeScheduling), s.Upstream, quota.New(c), s.Edge, fairshare.New(c, batch),
 		order.Policy{}, topology.New(c), protect.New(batch), budget.New(c),
 	}, p.zones.always, scenario.Generators())
 	s.Policies = slices.Clone(always)

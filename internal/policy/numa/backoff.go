@@ -60,7 +60,9 @@ func (b backoffs) end(over func(node string, f failure) bool) (ended bool) {
 func (p *Policy) Touches(pod *fw.Pod) bool { return p.backoffs[pod.Controller] != nil }
 
 // Examine implements framework.Examiner.
-func (p *Policy) Examine(pod *fw.Pod) (fw.Examination, *fw.Wait) { return p.backoffs[pod.Controller], nil }
+func (p *Policy) Examine(pod *fw.Pod) (fw.Examination, *fw.Wait) {
+	return p.backoffs[pod.Controller], nil
+}
 
 // Judge implements framework.Examination.
 func (byNode failures) Judge(node *fw.Node) (bool, *fw.Refusal) {

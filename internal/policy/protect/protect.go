@@ -34,7 +34,7 @@ func (p *Policy) JudgeVictim(claim *fw.Claim, eviction fw.Eviction) fw.Verdict {
 	// Pods that use no queue behave as under kube-scheduler, where any priority yields to a higher one.
 	yields := gang.Preemptible || claim.Action == fw.Preempt && gang.Queue.Implicit && !gang.Protected
 	switch {
-	case claim.Action == fw.StaleGang:
+	case claim.Action == fw.StaleGang, claim.Action == fw.Failover:
 		return fw.Allowed
 	case !yields, (claim.Action == fw.Consolidate || claim.Action == fw.Reoptimize) && slices.ContainsFunc(eviction.Pods, pinned):
 		return fw.Forbidden
