@@ -70,6 +70,10 @@ func requests(p *pod) corev1.ResourceList {
 	bound := p.Spec.NodeName != ""
 	list := resourcehelper.PodRequests(p.Pod, resourcehelper.PodResourcesOptions{UseStatusResources: bound, InPlacePodLevelResourcesVerticalScalingEnabled: bound})
 	list[corev1.ResourcePods] = resource.MustParse("1")
+	// The GPU that a reservation pod holds is counted for its sharers.
+	if p.Namespace == "berth-system" && p.Labels["berth.scheduler/gpu-reservation"] != "" || p.Namespace == "kai-resource-reservation" && p.Labels["runai-gpu-group"] != "" {
+		delete(list, gpu)
+	}
 	return list
 }
 

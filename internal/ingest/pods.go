@@ -21,8 +21,8 @@ import (
 
 // How KAI Scheduler marks the pods that share a GPU, and the pod that holds it for them.
 const (
-	labelKAIGPUGroup     = "runai-gpu-group"
-	kaiReservationsSpace = "kai-resource-reservation"
+	LabelKAIGPUGroup = "runai-gpu-group"
+	KAIReservations  = "kai-resource-reservation"
 )
 
 // entry is a pod's latest object and its counterpart in the model.
@@ -187,7 +187,7 @@ func (s *Store) enter(e *entry, at fw.Position) {
 	info := e.info
 	info.Claims = s.gpuClaims(e.Pod)
 	// Sharers are counted on their GPU, so the pod that holds it for them must not be.
-	if e.Namespace == kaiReservationsSpace && e.Labels[labelKAIGPUGroup] != "" || e.Namespace == s.Namespace && e.Labels[v1alpha1.LabelGPUReservation] != "" {
+	if e.Namespace == KAIReservations && e.Labels[LabelKAIGPUGroup] != "" || e.Namespace == s.Namespace && e.Labels[v1alpha1.LabelGPUReservation] != "" {
 		shape := *info.Shape
 		shape.Requests.GPUs = 0
 		shape.Key = shapeKey(&shape)
@@ -256,10 +256,10 @@ func parseGPUs(text string, devices int) (gpus []int) {
 	return gpus
 }
 
-// kaiGroups returns the names that KAI Scheduler gave the GPUs of a sharer.
-func kaiGroups(labels map[string]string) (groups []string) {
+// KAIGroups returns the names that KAI Scheduler gave the GPUs of a sharer.
+func KAIGroups(labels map[string]string) (groups []string) {
 	for key, value := range labels {
-		if key == labelKAIGPUGroup || strings.HasPrefix(key, labelKAIGPUGroup+"/") {
+		if key == LabelKAIGPUGroup || strings.HasPrefix(key, LabelKAIGPUGroup+"/") {
 			groups = append(groups, value)
 		}
 	}
@@ -271,12 +271,12 @@ func kaiGroups(labels map[string]string) (groups []string) {
 // Scheduler started joins the others of its group, or takes an unused index.
 // Any other is taken to be on the fullest GPU that has room.
 func guessGPUs(e *entry, node *fw.Node) (gpus []int) {
-	slice, groups := e.info.Shape.Slice, kaiGroups(e.Labels)
+	slice, groups := e.info.Shape.Slice, KAIGroups(e.Labels)
 	share := min(slice.ShareOf(node.GPUMemoryMiB), fw.WholeGPU)
 	for i := range slice.Devices {
 		best := -1
 		for _, other := range node.Pods {
-			if theirs := kaiGroups(other.Labels); i < len(groups) && len(theirs) == len(other.GPUs) {
+			if theirs := KAIGroups(other.Labels); i < len(groups) && len(theirs) == len(other.GPUs) {
 				if j := slices.Index(theirs, groups[i]); j >= 0 {
 					best = other.GPUs[j]
 				}

@@ -35,3 +35,11 @@ def watts(): return plan["power"]["watts"]
 def score(name, policy): return [c for c in json.decode(explained)["candidates"] if c["node"] == name][0]["scores"][policy]
 def numa(pod): return one("placements", pod, "numa")
 def fits(name): return [c for c in json.decode(explained)["candidates"] if c["node"] == name][0]["fits"]
+def backup(pod): return one("placements", pod, "backup")
+def pair(pod): return sorted([node(pod), backup(pod)])
+def placeholder_mib(name = "*"):
+    total = 0
+    for p in plan["placeholders"]:
+        total += p["memoryBytes"] if glob(name, p["node"]) else 0
+    return total / 1048576
+def covered_on(pod): return [p["node"] for p in plan["placeholders"] if [c for c in p["covers"] if glob(pod, c.split("/")[1])]]
