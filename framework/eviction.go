@@ -57,6 +57,11 @@ type ClaimFilter interface {
 	MayClaim(claim *Claim) bool
 }
 
+// SearchStarter prepares for a search for victims, before any is taken.
+type SearchStarter interface {
+	StartSearch(claim *Claim)
+}
+
 // VictimFilter judges an eviction in the cluster as it is, that is, after the
 // scenario's earlier evictions.
 type VictimFilter interface {

@@ -125,7 +125,9 @@ type Admitter interface {
 
 // Subsetter keeps a group's pods to some nodes.
 type Subsetter interface {
-	// Subsets yields the sets to try, best first.
+	// Constrains reports whether the policy has sets for the group.
+	Constrains(gang *Gang, group *Group) bool
+	// Subsets yields the sets to try, best first, each inside request.Within.
 	Subsets(request SubsetRequest) iter.Seq[*NodeSet]
 }
 
@@ -143,18 +145,21 @@ type SubsetRequest struct {
 	Crowded bool
 }
 
-// Divider divides the cluster among the queues.
+// Divider has the last word on fair shares, once a cycle and from the top of the
+// queue tree down. The order of queues and reclaim then follow them.
 type Divider interface {
-	// FairShare returns the queue's share by dimension.
-	FairShare(queue *Queue) []float64
-	// Standing is 0 if the queue with the charge added is within its quota, 1 if
-	// it is within its fair share, and else 2.
-	Standing(queue *Queue, charge []float64) int
+	// Divide may change, in place, the siblings' shares of their parent's total, by dimension.
+	Divide(siblings []*Queue, shares [][]float64, total []float64)
+}
+
+// TurnStarter prepares before a gang's step is tried in the room that is free.
+type TurnStarter interface {
+	StartTurn(gang *Gang)
 }
 
 // The orders return a negative number if a goes first. The first policy to
 // tell two things apart decides; then the older goes first, then the lower name.
-// Victims are taken in the reverse of these orders.
+// Victims are taken in the reverse of these orders, and then in VictimOrder.
 type (
 	// QueueOrder compares siblings, each with the charge of its next step or nil.
 	QueueOrder interface {
@@ -163,6 +168,11 @@ type (
 	// GangOrder compares gangs of one queue.
 	GangOrder interface {
 		CompareGangs(a, b *Gang) int
+	}
+	// VictimOrder compares gangs of one queue and priority; the first is evicted
+	// first. It may read only what no eviction changes.
+	VictimOrder interface {
+		CompareVictims(a, b *Gang) int
 	}
 	// GroupOrder compares sibling subgroups.
 	GroupOrder interface {

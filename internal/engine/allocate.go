@@ -33,6 +33,9 @@ func (e *Engine) allocateTo(gangs iter.Seq[*fw.Gang]) (placed bool) {
 	for t := range e.inOrder(gangs) {
 		e.guard(t, func() {
 			e.profileOf(t.gang).tune()
+			for _, starter := range e.turnStarters {
+				starter.StartTurn(t.gang)
+			}
 			e.noteTurn(t)
 			wait := e.placeAny(t.steps)
 			if wait == nil {

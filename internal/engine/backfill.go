@@ -71,7 +71,7 @@ func (e *Engine) outranks(step, holder *fw.Step) bool {
 	// The step's pods that are already placed are in its queue's total.
 	waiting := slices.DeleteFunc(slices.Clone(step.Pods), func(pod *fw.Pod) bool { return pod.State.Active() })
 	mine, theirs := fw.Branches(step.Gang.Queue, holder.Gang.Queue)
-	return e.divider.Standing(mine, e.c.ChargeOf(waiting)) < e.divider.Standing(theirs, holder.Charge)
+	return e.shares.Standing(mine, e.c.ChargeOf(waiting)) < e.shares.Standing(theirs, holder.Charge)
 }
 
 // inTheWay returns a reservation without which the attempt would succeed.

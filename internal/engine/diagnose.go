@@ -25,8 +25,8 @@ type misfit struct {
 
 // signatureOf reports false for a step whose fate depends on more than its shapes.
 func (e *Engine) signatureOf(step *fw.Step) (signature, bool) {
-	isConstrained := constrained(step)
-	if e.examined(step.Pods) || isConstrained && (step.Gang.Root.Active > 0 || len(step.Gang.Root.Children) > 0) {
+	isConstrained := e.constrained(step)
+	if e.examined(step.Pods) || isConstrained && (step.Gang.Root.Active > 0 || len(step.Gang.Root.Children) > 0 || len(e.subsetters) > 1) {
 		return signature{}, false
 	}
 	sig := signature{shape: step.Pods[0].Shape, profile: e.profileOf(step.Gang)}
@@ -66,7 +66,7 @@ func (e *Engine) diagnose(step *fw.Step) *fw.Wait {
 	}
 	var wait *fw.Wait
 	a.anywhere = true
-	if constrained(step) && a.wouldFit() {
+	if e.constrained(step) && a.wouldFit() {
 		wait = a.nearestDomain()
 	} else {
 		wait = a.nearestFit()
@@ -109,7 +109,7 @@ func (a *attempt) nearestFit() *fw.Wait {
 // outermost part that fits in none.
 func (a *attempt) nearestDomain() *fw.Wait {
 	a.anywhere = false
-	p := split(a.step.Gang.Root, a.step.Pods)
+	p := a.e.split(a.step)
 	for descended := true; descended; {
 		i := slices.IndexFunc(p.children, func(child *part) bool {
 			defer a.e.c.RollBack(a.e.c.Mark())
@@ -137,8 +137,10 @@ func (a *attempt) nearestDomain() *fw.Wait {
 		}
 	}
 	switch {
-	case p.group.Topology == nil:
+	case a.e.innermostConstrained(a.step.Gang, p.group) == nil:
 		wait.Detail = fw.Sayf("its subgroups each fit in some domain, but not all at once")
+	case best == nil && p.group.Topology == nil:
+		wait.Detail = fw.Sayf("%sa policy allows it no set of nodes", subject)
 	case best == nil:
 		wait.Detail = fw.Sayf("%sno domain can take it: nodes need the labels %s, and its running pods must share a domain",
 			subject, strings.Join(p.group.Topology.Levels, ", "))

@@ -43,10 +43,10 @@ func (a *attempt) least() fitness {
 
 // fit places the whole step, or changes nothing.
 func (a *attempt) fit() bool {
-	if a.anywhere || !constrained(a.step) {
+	if a.anywhere || !a.e.constrained(a.step) {
 		return a.placePods(a.step.Pods, nil)
 	}
-	root := split(a.step.Gang.Root, a.step.Pods)
+	root := a.e.split(a.step)
 	// A domain with room now beats a tighter one that must be waited for.
 	for range a.e.c.Leaving() {
 		a.nowOnly = true
@@ -65,15 +65,19 @@ func (a *attempt) wouldFit() bool {
 	return a.fit()
 }
 
-func constrained(step *fw.Step) bool {
-	return slices.ContainsFunc(step.Pods, func(pod *fw.Pod) bool { return innermostConstrained(pod.Group) != nil })
+func (p *policies) constrained(step *fw.Step) bool {
+	return slices.ContainsFunc(step.Pods, func(pod *fw.Pod) bool { return p.innermostConstrained(step.Gang, pod.Group) != nil })
 }
 
-func innermostConstrained(group *fw.Group) *fw.Group {
-	for group != nil && group.Topology == nil {
-		group = group.Parent
+func (p *policies) innermostConstrained(gang *fw.Gang, group *fw.Group) *fw.Group {
+	for ; group != nil; group = group.Parent {
+		for _, subsetter := range p.subsetters {
+			if subsetter.Constrains(gang, group) {
+				return group
+			}
+		}
 	}
-	return group
+	return nil
 }
 
 // part is the pods of a step that lie under one constraint.
@@ -84,11 +88,12 @@ type part struct {
 	children []*part
 }
 
-func split(root *fw.Group, pods []*fw.Pod) *part {
+func (e *Engine) split(step *fw.Step) *part {
+	root := step.Gang.Root
 	parts := map[*fw.Group]*part{root: {group: root}}
 	var enter func(group *fw.Group, pod *fw.Pod) *part
 	enter = func(group *fw.Group, pod *fw.Pod) *part {
-		group = cmp.Or(innermostConstrained(group), root)
+		group = cmp.Or(e.innermostConstrained(step.Gang, group), root)
 		p, known := parts[group]
 		if !known {
 			p = &part{group: group}
@@ -102,7 +107,7 @@ func split(root *fw.Group, pods []*fw.Pod) *part {
 		}
 		return p
 	}
-	for _, pod := range pods {
+	for _, pod := range step.Pods {
 		p := enter(pod.Group, pod)
 		p.own = append(p.own, pod)
 	}
@@ -136,7 +141,7 @@ func (a *attempt) fill(p *part, set *fw.NodeSet) bool {
 // subsets has each policy split every set of the one before.
 func (a *attempt) subsets(p *part, within *fw.NodeSet, crowded bool) iter.Seq[*fw.NodeSet] {
 	sets := slices.Values([]*fw.NodeSet{within})
-	if p.group.Topology == nil {
+	if a.e.innermostConstrained(a.step.Gang, p.group) != p.group {
 		return sets
 	}
 	commonest := slices.MaxFunc(needsOf(p.all), func(x, y need) int { return x.count - y.count })
@@ -150,6 +155,9 @@ func (a *attempt) subsets(p *part, within *fw.NodeSet, crowded bool) iter.Seq[*f
 		request.Need[fw.DimMemory] += float64(pod.Shape.Requests.Memory)
 	}
 	for _, subsetter := range a.e.subsetters {
+		if !subsetter.Constrains(a.step.Gang, p.group) {
+			continue
+		}
 		outer, request := sets, request
 		sets = func(yield func(*fw.NodeSet) bool) {
 			for request.Within = range outer {

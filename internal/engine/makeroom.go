@@ -29,7 +29,7 @@ func (s *search) MakeRoom(within *fw.NodeSet) (*fw.Node, bool) {
 		return true
 	}
 	s.lastSeat = nil
-	if !a.fill(split(s.step.Gang.Root, s.step.Pods), within) {
+	if !a.fill(s.e.split(s.step), within) {
 		s.trials++
 		return nil, false
 	}

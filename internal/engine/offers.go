@@ -62,15 +62,15 @@ func (o *offers) set(new *offer) {
 	}
 	queue := new.lead.Gang.Queue
 	if o.heaps[queue] == nil {
-		o.heaps[queue] = newHeap(nil, compareStably)
+		o.heaps[queue] = newHeap(nil, o.compareStably)
 	}
 	o.heaps[queue].push(new)
 }
 
 // compareStably follows victim order as far as that cannot change while an offer lies in a heap.
-func compareStably(a, b *offer) int {
+func (o *offers) compareStably(a, b *offer) int {
 	x, y := a.lead, b.lead
-	return cmp.Or(a.harm.compare(b.harm), y.Gang.Created.Compare(x.Gang.Created), compareGangNames(y.Gang, x.Gang),
+	return cmp.Or(a.harm.compare(b.harm), o.e.rankVictims(x.Gang, y.Gang), y.Gang.Created.Compare(x.Gang.Created), compareGangNames(y.Gang, x.Gang),
 		cmp.Compare(x.TaskPriority, y.TaskPriority), y.Created.Compare(x.Created), cmp.Compare(y.Name, x.Name))
 }
 

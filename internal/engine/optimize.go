@@ -82,7 +82,7 @@ func (e *Engine) free(prof *profile, pods []*fw.Pod) []*fw.Pod {
 	return slices.DeleteFunc(pods, func(pod *fw.Pod) bool {
 		shape := pod.Shape
 		return e.profileOf(pod.Gang) != prof || pod.State == fw.Promised || pod.Nominated != "" || pod.Node.Object == nil || anchored[pod.Namespace] || len(e.radii.Followers(pod)) > 0 ||
-			shape.Slice.Devices+len(shape.Ports)+len(shape.Requests.Other) > 0 || innermostConstrained(pod.Group) != nil || e.examined([]*fw.Pod{pod})
+			shape.Slice.Devices+len(shape.Ports)+len(shape.Requests.Other) > 0 || e.innermostConstrained(pod.Gang, pod.Group) != nil || e.examined([]*fw.Pod{pod})
 	})
 }
 

@@ -31,7 +31,7 @@ func ServesProfile(policy fw.Policy) bool {
 func ServesCluster(policy fw.Policy) bool {
 	switch policy.(type) {
 	case fw.Filter, fw.Wisher, fw.Examiner, fw.Provider, fw.Admitter, fw.Subsetter, fw.Divider, fw.ZonePicker,
-		fw.QueueOrder, fw.GangOrder, fw.GroupOrder, fw.PodOrder, fw.ClaimFilter, fw.VictimFilter, fw.ScenarioValidator, fw.ScenarioGenerator,
+		fw.TurnStarter, fw.SearchStarter, fw.VictimOrder, fw.QueueOrder, fw.GangOrder, fw.GroupOrder, fw.PodOrder, fw.ClaimFilter, fw.VictimFilter, fw.ScenarioValidator, fw.ScenarioGenerator,
 		fw.BindingAnnotator, fw.Endpoint, fw.CycleStarter, fw.PodObserver, fw.ObjectObserver, fw.RejectionObserver:
 		return true
 	}
@@ -44,26 +44,38 @@ type Weighted struct {
 	Weight float64
 }
 
+// Shares says what each queue is owed.
+type Shares interface {
+	// FairShare returns the queue's share by dimension.
+	FairShare(queue *fw.Queue) []float64
+	// Standing is 0 if the queue with the charge added is within its quota, 1 if
+	// it is within its fair share, and else 2.
+	Standing(queue *fw.Queue, charge []float64) int
+}
+
 // policies holds the cluster-wide policies by what they implement.
 type policies struct {
-	profiles     map[string]*profile
-	starters     []fw.CycleStarter
-	wishers      []fw.Wisher
-	examiners    []fw.Examiner
-	providers    []fw.Provider
-	admitters    []fw.Admitter
-	subsetters   []fw.Subsetter
-	divider      fw.Divider
-	radii        Radii
-	queueOrders  []fw.QueueOrder
-	gangOrders   []fw.GangOrder
-	groupOrders  []fw.GroupOrder
-	podOrders    []fw.PodOrder
-	claimFilters []fw.ClaimFilter
-	victimJudges []fw.VictimFilter
-	validators   []fw.ScenarioValidator
-	generators   []fw.ScenarioGenerator
-	zonePickers  []fw.ZonePicker
+	profiles       map[string]*profile
+	starters       []fw.CycleStarter
+	wishers        []fw.Wisher
+	examiners      []fw.Examiner
+	providers      []fw.Provider
+	admitters      []fw.Admitter
+	subsetters     []fw.Subsetter
+	shares         Shares
+	turnStarters   []fw.TurnStarter
+	searchStarters []fw.SearchStarter
+	victimOrders   []fw.VictimOrder
+	radii          Radii
+	queueOrders    []fw.QueueOrder
+	gangOrders     []fw.GangOrder
+	groupOrders    []fw.GroupOrder
+	podOrders      []fw.PodOrder
+	claimFilters   []fw.ClaimFilter
+	victimJudges   []fw.VictimFilter
+	validators     []fw.ScenarioValidator
+	generators     []fw.ScenarioGenerator
+	zonePickers    []fw.ZonePicker
 }
 
 type profile struct {
@@ -98,7 +110,8 @@ type gpuScorer struct {
 	weight float64
 }
 
-func implementing[T any](all []fw.Policy) (some []T) {
+// Implementing returns the policies that have an interface.
+func Implementing[T any](all []fw.Policy) (some []T) {
 	for _, policy := range all {
 		if t, ok := policy.(T); ok {
 			some = append(some, t)
@@ -110,23 +123,26 @@ func implementing[T any](all []fw.Policy) (some []T) {
 func sortPolicies(c *cluster.Cluster, options Options) policies {
 	all := options.Policies
 	p := policies{
-		profiles:     map[string]*profile{},
-		wishers:      implementing[fw.Wisher](all),
-		examiners:    implementing[fw.Examiner](all),
-		providers:    implementing[fw.Provider](all),
-		admitters:    implementing[fw.Admitter](all),
-		subsetters:   implementing[fw.Subsetter](all),
-		divider:      implementing[fw.Divider](all)[0],
-		radii:        implementing[Radii](all)[0],
-		queueOrders:  implementing[fw.QueueOrder](all),
-		gangOrders:   implementing[fw.GangOrder](all),
-		groupOrders:  implementing[fw.GroupOrder](all),
-		podOrders:    implementing[fw.PodOrder](all),
-		claimFilters: implementing[fw.ClaimFilter](all),
-		victimJudges: implementing[fw.VictimFilter](all),
-		validators:   implementing[fw.ScenarioValidator](all),
-		generators:   implementing[fw.ScenarioGenerator](all),
-		zonePickers:  implementing[fw.ZonePicker](all),
+		profiles:       map[string]*profile{},
+		wishers:        Implementing[fw.Wisher](all),
+		examiners:      Implementing[fw.Examiner](all),
+		providers:      Implementing[fw.Provider](all),
+		admitters:      Implementing[fw.Admitter](all),
+		subsetters:     Implementing[fw.Subsetter](all),
+		shares:         Implementing[Shares](all)[0],
+		turnStarters:   Implementing[fw.TurnStarter](all),
+		searchStarters: Implementing[fw.SearchStarter](all),
+		victimOrders:   Implementing[fw.VictimOrder](all),
+		radii:          Implementing[Radii](all)[0],
+		queueOrders:    Implementing[fw.QueueOrder](all),
+		gangOrders:     Implementing[fw.GangOrder](all),
+		groupOrders:    Implementing[fw.GroupOrder](all),
+		podOrders:      Implementing[fw.PodOrder](all),
+		claimFilters:   Implementing[fw.ClaimFilter](all),
+		victimJudges:   Implementing[fw.VictimFilter](all),
+		validators:     Implementing[fw.ScenarioValidator](all),
+		generators:     Implementing[fw.ScenarioGenerator](all),
+		zonePickers:    Implementing[fw.ZonePicker](all),
 	}
 	everywhere := slices.Clone(all)
 	for _, spec := range options.Profiles {
@@ -147,17 +163,17 @@ func sortPolicies(c *cluster.Cluster, options Options) policies {
 				prof.gpuScorers = append(prof.gpuScorers, gpuScorer{s, w.Weight})
 			}
 		}
-		prof.filters = implementing[fw.Filter](slices.Concat(all, own))
-		prof.annotators = implementing[fw.BindingAnnotator](slices.Concat(all, own))
+		prof.filters = Implementing[fw.Filter](slices.Concat(all, own))
+		prof.annotators = Implementing[fw.BindingAnnotator](slices.Concat(all, own))
 		if lead, ok := spec.Lead.(fw.Scorer); ok {
 			prof.lead = scorer{lead, spec.Lead.Name(), 1}
 		}
-		prof.tieBreakers = implementing[fw.TieBreaker](own)
-		prof.tuners = implementing[fw.Tuner](own)
+		prof.tieBreakers = Implementing[fw.TieBreaker](own)
+		prof.tuners = Implementing[fw.Tuner](own)
 		p.profiles[spec.Name] = prof
 		everywhere = append(everywhere, own...)
 	}
-	p.starters = implementing[fw.CycleStarter](everywhere)
+	p.starters = Implementing[fw.CycleStarter](everywhere)
 	for _, policy := range everywhere {
 		c.Attach(policy)
 	}
@@ -220,11 +236,27 @@ func (p *policies) compareQueues(a, b *fw.Queue, chargeA, chargeB []float64) int
 	return cmp.Or(a.Created.Compare(b.Created), strings.Compare(a.Name, b.Name))
 }
 
-func (p *policies) compareGangs(a, b *fw.Gang) int {
+func (p *policies) rankGangs(a, b *fw.Gang) int {
 	for _, order := range p.gangOrders {
 		if c := order.CompareGangs(a, b); c != 0 {
 			return c
 		}
+	}
+	return 0
+}
+
+func (p *policies) rankVictims(a, b *fw.Gang) int {
+	for _, order := range p.victimOrders {
+		if c := order.CompareVictims(a, b); c != 0 {
+			return c
+		}
+	}
+	return 0
+}
+
+func (p *policies) compareGangs(a, b *fw.Gang) int {
+	if c := p.rankGangs(a, b); c != 0 {
+		return c
 	}
 	if c := a.Created.Compare(b.Created); c != 0 {
 		return c
@@ -261,6 +293,9 @@ func (p *policies) compareVictims(a, b *fw.Pod) int {
 		qa, qb := fw.Branches(a.Gang.Queue, b.Gang.Queue)
 		return p.compareQueues(qb, qa, nil, nil)
 	case a.Gang != b.Gang:
+		if len(p.victimOrders) > 0 && p.rankGangs(a.Gang, b.Gang) == 0 {
+			return cmp.Or(p.rankVictims(a.Gang, b.Gang), p.compareGangs(b.Gang, a.Gang))
+		}
 		return p.compareGangs(b.Gang, a.Gang)
 	case a.Group != b.Group && a.Group.Parent == b.Group.Parent:
 		return p.compareGroups(b.Group, a.Group)

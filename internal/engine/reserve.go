@@ -147,7 +147,7 @@ func (e *Engine) findNodes(r *reservation, step *fw.Step) bool {
 // withinFairShare reports whether the step alone is within the share of every queue above it.
 func (e *Engine) withinFairShare(step *fw.Step) bool {
 	for q := step.Gang.Queue; q != nil; q = q.Parent {
-		for dim, share := range e.divider.FairShare(q) {
+		for dim, share := range e.shares.FairShare(q) {
 			if fw.Above(dim, step.Charge[dim], share) {
 				return false
 			}

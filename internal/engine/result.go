@@ -78,7 +78,7 @@ type Reservation struct {
 }
 
 // FairShare returns a queue's share in the present or last cycle.
-func (e *Engine) FairShare(queue *fw.Queue) []float64 { return e.divider.FairShare(queue) }
+func (e *Engine) FairShare(queue *fw.Queue) []float64 { return e.shares.FairShare(queue) }
 
 // Line returns the gangs that still wait, in the order in which they would be served.
 func (e *Engine) Line() []*fw.Gang {

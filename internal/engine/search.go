@@ -64,6 +64,9 @@ func newSearch(p *phase, claim *fw.Claim) *search {
 }
 
 func (s *search) run() {
+	for _, starter := range s.e.searchStarters {
+		starter.StartSearch(s.claim)
+	}
 	batch := &s.e.Batch
 	for _, generator := range s.e.generators {
 		s.limit = batch.SearchBudget
@@ -155,7 +158,7 @@ func (s *search) Hopeless() bool {
 // Domains implements framework.Search.
 func (s *search) Domains() iter.Seq[*fw.NodeSet] {
 	a := s.e.attempt(s.step)
-	root := split(s.step.Gang.Root, s.step.Pods)
+	root := s.e.split(s.step)
 	sets := slices.Collect(a.subsets(root, nil, true))
 	if len(sets) < 2 {
 		return slices.Values(sets)

@@ -227,7 +227,7 @@ func (p *phase) poolKey(step *fw.Step) poolKey {
 	case fw.Reclaim:
 		key.priority = 0
 		for q := gang.Queue; q != nil; q = q.Parent {
-			if p.e.divider.Standing(q, step.Charge) == 0 {
+			if p.e.shares.Standing(q, step.Charge) == 0 {
 				key.withinQuota |= 1 << q.Depth
 			}
 		}

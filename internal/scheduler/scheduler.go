@@ -124,9 +124,9 @@ func New(options Options) (*Scheduler, error) {
 	if s.Upstream, err = upstream.New(c, options.Client); err != nil {
 		return nil, err
 	}
-	// Outside policies come first, so that their orders and shares outrank the built-in ones.
+	// Outside policies come first, so that their orders outrank the built-in ones.
 	always := slices.Concat(p.outside, []fw.Policy{
-		noderules.New(c, batch.RestrictNodeScheduling), s.Upstream, quota.New(c), s.Edge, fairshare.New(c, batch),
+		noderules.New(c, batch.RestrictNodeScheduling), s.Upstream, quota.New(c), s.Edge, fairshare.New(c, batch, engine.Implementing[fw.Divider](p.outside)...),
 		order.Policy{}, topology.New(c), protect.New(batch), budget.New(c),
 	}, p.zones.always, scenario.Generators())
 	s.Policies = slices.Clone(always)

@@ -11,12 +11,13 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 )
 
-// Policy is the Divider, a QueueOrder and the judge of reclaim.
+// Policy is the engine's source of shares, a QueueOrder and the judge of reclaim.
 type Policy struct {
-	cluster fw.Cluster
-	batch   v1alpha1.Batch
-	total   []float64
-	queues  []state // by Queue.Index
+	cluster  fw.Cluster
+	batch    v1alpha1.Batch
+	dividers []fw.Divider
+	total    []float64
+	queues   []state // by Queue.Index
 
 	largest []float64
 	claim   *fw.Claim
@@ -30,8 +31,8 @@ type state struct {
 }
 
 // New returns the policy.
-func New(cluster fw.Cluster, batch v1alpha1.Batch) *Policy {
-	return &Policy{cluster: cluster, batch: batch}
+func New(cluster fw.Cluster, batch v1alpha1.Batch, dividers ...fw.Divider) *Policy {
+	return &Policy{cluster: cluster, batch: batch, dividers: dividers}
 }
 
 // Name implements framework.Policy.
@@ -120,12 +121,19 @@ func (p *Policy) shareOut(total []float64, siblings []*fw.Queue) {
 			p.queues[b.queue.Index].share[dim] = b.share * unit
 		}
 	}
+	for _, divider := range p.dividers {
+		shares := make([][]float64, len(siblings))
+		for i, q := range siblings {
+			shares[i] = p.FairShare(q)
+		}
+		divider.Divide(siblings, shares, total)
+	}
 	for _, q := range siblings {
 		p.shareOut(p.FairShare(q), q.Children)
 	}
 }
 
-// FairShare implements framework.Divider.
+// FairShare implements engine.Shares.
 func (p *Policy) FairShare(q *fw.Queue) []float64 { return p.queues[q.Index].share }
 
 func (p *Policy) quota(q *fw.Queue, dim int) float64 { return q.Accounts[dim].Quota }
@@ -152,7 +160,7 @@ func above(q *fw.Queue, bound func(*fw.Queue, int) float64, charge []float64, ad
 	return false
 }
 
-// Standing implements framework.Divider.
+// Standing implements engine.Shares.
 func (p *Policy) Standing(q *fw.Queue, charge []float64) int {
 	switch {
 	case !above(q, p.quota, charge, true):

@@ -35,6 +35,9 @@ func (p *Policy) tree(levels []string) *tree {
 	return p.trees[key]
 }
 
+// Constrains implements framework.Subsetter.
+func (*Policy) Constrains(_ *fw.Gang, group *fw.Group) bool { return group.Topology != nil }
+
 // Subsets yields the domains of the preferred level, then of each wider one up to the required.
 func (p *Policy) Subsets(request fw.SubsetRequest) iter.Seq[*fw.NodeSet] {
 	return func(yield func(*fw.NodeSet) bool) {

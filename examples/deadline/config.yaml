@@ -1,0 +1,4 @@
+apiVersion: berth.scheduler/v1alpha1
+kind: Configuration
+policies:
+- {name: Deadline, args: {safeMinutes: 30}}
