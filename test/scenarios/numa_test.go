@@ -50,6 +50,8 @@ func TestNUMAFilter(t *testing.T) {
 			want: `reason("p") == "NUMA"; more_nodes_help("p"); "cpu: needs 6, free 4 + 4" in message("p")`},
 		{name: "memory and huge pages share a width", cluster: cluster{zoned(restricted, "memory=8Gi", "memory=1Gi hugepages-1Gi=4Gi"),
 			p("cpu=500m memory=4Gi hugepages-1Gi=2Gi")}, want: `numa("p") == [0, 1]`},
+		{name: "narrow and wide memory share no zone", cluster: cluster{zoned(restricted, half, half), p("cpu=12 memory=48Gi", Beside("init", "cpu=1"))},
+			want: `"whose memory spans another number" in message("p")`},
 		{name: "best-effort gives an estimate", cluster: cluster{zoned("policy=best-effort", "cpu=4", "cpu=4"), p("cpu=6")}, want: `numa("p") == [0, 1]`},
 		{name: "best-effort filters nothing", cluster: cluster{zoned("policy=best-effort", "cpu=1", "cpu=1"), p("cpu=6")}, want: `numa("p") == None`},
 		{name: "none names no zones", cluster: cluster{zoned("", "cpu=4", "cpu=4"), p("cpu=2")}, want: `numa("p") == None`},
@@ -230,6 +232,8 @@ func TestNUMABacksOff(t *testing.T) {
 			want: `reason("again") == "NUMA"; "ml/failed" in message("again"); node("other") == "n1"`},
 		{name: "or goes elsewhere", cluster: cluster{node, Node("n2", "", ""), failed, again}, want: `node("again") == "n2"`},
 		{name: "and evicts nobody there", cluster: cluster{node, failed, Pod("low", "cpu=1", On("n1"), Priority(-1)), again}, want: `evicted() == 0; pending() == 1`},
+		{name: "the memory manager's refusal counts too", cluster: cluster{node, rewritten(failed, "TopologyAffinityError", "UnexpectedAdmissionError"), again}, want: `reason("again") == "NUMA"`},
+		{name: "but not on a node without zones", cluster: cluster{Node("n1", "", ""), rewritten(failed, "TopologyAffinityError", "UnexpectedAdmissionError"), again}, want: `placed() == 1`},
 		{name: "another failure says nothing", cluster: cluster{node, rewritten(failed, "TopologyAffinityError", "Evicted"), again}, want: `placed() == 1`},
 	})
 	bound := func(w *world) bool {

@@ -2,6 +2,7 @@ package numa
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -11,9 +12,13 @@ import (
 
 const (
 	affinityError = "TopologyAffinityError"
-	// blindBackoff is how long an owner stays off a node that has no object whose change could end that.
-	blindBackoff = 10 * time.Minute
+	// shortBackoff bounds the wait where the node has no object to change, or zones may not be the cause.
+	shortBackoff = 10 * time.Minute
 )
+
+// managerErrors are how the memory and CPU managers refuse zones that the
+// Topology Manager accepted. The first has other causes too.
+var managerErrors = []string{"UnexpectedAdmissionError", "SMTAlignmentError"}
 
 // backoffs keeps an owner's pods off the nodes that have failed one of them. Some
 // of what a kubelet goes by is not in its object, so it would fail the next one too.
@@ -23,16 +28,17 @@ type backoffs map[types.UID]failures
 type failures map[string]failure
 
 type failure struct {
-	pod string
-	at  time.Time
+	pod, reason string
+	at          time.Time
 }
 
 // PodRejected implements framework.RejectionObserver.
 func (p *Policy) PodRejected(pod *fw.PodInfo, node, reason string) {
-	if reason != affinityError || pod.Controller == "" {
+	ofZones := reason == affinityError || pod.Shape.Guaranteed && slices.Contains(managerErrors, reason)
+	if !ofZones || pod.Controller == "" {
 		return
 	}
-	f := failure{pod.Key(), pod.Created}
+	f := failure{pod.Key(), reason, pod.Created}
 	if pod.Started.After(f.at) {
 		f.at = pod.Started
 	}
@@ -42,6 +48,15 @@ func (p *Policy) PodRejected(pod *fw.PodInfo, node, reason string) {
 	if known, has := p.backoffs[pod.Controller][node]; !has || f.at.After(known.at) || f.at.Equal(known.at) && f.pod > known.pod {
 		p.backoffs[pod.Controller][node] = f
 	}
+}
+
+// lapsed reports whether a failure no longer counts, though the node's object has not changed.
+func (p *Policy) lapsed(node string, f failure) bool {
+	hasObject, recent := p.sites[node] != nil, p.now.Sub(f.at) < shortBackoff
+	if f.reason == affinityError {
+		return !hasObject && !recent
+	}
+	return !hasObject || !recent
 }
 
 // end drops the failures that are over, and reports whether there were any.
@@ -70,7 +85,7 @@ func (byNode failures) Judge(node *fw.Node) (bool, *fw.Refusal) {
 	if !failed {
 		return true, nil
 	}
-	refusal := refuse(node, "its kubelet failed "+f.pod+", of the same owner, with "+affinityError+", and its zones have not changed since")
+	refusal := refuse(node, "its kubelet failed "+f.pod+", of the same owner, with "+f.reason+", and its zones have not changed since")
 	refusal.Lasting = true
 	return false, refusal
 }

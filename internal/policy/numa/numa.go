@@ -134,7 +134,7 @@ func (p *Policy) StartCycle(now time.Time) (helps bool) {
 	if len(p.unsettled) > 0 {
 		p.unsettled = map[string]struct{}{}
 	}
-	return p.backoffs.end(func(node string, f failure) bool { return p.sites[node] == nil && now.Sub(f.at) >= blindBackoff }) || helps
+	return p.backoffs.end(p.lapsed) || helps
 }
 
 // expire outdates the nodes on which a pod has grown too old for the exporter to have missed it.

@@ -1,6 +1,7 @@
 package numa
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -54,6 +55,9 @@ func (w *walk) describe() string {
 		for zone := range w.pinned.all {
 			write("; an init container ties it to zone ", strconv.Itoa(w.ids[zone]))
 		}
+	}
+	if span > 0 && slices.ContainsFunc(w.groups, func(group set) bool { return group.size() != span }) {
+		write("; it cannot share a zone with an earlier container whose memory spans another number of them")
 	}
 	write(")")
 	return text.String()

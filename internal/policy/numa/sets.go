@@ -61,6 +61,12 @@ type demand struct {
 	room table
 	// pinned are zones that the set must hold.
 	pinned set
+	// groups are sets that it must either be or stay out of.
+	groups []set
+}
+
+func (d *demand) allows(s set) bool {
+	return s&d.pinned == d.pinned && !slices.ContainsFunc(d.groups, func(group set) bool { return s != group && s&group != 0 })
 }
 
 func (d *demand) coveredBy(s set) bool {
@@ -69,7 +75,7 @@ func (d *demand) coveredBy(s set) bool {
 			return false
 		}
 	}
-	return s&d.pinned == d.pinned
+	return d.allows(s)
 }
 
 // fewestFor returns how many zones it takes to add up to an amount, or one more than there are.

@@ -16,6 +16,8 @@ type walk struct {
 	drawn table
 	// picks are the sets that the units chose.
 	picks []set
+	// memoryPicks are those that hold memory. The kubelet lets no two of them overlap in part.
+	memoryPicks []set
 	// memory is a buffer.
 	memory []int64
 }
@@ -28,7 +30,7 @@ func zeroed[S ~[]int64](s S, n int) S {
 
 // run reports whether every unit finds zones under the rule. If not, the demand is of the one that failed.
 func (w *walk) run(t *topology, free table, shape *fw.Shape, under rule) bool {
-	w.topology, w.room, w.picks = t, append(w.room[:0], free...), w.picks[:0]
+	w.topology, w.room, w.picks, w.memoryPicks = t, append(w.room[:0], free...), w.picks[:0], w.memoryPicks[:0]
 	w.spare, w.drawn, w.want = zeroed(w.spare, len(free)), zeroed(w.drawn, len(free)), zeroed(w.want, len(t.resources))
 	if t.podScope {
 		for r, name := range t.resources {
@@ -62,20 +64,20 @@ func peak(shape *fw.Shape, resource string) (most int64) {
 }
 
 func (w *walk) step(under rule, ends bool) bool {
-	asks := false
-	w.pinned = 0
+	if !slices.ContainsFunc(w.want, func(want int64) bool { return want > 0 }) {
+		return true
+	}
+	w.pinned, w.groups = 0, nil
+	asksMemory := false
 	for r, want := range w.want {
-		if asks = asks || want > 0; want == 0 || len(w.picks) == 0 || isMemory(w.resources[r]) {
-			continue
-		}
-		for zone, spare := range w.row(w.spare, r) {
-			if spare > 0 {
-				w.pinned |= 1 << zone
-			}
+		if want > 0 && isMemory(w.resources[r]) {
+			asksMemory = true
+		} else if want > 0 {
+			w.pinned |= zonesWithSome(w.row(w.spare, r))
 		}
 	}
-	if !asks {
-		return true
+	if asksMemory && under == restricted {
+		w.groups = w.memoryPicks
 	}
 	var picked set
 	if !under.enforced() {
@@ -86,11 +88,22 @@ func (w *walk) step(under rule, ends bool) bool {
 	if picked == 0 {
 		return false
 	}
-	w.picks = append(w.picks, picked)
+	if w.picks = append(w.picks, picked); asksMemory {
+		w.memoryPicks = append(w.memoryPicks, picked)
+	}
 	for r := range w.want {
 		w.draw(r, picked, ends)
 	}
 	return true
+}
+
+func zonesWithSome(row []int64) (zones set) {
+	for zone, amount := range row {
+		if amount > 0 {
+			zones |= 1 << zone
+		}
+	}
+	return zones
 }
 
 // span returns how many zones an enforced rule gives the unit, or 0 if its resources disagree.
