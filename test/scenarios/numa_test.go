@@ -3,6 +3,7 @@ package scenarios
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -280,5 +281,46 @@ func TestPodsThatNUMACannotTellApartShareAShape(t *testing.T) {
 	}
 	if shape("a") != shape("b") || shape("a") != shape("c") || shape("d") == shape("e") {
 		t.Errorf("the shapes are %q", []string{shape("a"), shape("b"), shape("c"), shape("d"), shape("e")})
+	}
+}
+
+func TestNUMAExample(t *testing.T) {
+	expect(t, run(t, Node("idle", "cpu=1", ""), "plan", "--check", "-o", "json", "-f", "../../examples/numa"),
+		`numa("forwarder-0") == [0]`, `numa("forwarder-1") == [1]`, `reason("forwarder-2") == "NUMA"`)
+}
+
+// Records, reports, evictions and time all change what is cached of a node.
+func TestNUMACachesChangeNoDecision(t *testing.T) {
+	var placed, evicted int
+	forSeeds(t, 20, func(t *testing.T, d dice) {
+		seed := d.Uint64()
+		history := func(forgetful bool) (plans []string) {
+			d := dice{rand.New(rand.NewPCG(seed, 2))}
+			report := func(node string) Manifest {
+				zone := func() string { return fmt.Sprintf("cpu=%d/8 gpu=%d/4", 4+d.IntN(5), 2+d.IntN(3)) }
+				return Zones(node, pick(d, singleZone, singleZone, restricted, "policy=best-effort ", "")+pick(d, "", "scope=pod ")+pick(d, "", "saw="), zone(), zone())
+			}
+			w := newWorld(t, Join(Node("n0", "cpu=16 gpu=8", ""), Node("n1", "cpu=16 gpu=8", ""), report("n0"), report("n1")))
+			w.Engine.Forgetful = forgetful
+			for round := range 15 {
+				name := fmt.Sprint("g", round)
+				w.create(Pods(name, 2, pick(d, "cpu=1", "cpu=3", "cpu=1 gpu=2", "cpu=5"), Guaranteed, Priority(d.IntN(3)), Gang(name, 1+d.IntN(2))))
+				w.now = w.now.Add(pick(d, 10*time.Second, time.Minute))
+				p := w.cycle()
+				plans, placed, evicted = append(plans, fmt.Sprint(p.Placements, p.Evictions)), placed+len(p.Placements), evicted+len(p.Evictions)
+				if d.chance(50) {
+					w.replaceTerminating()
+				} else if d.chance(50) {
+					w.create(report(pick(d, "n0", "n1")))
+				}
+			}
+			return plans
+		}
+		if cached, naive := history(false), history(true); !slices.Equal(cached, naive) {
+			t.Errorf("with caches %q\nwithout     %q", cached, naive)
+		}
+	})
+	if placed == 0 || evicted == 0 {
+		t.Errorf("%d placements and %d evictions", placed, evicted)
 	}
 }
