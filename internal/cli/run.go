@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"os"
@@ -11,22 +13,25 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/klog/v2"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
+	"github.com/berth-scheduler/berth/internal/ingest"
 	"github.com/berth-scheduler/berth/internal/live"
+	"github.com/berth-scheduler/berth/internal/manifest"
+	"github.com/berth-scheduler/berth/internal/version"
 )
 
 type runFlags struct {
 	kubeFlags
 	policyFlags
-	leaderElect    bool
-	leaseNamespace string
-	namespace      string
-	edge           live.EdgeOptions
-	qps            float32
-	burst          int
-	listen         string
+	// live takes the flags that need no reading.
+	live                                 live.Options
+	leaderElect                          bool
+	leaseNamespace, nodeSelector, listen string
+	logFormat, logLevel                  string
 }
 
 func runCommand(env environment) *cobra.Command {
@@ -37,38 +42,33 @@ func runCommand(env environment) *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
 	}
-	flags := cmd.Flags()
+	flags, gpus := cmd.Flags(), &f.live.GPUs
 	f.kubeFlags.register(flags)
 	f.policyFlags.register(flags, "berth")
+	flags.BoolVar(&f.live.DryRun, "dry-run", false, "log and serve what berth would do, and write nothing, not even a Lease")
+	flags.StringVar(&f.nodeSelector, "node-selector", "", "place pods only on the nodes that this label `selector` matches")
 	flags.BoolVar(&f.leaderElect, "leader-elect", true, "schedule only while holding a Lease, so that replicas can stand by")
-	flags.StringVar(&f.leaseNamespace, "leader-elect-namespace", "", "the Lease's `namespace` (default: the pod's own, else kube-system)")
-	flags.StringVar(&f.namespace, "own-namespace", "", "the `namespace` for berth's own pods and checkpoints (default: the pod's own, else berth-system)")
-	registerEdgeFlags(flags, &f.edge)
-	flags.Float32Var(&f.qps, "kube-api-qps", 1000, "calls a second for binds and evictions, and as many again for status and events")
-	flags.IntVar(&f.burst, "kube-api-burst", 2000, "calls that may go at once beyond --kube-api-qps")
-	flags.StringVar(&f.listen, "listen", ":8080", "the `address` for /healthz and /readyz; port 0 picks a free one, and \"\" serves nothing")
+	flags.StringVar(&f.leaseNamespace, "leader-elect-namespace", "", "the Lease's `namespace` (default: --own-namespace or the pod's own, else kube-system)")
+	flags.StringVar(&f.live.Namespace, "own-namespace", "", "the `namespace` for berth's own pods and checkpoints (default: the pod's own, else "+ingest.DefaultNamespace+")")
+	flags.Float32Var(&f.live.QPS, "kube-api-qps", 1000, "calls a second for binds and evictions, and as many again for status and events")
+	flags.IntVar(&f.live.Burst, "kube-api-burst", 2000, "calls that may go at once beyond --kube-api-qps")
+	flags.StringVar(&f.listen, "listen", ":8080", "the `address` for health, metrics and the page; port 0 picks a free one, and \"\" serves nothing")
+	flags.BoolVar(&f.live.ExposePage, "expose-page", false, "serve the page, /explain and /policies to every host, and not to localhost only; they name every team's pods")
+	flags.BoolVar(&f.live.Pprof, "pprof", false, "serve Go's profiles at /debug/pprof/, to localhost")
+	flags.StringVar(&f.logFormat, "log-format", "text", "the log's `format`: text or json")
+	flags.StringVar(&f.logLevel, "log-level", "info", "the lowest `level` to log: debug, info, warn or error")
+	flags.StringVar(&gpus.Image, "gpu-reservation-image", "", "berth's own `image`, for the pods that reserve shared GPUs; without it sharers are given no device")
+	flags.StringVar(&gpus.RuntimeClass, "gpu-reservation-runtime-class", "", "the RuntimeClass `name` of those pods, where NVIDIA's runtime is not the default")
+	flags.StringVar(&gpus.PriorityClass, "gpu-reservation-priority-class", "", "the PriorityClass `name` of those pods")
+	flags.StringVar(&gpus.ServiceAccount, "gpu-reservation-service-account", "", "the ServiceAccount `name` of those pods, for its image pull secrets")
+	registerEdgeFlags(flags, &f.live.Edge)
 	return cmd
 }
 
 func (f *runFlags) run(cmd *cobra.Command) error {
-	if !(f.qps > 0) || f.burst < 1 {
-		return errors.New("--kube-api-qps and --kube-api-burst must be above 0")
-	}
-	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-	klog.SetSlogLogger(log)
-	options := live.Options{QPS: f.qps, Burst: f.burst, Log: log, Edge: f.edge, Namespace: cmp.Or(f.namespace, ownNamespace(), "berth-system")}
-	var err error
-	if options.Scheduler, err = f.options(); err != nil {
+	options, err := f.liveOptions(cmd.ErrOrStderr())
+	if err != nil {
 		return err
-	}
-	if options.Config, err = f.restConfig(); err != nil {
-		return err
-	}
-	if f.leaderElect {
-		options.Lease = live.Lease{Namespace: cmp.Or(f.leaseNamespace, ownNamespace(), metav1.NamespaceSystem), Name: v1alpha1.SchedulerName}
-		if len(f.schedulers) > 0 {
-			options.Lease.Name = f.schedulers[0]
-		}
 	}
 	if f.listen != "" {
 		if _, _, err := net.SplitHostPort(f.listen); err != nil {
@@ -78,9 +78,78 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 			return failed(fmt.Errorf("--listen: %w", err))
 		}
 	}
+	klog.SetSlogLogger(options.Log)
+	options.Log.Debug("starting", "version", version.String())
 	ctx, stop := untilSignal(cmd.Context())
 	defer stop()
 	return failed(live.Run(ctx, options))
+}
+
+func (f *runFlags) liveOptions(stderr io.Writer) (options live.Options, err error) {
+	if options = f.live; !(options.QPS > 0) || options.Burst < 1 {
+		return options, errors.New("--kube-api-qps and --kube-api-burst must be above 0")
+	}
+	if options.Log, err = f.logger(stderr); err != nil {
+		return options, err
+	}
+	options.Reload = f.reloader()
+	if options.Scheduler, err = f.options(); err != nil {
+		return options, err
+	}
+	if f.nodeSelector != "" {
+		if options.Scheduler.Ingest.Nodes, err = labels.Parse(f.nodeSelector); err != nil {
+			return options, fmt.Errorf("--node-selector: %w", err)
+		}
+	}
+	for _, given := range [][2]string{{"--own-namespace", options.Namespace}, {"--leader-elect-namespace", f.leaseNamespace}} {
+		if given[1] != "" && len(validation.IsDNS1123Label(given[1])) > 0 {
+			return options, fmt.Errorf("%s: %q cannot name a namespace", given[0], given[1])
+		}
+	}
+	if options.Namespace = cmp.Or(options.Namespace, ownNamespace()); f.leaderElect {
+		options.Lease = live.Lease{Namespace: cmp.Or(f.leaseNamespace, options.Namespace, metav1.NamespaceSystem), Name: v1alpha1.SchedulerName}
+		if len(f.schedulers) > 0 {
+			options.Lease.Name = f.schedulers[0]
+		}
+	}
+	options.Config, err = f.restConfig()
+	return options, err
+}
+
+func (f *runFlags) logger(to io.Writer) (*slog.Logger, error) {
+	var level slog.Level
+	if level.UnmarshalText([]byte(f.logLevel)) != nil {
+		return nil, errors.New("--log-level must be debug, info, warn or error")
+	}
+	switch options := (&slog.HandlerOptions{Level: level}); f.logFormat {
+	case "text":
+		return slog.New(slog.NewTextHandler(to, options)), nil
+	case "json":
+		return slog.New(slog.NewJSONHandler(to, options)), nil
+	}
+	return nil, errors.New("--log-format must be text or json")
+}
+
+// reloader reads the configuration again whenever its file's text has changed.
+// A pipe can be read only once, and is left alone.
+func (f *runFlags) reloader() func() (*v1alpha1.Configuration, error) {
+	if info, err := os.Stat(f.config); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	read := func() []byte {
+		text, _ := manifest.ReadText(f.config, 16) // Loading says what is wrong.
+		return text
+	}
+	last := read()
+	return func() (*v1alpha1.Configuration, error) {
+		text := read()
+		if bytes.Equal(text, last) {
+			return nil, nil
+		}
+		last = text
+		options, err := f.options()
+		return options.Config, err
+	}
 }
 
 func ownNamespace() string {

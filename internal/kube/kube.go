@@ -117,7 +117,7 @@ func (a *API) ReadAll(ctx context.Context, emit func(objects.Object) error, deni
 		if served[kind] == "" || kind == objects.TrainingRuntime || kind == objects.ClusterTrainingRuntime {
 			continue
 		}
-		err := a.list(ctx, kind.At(served[kind]), reader)
+		err := a.list(ctx, kind.At(served[kind]), kind.Label, reader)
 		if apierrors.IsForbidden(err) && kind != objects.Node && kind != objects.Pod {
 			denied(kind)
 		} else if err != nil {
@@ -127,9 +127,12 @@ func (a *API) ReadAll(ctx context.Context, emit func(objects.Object) error, deni
 	return nil
 }
 
-func (a *API) list(ctx context.Context, resource schema.GroupVersionResource, reader *manifest.Reader) error {
+func (a *API) list(ctx context.Context, resource schema.GroupVersionResource, label string, reader *manifest.Reader) error {
 	for token := ""; ; {
 		request := a.client.Get().AbsPath(path.Join(pathOf(resource.GroupVersion()), resource.Resource)).Param("limit", pageSize).Param("continue", token)
+		if label != "" {
+			request = request.Param("labelSelector", label)
+		}
 		body, err := a.get(ctx, request, pageTimeout)
 		if err != nil {
 			return err

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,9 +25,7 @@ const (
 	bindWorkers = 32
 	// bindWindow is how many binds are handed out at once. The rest wait where
 	// the loop can still check them against what has happened since.
-	bindWindow = 256
-	// prepareTimeout is how long volumes and devices may take to be ready.
-	prepareTimeout = 10 * time.Minute
+	bindWindow     = 256
 	firstBackoff   = time.Second
 	longestBackoff = 5 * time.Minute
 )
@@ -36,20 +33,25 @@ const (
 // binder binds the pods of each step together, in the order of the plan.
 type binder struct {
 	*runner
-	ready []*bindStep
-	// sent counts the binds that are with the workers, and unsure those that wait to be sent again.
-	sent, unsure int
-	queue        *fifo[*bind]
+	// open has every bind that is neither settled nor given up.
+	open  map[*bind]struct{}
+	ready []bindStep
+	lanes lanes
+	// sent counts the binds that are with the workers, unsure those that wait
+	// to be sent again, and preparing the steps that are being prepared or undone.
+	sent, unsure, preparing int
+	queue                   *fifo[*bind]
+	// preparations ends when those under way are to be given up.
+	preparations     context.Context
+	stopPreparations context.CancelFunc
 	// backlog tells other writers to give way.
 	backlog  *atomic.Bool
 	failures map[*fw.Gang]int
 	stopped  bool
 }
 
-type bindStep struct {
-	gang  *fw.Gang
-	binds []*bind
-}
+// bindStep is the binds of pods that start together.
+type bindStep []*bind
 
 // bind is one pod on its way to its node. Workers read only binding and preparations.
 type bind struct {
@@ -58,26 +60,37 @@ type bind struct {
 	binding      *corev1.Binding
 	preparations []preparation
 	tries        int
+	// inLane is set while the bind has a place in its node's lane, and released once its step has begun.
+	inLane, released bool
 }
 
 func newBinder(r *runner) binder {
-	return binder{runner: r, queue: newFIFO[*bind](), backlog: &atomic.Bool{}, failures: map[*fw.Gang]int{}}
+	b := binder{
+		runner: r, open: map[*bind]struct{}{}, lanes: lanes{byNode: map[string][]*bind{}},
+		queue: newFIFO[*bind](), backlog: &atomic.Bool{}, failures: map[*fw.Gang]int{},
+	}
+	b.preparations, b.stopPreparations = context.WithCancel(r.writes)
+	return b
 }
 
 func (b *binder) add(d engine.Decision) {
-	step := &bindStep{gang: d.Gang}
-	for _, pod := range d.Pods {
+	step, unprepared := make(bindStep, len(d.Pods)), false
+	for i, pod := range d.Pods {
 		b.teller.hush(pod)
 		one := &bind{pod: pod, gang: d.Gang, binding: bindingOf(pod)}
+		one.annotate(b.Annotations(pod))
 		for _, p := range b.duties.preparers {
 			if made := p.prepare(pod); made != nil {
-				one.preparations = append(one.preparations, made)
+				one.preparations, unprepared = append(one.preparations, made), true
 			}
 		}
-		step.binds = append(step.binds, one)
+		if len(pod.Zones) > 0 {
+			b.lanes.join(one)
+		}
+		step[i], b.open[one] = one, struct{}{}
 	}
-	if slices.ContainsFunc(step.binds, func(one *bind) bool { return one.preparations != nil }) {
-		b.workers.Go(func() { b.prepare(step) })
+	if unprepared {
+		b.prepare(step)
 	} else {
 		b.ready = append(b.ready, step)
 	}
@@ -99,57 +112,29 @@ func bindingOf(pod *fw.Pod) *corev1.Binding {
 	return binding
 }
 
-// prepare readies the volumes and claims of all of a step's pods before any is bound.
-func (b *binder) prepare(step *bindStep) {
-	ctx, fail := context.WithCancelCause(b.writes)
-	defer fail(nil)
-	limited, cancel := context.WithTimeout(ctx, prepareTimeout)
-	defer cancel()
-	var all sync.WaitGroup
-	for _, one := range step.binds {
-		for _, p := range one.preparations {
-			all.Go(func() {
-				if err := p.Write(limited); err != nil {
-					fail(fmt.Errorf("preparing %s: %w", one.binding.Name, err))
-				}
-			})
-		}
-	}
-	all.Wait()
-	err := context.Cause(ctx)
-	b.inbox.post(func() {
-		if err != nil {
-			b.giveUp(step.gang, step.binds, err)
-			return
-		}
-		for _, one := range step.binds {
-			one.annotate()
-		}
-		b.ready = append(b.ready, step)
-	})
-}
-
-func (one *bind) annotate() {
-	for _, p := range one.preparations {
-		if a, is := p.(annotator); is {
-			for key, value := range a.Annotations() {
-				metav1.SetMetaDataAnnotation(&one.binding.ObjectMeta, key, value)
-			}
-		}
+func (one *bind) annotate(annotations map[string]string) {
+	for key, value := range annotations {
+		metav1.SetMetaDataAnnotation(&one.binding.ObjectMeta, key, value)
 	}
 }
 
 // dispatch hands whole steps to the workers, as far as the window allows.
 func (b *binder) dispatch() {
-	for len(b.ready) > 0 && b.sent < bindWindow {
-		step := b.ready[0]
-		b.ready[0], b.ready = nil, b.ready[1:]
-		if slices.ContainsFunc(step.binds, (*bind).overtaken) {
-			b.giveUp(step.gang, step.binds, nil)
-			continue
+	for !b.stopped && b.sent < bindWindow {
+		step := b.lanes.unpark()
+		if step == nil && len(b.ready) == 0 {
+			break
+		} else if step == nil {
+			step, b.ready[0], b.ready = b.ready[0], nil, b.ready[1:]
 		}
-		for _, one := range step.binds {
-			b.send(one)
+		if slices.ContainsFunc(step, (*bind).overtaken) {
+			b.giveUp(step, nil)
+		} else if !b.lanes.park(step) {
+			for _, one := range step {
+				if one.released = true; b.lanes.leads(one) {
+					b.send(one)
+				}
+			}
 		}
 	}
 	b.backlog.Store(b.sent > bindWorkers)
@@ -172,6 +157,9 @@ func (one *bind) overtaken() bool {
 			return true
 		}
 	}
+	if slices.ContainsFunc(pod.GPUs, func(gpu int) bool { return node.Now.Held(gpu) > fw.WholeGPU }) {
+		return true
+	}
 	gpus := node.Allocatable.GPUs
 	return pod.Shape.WantsGPU() && gpus > 0 && node.Now.Used.GPUs > gpus-node.Now.SharedGPUs
 }
@@ -179,27 +167,27 @@ func (one *bind) overtaken() bool {
 func (b *binder) work() {
 	for one := range b.queue.all(b.writes) {
 		outcome, err := b.try(one.binding)
-		if outcome == bound {
-			meta := one.binding.ObjectMeta
-			b.teller.event(meta, corev1.EventTypeNormal, "Scheduled", "Binding",
-				fmt.Sprintf("Successfully assigned %s/%s to %s", meta.Namespace, meta.Name, one.binding.Target.Name))
-		}
 		b.inbox.post(func() { b.settle(one, outcome, err) })
 	}
 }
 
-type outcome int
+type outcome string
 
 const (
-	bound outcome = iota
+	bound outcome = "bound"
 	// moot is a pod that is gone or bound elsewhere, as the watch is about to show.
-	moot
+	moot outcome = "moot"
 	// unknown may have landed.
-	unknown
-	refused
+	unknown outcome = "unknown"
+	refused outcome = "refused"
+	// unsent is for a node that has gone while the bind waited.
+	unsent outcome = "unsent"
 )
 
 func (b *binder) try(binding *corev1.Binding) (outcome, error) {
+	if !b.watches.hasNode(binding.Target.Name) {
+		return unsent, nil
+	}
 	pods := b.binds.CoreV1().Pods(binding.Namespace)
 	err := b.call(func(ctx context.Context) error { return pods.Bind(ctx, binding, metav1.CreateOptions{}) })
 	if err == nil {
@@ -219,46 +207,80 @@ func (b *binder) try(binding *corev1.Binding) (outcome, error) {
 		return bound, nil
 	case pod.UID != binding.UID || pod.Spec.NodeName != "" || pod.DeletionTimestamp != nil:
 		return moot, nil
-	case mayHaveLanded(err):
+	// A conflict that the pod does not bear out has passed, and giving up would leave the gang half bound.
+	case transient(err), apierrors.IsConflict(err) && len(pod.Spec.SchedulingGates) == 0:
 		return unknown, err
 	}
 	return refused, err
 }
 
-func mayHaveLanded(err error) bool {
+// transient reports whether a call that failed is worth repeating. It may also have landed.
+func transient(err error) bool {
 	status, answered := errors.AsType[*apierrors.StatusError](err)
 	if !answered {
 		return true
 	}
 	code := status.Status().Code
-	return code >= http.StatusInternalServerError || code == http.StatusTooManyRequests || code == http.StatusRequestTimeout
+	return code >= http.StatusInternalServerError || code == http.StatusTooManyRequests || code == http.StatusRequestTimeout || code == http.StatusUnauthorized
 }
 
 func (b *binder) settle(one *bind, outcome outcome, err error) {
-	b.sent--
-	if outcome == bound {
-		for _, follower := range b.duties.bindFollowers {
-			follower.bound(one.pod)
-		}
+	if b.sent--; outcome != unsent {
+		b.metrics.binds.WithLabelValues(string(outcome)).Inc()
 	}
 	switch outcome {
-	case bound, moot:
-		if one.gang.Root.Waiting == 0 {
+	case bound:
+		b.announce(one)
+		fallthrough
+	case moot:
+		if b.close(one); one.gang.Root.Waiting == 0 {
 			delete(b.failures, one.gang)
 		}
-	case refused:
-		b.giveUp(one.gang, []*bind{one}, err)
+	case refused, unsent:
+		b.giveUp(bindStep{one}, err)
 	case unknown:
-		b.log.Warn("a bind went unanswered; its room is kept, and it will be sent again", "pod", one.pod.Key(), "error", err)
-		b.unsure++
-		one.tries++
-		time.AfterFunc(min(backoff(one.tries)/10, 30*time.Second), func() {
-			b.inbox.post(func() {
-				if b.unsure--; one.pod.State == fw.Binding {
-					b.send(one)
-				}
-			})
+		b.sendAgain(one, err)
+	}
+}
+
+func (b *binder) announce(one *bind) {
+	meta, node := one.binding.ObjectMeta, one.binding.Target.Name
+	b.teller.event(meta, corev1.EventTypeNormal, "Scheduled", "Binding", fmt.Sprintf("Successfully assigned %s/%s to %s", meta.Namespace, meta.Name, node))
+	b.log.Debug("bound", "pod", one.pod.Key(), "node", node)
+	b.metrics.waits.Observe(max(0, time.Since(one.pod.Created).Seconds()))
+	for _, follower := range b.duties.bindFollowers {
+		follower.bound(one.pod)
+	}
+}
+
+func (b *binder) sendAgain(one *bind, err error) {
+	b.log.Warn("a bind went unanswered; its room is kept, and it will be sent again", "pod", one.pod.Key(), "error", err)
+	b.unsure++
+	if one.tries++; one.tries == lanePatience {
+		b.leaveLane(one)
+	}
+	time.AfterFunc(min(backoff(one.tries)/10, 30*time.Second), func() {
+		b.inbox.post(func() {
+			if b.unsure--; one.pod.State == fw.Binding {
+				b.send(one)
+				return
+			}
+			if one.pod.Node != nil && one.pod.Node.Name == one.binding.Target.Name {
+				b.announce(one)
+			}
+			b.close(one)
 		})
+	})
+}
+
+func (b *binder) close(one *bind) {
+	delete(b.open, one)
+	b.leaveLane(one)
+}
+
+func (b *binder) leaveLane(one *bind) {
+	if next := b.lanes.leave(one); next != nil {
+		b.send(next)
 	}
 }
 
@@ -266,43 +288,26 @@ func backoff(failures int) time.Duration {
 	return min(firstBackoff<<min(failures-1, 16), longestBackoff)
 }
 
-// giveUp frees the room of pods that will not be bound. With a cause, their gang must wait its turn out.
-func (b *binder) giveUp(gang *fw.Gang, binds []*bind, cause error) {
-	var undo []preparation
-	for _, one := range binds {
-		if one.pod.State != fw.Running {
-			undo = append(undo, one.preparations...)
-		}
-	}
-	free := func() {
-		for _, one := range binds {
-			if one.pod.State == fw.Binding {
-				b.Cluster.SetPosition(one.pod, fw.Position{State: fw.Waiting})
-			}
-		}
-		if cause != nil {
-			b.failures[gang]++
-			b.Engine.Postpone(gang, time.Now().Add(backoff(b.failures[gang])), fw.Waitf(fw.SchedulerError, "binding failed: %s", cause))
-			b.log.Warn("binding failed", "gang", gang.Key(), "error", cause)
-		}
-	}
-	// The claims must be given back before the pods can be placed again.
-	b.workers.Go(func() {
-		for _, preparation := range undo {
-			_ = b.call(func(ctx context.Context) error { preparation.Undo(ctx); return nil })
-		}
-		b.inbox.post(free)
-	})
-}
-
 func (b *binder) forgetGoneGangs() {
 	maps.DeleteFunc(b.failures, func(gang *fw.Gang, _ int) bool { return len(gang.Pods) == 0 })
 }
 
-// stop drops the steps that have not begun, for the next leader to place.
-func (b *binder) stop() {
-	b.ready, b.stopped = nil, true
-	b.backlog.Store(false)
+// rehome points the open binds at a new model.
+func (b *binder) rehome() {
+	for one := range b.open {
+		if _, pod := b.Store.Pod(one.binding.Namespace, one.binding.Name); one.pod.State == fw.Binding {
+			if pod != nil && pod.State == fw.Binding {
+				one.pod, one.gang = pod, pod.Gang
+			} else {
+				one.pod = &fw.Pod{PodInfo: one.pod.PodInfo}
+			}
+		}
+	}
+	clear(b.failures)
+	b.preparations, b.stopPreparations = context.WithCancel(b.writes)
 }
+
+// stop leaves the steps that have not begun for the next leader to place.
+func (b *binder) stop() { b.stopped = true }
 
 func (b *binder) idle() bool { return b.sent+b.unsure == 0 }

@@ -68,10 +68,13 @@ type duties struct {
 	cycleFollowers  []cycleFollower
 	preparers       []preparer
 	bindFollowers   []bindFollower
+	// stop ends the backgrounds, and running counts those that have not ended.
+	stop    context.CancelFunc
+	running int
 }
 
 func newDuties(r *runner) duties {
-	all := slices.Concat([]duty{claimsDuty{r.Upstream}}, loadDuties(r), edgeDuties(r))
+	all := slices.Concat([]duty{claimsDuty{r.Upstream}, newGPUKeeper(r)}, loadDuties(r), edgeDuties(r))
 	return duties{
 		backgrounds: those[background](all), objectFollowers: those[objectFollower](all), cycleFollowers: those[cycleFollower](all),
 		preparers: those[preparer](all), bindFollowers: those[bindFollower](all),
@@ -102,26 +105,13 @@ func (c claimsDuty) prepare(pod *fw.Pod) preparation {
 // leads reports whether this replica may write, which in a dry run it never may. Any goroutine may ask.
 func (r *runner) leads() bool { return r.leading.Load() && !r.options.DryRun }
 
-// onLoop runs a task on the loop and waits for it. If it returns an error, the task has not run and never will.
-func (r *runner) onLoop(ctx context.Context, task func()) error {
-	claim, done := make(chan struct{}, 1), make(chan struct{})
-	r.inbox.post(func() {
-		defer close(done)
-		select {
-		case claim <- struct{}{}:
-			task()
-		default:
-		}
-	})
-	select {
-	case <-done:
-	case <-ctx.Done():
-		select {
-		case claim <- struct{}{}:
-			return ctx.Err()
-		default:
-			<-done
-		}
+func (r *runner) startBackgrounds() {
+	ctx, stop := context.WithCancel(r.writes)
+	r.duties.stop, r.duties.running = stop, len(r.duties.backgrounds)
+	for _, b := range r.duties.backgrounds {
+		r.workers.Go(func() {
+			b.run(ctx)
+			r.inbox.post(func() { r.duties.running-- })
+		})
 	}
-	return nil
 }

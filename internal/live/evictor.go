@@ -11,11 +11,13 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/objects"
+	"github.com/berth-scheduler/berth/internal/web"
 )
 
 const (
@@ -39,11 +41,22 @@ type evictionJob struct {
 	victims     []victim
 }
 
-// victim is a pod to evict. Workers read only meta and note.
+// victim is a pod to evict. Workers do not read pod.
 type victim struct {
-	pod  *fw.Pod
-	meta metav1.ObjectMeta
-	note string
+	pod    *fw.Pod
+	meta   metav1.ObjectMeta
+	note   string
+	record web.Eviction
+}
+
+func victimOf(now time.Time, d engine.Decision, ev engine.Eviction) victim {
+	pod := ev.Pod
+	v := victim{pod, metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}, evictionNote(d, ev),
+		web.Eviction{At: now, Pod: pod.Key(), Node: pod.Node.Name, Reason: ev.Action, For: d.Claimant()}}
+	if ev.StandIn != nil {
+		v.record.To = ev.StandIn.Node.Name
+	}
+	return v
 }
 
 func newEvictor(r *runner) evictor {
@@ -65,8 +78,7 @@ func (e *evictor) start(now time.Time, d engine.Decision) {
 		})
 	}
 	for _, ev := range d.Evictions {
-		meta := metav1.ObjectMeta{Namespace: ev.Pod.Namespace, Name: ev.Pod.Name, UID: ev.Pod.UID}
-		job.victims = append(job.victims, victim{ev.Pod, meta, evictionNote(d, ev)})
+		job.victims = append(job.victims, victimOf(now, d, ev))
 	}
 	e.running++
 	e.workers.Go(func() {
@@ -104,7 +116,7 @@ func (e *evictor) carryOut(job *evictionJob) (evicted int, refused *victim, err 
 	}
 	for _, patch := range job.nominations {
 		if err := e.nominate(patch); err != nil {
-			return 0, &job.victims[0], err
+			return 0, nil, err
 		}
 	}
 	for i, v := range job.victims {
@@ -112,6 +124,9 @@ func (e *evictor) carryOut(job *evictionJob) (evicted int, refused *victim, err 
 			return i, &job.victims[i], err
 		}
 		e.teller.event(v.meta, corev1.EventTypeNormal, "Preempted", "Preempting", v.note)
+		e.log.Info("evicted", "pod", v.record.Pod, "node", v.record.Node, "why", v.note)
+		e.recent.Evicted(v.record)
+		e.metrics.evictions.WithLabelValues(string(v.record.Reason), "evicted").Inc()
 	}
 	return len(job.victims), nil, nil
 }
@@ -119,19 +134,36 @@ func (e *evictor) carryOut(job *evictionJob) (evicted int, refused *victim, err 
 var errClaimantGone = errors.New("the claimant no longer waits")
 
 func (e *evictor) nominate(patch *statusPatch) error {
-	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		return e.call(func(ctx context.Context) error {
-			err := patch.send(ctx, e.runner)
-			if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
-				return err
-			}
-			pod, readError := e.chores.CoreV1().Pods(patch.pod.Namespace).Get(ctx, patch.pod.Name, metav1.GetOptions{})
-			if readError != nil || pod.UID != patch.pod.UID || pod.Spec.NodeName != "" || pod.DeletionTimestamp != nil {
-				return errClaimantGone
-			}
-			patch.pod.ResourceVersion = pod.ResourceVersion
+	return e.persist(func(ctx context.Context) error {
+		err := patch.send(ctx, e.runner)
+		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 			return err
-		})
+		}
+		pod, readError := e.chores.CoreV1().Pods(patch.pod.Namespace).Get(ctx, patch.pod.Name, metav1.GetOptions{})
+		if readError != nil && !apierrors.IsNotFound(readError) {
+			return readError
+		}
+		if readError != nil || pod.UID != patch.pod.UID || pod.Spec.NodeName != "" || pod.DeletionTimestamp != nil {
+			return errClaimantGone
+		}
+		patch.pod.ResourceVersion = pod.ResourceVersion
+		return err
+	})
+}
+
+// persist repeats a call through passing faults, as a set of victims that is half evicted serves nobody.
+// A budget's refusal is an answer, and is not repeated.
+func (e *evictor) persist(call func(context.Context) error) error {
+	passing := func(err error) bool {
+		return e.writes.Err() == nil && !errors.Is(err, errClaimantGone) && (transient(err) || apierrors.IsConflict(err)) &&
+			!apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause)
+	}
+	return retry.OnError(wait.Backoff{Steps: 5, Duration: 20 * time.Millisecond, Factor: 3}, passing, func() error {
+		err := e.call(call)
+		if seconds, asked := apierrors.SuggestsClientDelay(err); asked && passing(err) {
+			sleep(e.writes, min(time.Duration(seconds)*time.Second, callTimeout))
+		}
+		return err
 	})
 }
 
@@ -141,8 +173,8 @@ func (e *evictor) evict(pod metav1.ObjectMeta, dryRun []string) error {
 		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
 		DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}, DryRun: dryRun},
 	}
-	return e.call(func(ctx context.Context) error {
-		// No retries: a budget's 429 can ask for a wait that would hold the room in doubt for minutes.
+	return e.persist(func(ctx context.Context) error {
+		// No retries by the client: a budget's 429 can ask for a wait that would hold the room in doubt for minutes.
 		err := e.binds.PolicyV1().RESTClient().Post().AbsPath("/api/v1").Namespace(pod.Namespace).
 			Resource("pods").Name(pod.Name).SubResource("eviction").Body(eviction).MaxRetries(0).Do(ctx).Error()
 		if apierrors.IsConflict(err) {
@@ -164,14 +196,18 @@ func (e *evictor) settle(job *evictionJob, evicted int, refused *victim, err err
 	if e.running--; err == nil {
 		return
 	}
-	if !errors.Is(err, errClaimantGone) {
+	if refused == nil && !errors.Is(err, errClaimantGone) {
+		e.log.Warn("room could not be held, so nothing is evicted", "error", err)
+		e.Engine.Spare(job.victims[0].pod, time.Now().Add(sparedFor))
+	} else if refused != nil {
 		e.log.Warn("an eviction was refused", "pod", refused.pod.Key(), "error", err)
+		e.metrics.evictions.WithLabelValues(string(refused.record.Reason), "refused").Inc()
 		e.Engine.Spare(refused.pod, time.Now().Add(sparedFor))
 	}
 	for _, v := range job.victims[evicted:] {
 		e.Cluster.SetMoves(v.meta.UID, nil)
 		if v.pod.State == fw.Leaving && v.pod.Deleted.IsZero() {
-			e.Cluster.SetPosition(v.pod, fw.Position{State: fw.Running, Node: v.pod.Node, GPUs: v.pod.GPUs})
+			e.Cluster.SetPosition(v.pod, v.pod.In(fw.Running))
 		}
 	}
 	for _, patch := range job.nominations {

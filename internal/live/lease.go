@@ -2,27 +2,30 @@ package live
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"net"
-	"net/http"
 	"os"
+	"sync/atomic"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/client-go/util/retry"
 )
 
 const (
 	leaseDuration = 15 * time.Second
 	renewDeadline = 10 * time.Second
 	retryPeriod   = 2 * time.Second
-	// stuckAfter is how long the loop may be silent before the process counts as unhealthy.
-	stuckAfter = 5 * time.Minute
 )
+
+// ErrLostLeadership ends a run whose lease another replica has taken.
+var ErrLostLeadership = errors.New("lost the lease to another replica, or could not renew it")
 
 // Lease names the Lease that replicas compete for.
 type Lease struct{ Namespace, Name string }
@@ -34,34 +37,36 @@ func identity() string {
 
 // campaign makes this replica the leader as soon as it can be. The function it
 // returns gives the lease up, and must be called only once nothing is written any more.
-func (r *runner) campaign(options Options, lost func()) (resign func(), err error) {
+func (r *runner) campaign() (resign func(), err error) {
 	lead := func() {
-		r.inbox.post(func() { r.leading.Store(!r.binder.stopped) })
-		r.log.Info("scheduling", "identity", r.instance)
+		r.inbox.post(func() { r.leading.Store(true) })
+		r.log.Info("scheduling", "identity", r.instance, "dryRun", r.options.DryRun)
 	}
-	lease := options.Lease
-	if lease.Name == "" {
+	lease := r.options.Lease
+	if lease.Name == "" || r.options.DryRun {
 		lead()
 		return func() {}, nil
 	}
-	config := rest.CopyConfig(options.Config)
+	config := rest.CopyConfig(r.unlimited)
 	config.Timeout = renewDeadline / 2
 	client, err := coordination.NewForConfig(config)
 	if err != nil {
 		return nil, err
 	}
+	lock := &termLock{runner: r, Interface: &resourcelock.LeaseLock{
+		LeaseMeta: metav1.ObjectMeta{Namespace: lease.Namespace, Name: lease.Name}, Client: client,
+		LockConfig: resourcelock.ResourceLockConfig{Identity: r.instance},
+	}}
+	// Without ReleaseOnCancel, which frees the lease before it says that the term is over.
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: &resourcelock.LeaseLock{
-			LeaseMeta: metav1.ObjectMeta{Namespace: lease.Namespace, Name: lease.Name}, Client: client,
-			LockConfig: resourcelock.ResourceLockConfig{Identity: r.instance},
-		},
-		LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod, ReleaseOnCancel: true,
+		Lock: lock, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(term context.Context) {
-				context.AfterFunc(term, lost)
-				lead()
+				if !lock.inherited.Load() || r.watches.catchUp(term) {
+					lead()
+				}
 			},
-			OnStoppedLeading: lost,
+			OnStoppedLeading: func() { r.abort(ErrLostLeadership) },
 		},
 	})
 	if err != nil {
@@ -77,30 +82,60 @@ func (r *runner) campaign(options Options, lost func()) (resign func(), err erro
 	return func() {
 		cancel()
 		<-done
+		lock.release()
 	}, nil
 }
 
-// serveHealth serves until the function that it returns is called.
-func (r *runner) serveHealth(listener net.Listener) (stop func()) {
-	answer := func(problem func() string) http.HandlerFunc {
-		return func(w http.ResponseWriter, _ *http.Request) {
-			if text := problem(); text != "" {
-				http.Error(w, text, http.StatusServiceUnavailable)
-			} else {
-				_, _ = fmt.Fprintln(w, "ok")
-			}
+// termLock keeps the runner's term true to what the elector reads and writes.
+type termLock struct {
+	resourcelock.Interface
+	runner *runner
+	// inherited is set if another has held the lease.
+	inherited atomic.Bool
+}
+
+func (l *termLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	record, raw, err := l.Interface.Get(ctx)
+	if err == nil && record.HolderIdentity != l.Identity() {
+		if l.inherited.Store(true); l.runner.termEnds.Load() != nil {
+			l.runner.abort(ErrLostLeadership)
 		}
 	}
-	mux := http.NewServeMux()
-	mux.Handle("GET /readyz", answer(r.watches.problem))
-	mux.Handle("GET /healthz", answer(func() string {
-		if silent := time.Since(time.Unix(r.heartbeat.Load(), 0)); silent > stuckAfter {
-			return "no cycle has finished for " + silent.Round(time.Second).String()
+	return record, raw, err
+}
+
+func (l *termLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.renewed(time.Now(), l.Interface.Create(ctx, record))
+}
+
+func (l *termLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.renewed(time.Now(), l.Interface.Update(ctx, record))
+}
+
+func (l *termLock) renewed(asked time.Time, err error) error {
+	if err == nil {
+		l.runner.termEnds.Store(new(asked.Add(retryPeriod + renewDeadline)))
+	}
+	return err
+}
+
+// release spares a standby the wait for the lease to run out.
+func (l *termLock) release() {
+	if end := l.runner.termEnds.Load(); end == nil || time.Now().After(*end) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), renewDeadline/2)
+	defer cancel()
+	// A renewal that was cancelled may yet land.
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		record, _, err := l.Interface.Get(ctx)
+		if err != nil || record.HolderIdentity != l.Identity() {
+			return err
 		}
-		return ""
-	}))
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
-	go func() { _ = server.Serve(listener) }()
-	r.log.Info("listening", "address", listener.Addr().String())
-	return func() { _ = server.Close() }
+		record.HolderIdentity, record.LeaseDurationSeconds = "", 1
+		return l.Interface.Update(ctx, *record)
+	})
+	if err != nil && !apierrors.IsNotFound(err) {
+		l.runner.log.Warn("the lease could not be given up, and will run out", "error", err)
+	}
 }

@@ -5,26 +5,23 @@
 package live
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"net"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/ingest"
 	"github.com/berth-scheduler/berth/internal/kube"
 	"github.com/berth-scheduler/berth/internal/scheduler"
+	"github.com/berth-scheduler/berth/internal/web"
 )
 
 const (
@@ -32,14 +29,18 @@ const (
 	tick = time.Second
 	// callTimeout is how long any one write may take.
 	callTimeout = 30 * time.Second
-	// drainTimeout is how long writes in flight may take to finish after a signal.
+	// drainTimeout is how long writes in flight may take to finish after a signal,
+	// and flushTimeout how long status and events may take after that.
 	drainTimeout = 10 * time.Second
+	flushTimeout = 5 * time.Second
 )
 
 // Options configure Run.
 type Options struct {
 	Scheduler scheduler.Options
-	Config    *rest.Config
+	// Reload, if set, is asked now and then for a new configuration. It returns nil if there is none.
+	Reload func() (*v1alpha1.Configuration, error)
+	Config *rest.Config
 	// QPS and Burst limit binds and, separately, all other writes.
 	QPS   float32
 	Burst int
@@ -49,23 +50,22 @@ type Options struct {
 	Namespace string
 	// DryRun decides as usual and writes nothing.
 	DryRun bool
+	GPUs   GPUOptions
 	Edge   EdgeOptions
-	// Listener, if set, serves the health routes.
+	// Listener, if set, serves health and metrics to all, and the rest to this host.
 	Listener net.Listener
-	Log      *slog.Logger
+	// ExposePage serves the page to all. Pprof serves Go's profiles, to this host only.
+	ExposePage, Pprof bool
+	Log               *slog.Logger
 }
 
 // runner is one run of the scheduler.
 type runner struct {
 	*scheduler.Scheduler
-	options Options
-	log     *slog.Logger
-	// config is for duties that need a client of their own. It has the rate limit of chores.
-	config *rest.Config
-	// binds and chores have rate limits of their own, so that status never delays a bind.
-	binds, chores kubernetes.Interface
-	dynamic       dynamic.Interface
-	instance      string
+	clients
+	options  Options
+	log      *slog.Logger
+	instance string
 
 	inbox   inbox
 	watches *watches
@@ -74,80 +74,60 @@ type runner struct {
 	writer  *writer
 	teller  teller
 	status  statuses
+	shadow  shadow
 	duties  duties
+	metrics *metrics
+	recent  web.Recent
 
-	// writes ends when this process may no longer write.
-	writes                  context.Context
-	workers                 sync.WaitGroup
-	leading                 atomic.Bool
+	// writes ends when this process may no longer write, and abort ends it and the run.
+	writes  context.Context
+	abort   context.CancelCauseFunc
+	workers sync.WaitGroup
+	leading atomic.Bool
+	// termEnds, if set, is when the lease must be taken as lost unless it is renewed.
+	termEnds atomic.Pointer[time.Time]
+	// paused holds cycles back, before an exit or a new configuration.
+	paused bool
+	// next is a scheduler with a new configuration, about to take over.
+	next                    *reconfigured
 	cycleStart, gatherUntil time.Time
 	// heartbeat is when the loop last came round, in Unix seconds.
 	heartbeat atomic.Int64
 }
 
-// inbox is the loop's queue of things to do.
-type inbox struct {
-	mu    sync.Mutex
-	tasks []func()
-	wake  chan struct{}
-}
-
-func (in *inbox) post(task func()) {
-	in.mu.Lock()
-	in.tasks = append(in.tasks, task)
-	in.mu.Unlock()
-	select {
-	case in.wake <- struct{}{}:
-	default:
-	}
-}
-
-func (in *inbox) drain() {
-	in.mu.Lock()
-	tasks := in.tasks
-	in.tasks = nil
-	in.mu.Unlock()
-	for _, task := range tasks {
-		task()
-	}
-}
-
-// ErrLostLeadership ends a run whose lease another replica has taken.
-var ErrLostLeadership = errors.New("lost the lease to another replica, or could not renew it")
-
 // Run schedules until the context ends, and then lets the gangs in flight finish.
 func Run(ctx context.Context, options Options) error {
-	api, err := kube.Connect(ctx, options.Config)
-	if err != nil {
-		return unlessStopped(ctx, err)
-	}
-	r, err := newRunner(options, api)
+	r, err := newRunner(ctx, options)
 	if err != nil {
 		return err
 	}
-	writes, stopWrites := context.WithCancelCause(context.WithoutCancel(ctx))
-	defer stopWrites(nil)
-	r.writes = writes
-	if options.Listener != nil {
-		defer r.serveHealth(options.Listener)()
+	defer r.abort(nil)
+	api, err := kube.Connect(ctx, r.unlimited)
+	if err != nil {
+		return unlessStopped(ctx, err)
 	}
-	if err := r.watches.start(writes); err != nil {
+	if options.Listener != nil {
+		defer r.serve(options.Listener)()
+	}
+	if err := r.watches.start(r.writes, api); err != nil {
 		return unlessStopped(ctx, err)
 	}
 	// A replica that cannot see the cluster must not take the lease from one that can.
 	if r.loopUntil(ctx, r.watches.synced) {
 		r.watches.once.Store(true)
-		resign, err := r.campaign(options, func() { stopWrites(ErrLostLeadership) })
+		resign, err := r.campaign()
 		if err != nil {
 			return err
 		}
 		defer resign()
 		r.startWorkers()
-		r.loopUntil(ctx, func() bool { return false })
+		for r.loopUntil(ctx, func() bool { return r.next != nil }) {
+			r.reconfigure(ctx)
+		}
 		r.finishWrites()
 	}
-	err = context.Cause(writes)
-	stopWrites(nil)
+	err = context.Cause(r.writes)
+	r.abort(nil)
 	r.workers.Wait()
 	return err
 }
@@ -159,38 +139,26 @@ func unlessStopped(ctx context.Context, err error) error {
 	return err
 }
 
-func newRunner(options Options, api *kube.API) (*runner, error) {
-	r := &runner{options: options, log: options.Log, inbox: inbox{wake: make(chan struct{}, 1)}, instance: identity()}
+func newRunner(ctx context.Context, options Options) (r *runner, err error) {
+	options.Namespace = cmp.Or(options.Namespace, ingest.DefaultNamespace)
+	r = &runner{options: options, log: options.Log, inbox: inbox{wake: make(chan struct{}, 1)}, instance: identity()}
 	r.heartbeat.Store(time.Now().Unix())
-	limited := func() *rest.Config {
-		config := rest.CopyConfig(options.Config)
-		config.ContentType = runtime.ContentTypeProtobuf
-		config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
-		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(options.QPS, options.Burst)
-		return config
+	r.metrics = newMetrics(r)
+	if r.clients, err = newClients(r); err != nil {
+		return nil, err
 	}
-	var errs [5]error
-	var metadataClient metadata.Interface
-	chores := limited()
-	r.config = chores
-	r.binds, errs[0] = kubernetes.NewForConfig(limited())
-	r.chores, errs[1] = kubernetes.NewForConfig(chores)
-	r.dynamic, errs[2] = dynamic.NewForConfig(chores)
-	metadataClient, errs[3] = metadata.NewForConfig(chores)
-
-	o := options.Scheduler
+	o := &r.options.Scheduler
 	if len(o.Ingest.Schedulers) == 0 {
 		o.Ingest.Schedulers = []string{v1alpha1.SchedulerName}
 	}
-	o.Ingest.AwaitOwners, o.Client = true, r.binds
+	o.Ingest.AwaitOwners, o.Ingest.Namespace, o.Client = true, options.Namespace, r.binds
 	o.Elapsed = func() time.Duration { return time.Since(r.cycleStart) }
-	r.Scheduler, errs[4] = scheduler.New(o)
-	if err := errors.Join(errs[:]...); err != nil {
+	if r.Scheduler, err = scheduler.New(*o); err != nil {
 		return nil, err
 	}
-	r.watches = newWatches(r, api, metadataClient)
-	r.binder, r.evictor, r.writer = newBinder(r), newEvictor(r), newWriter(r)
-	r.teller, r.status = newTeller(r), newStatuses(r, o.Config.Batch)
+	r.writes, r.abort = context.WithCancelCause(context.WithoutCancel(ctx))
+	r.watches, r.binder, r.evictor, r.writer = newWatches(r), newBinder(r), newEvictor(r), newWriter(r)
+	r.teller, r.status, r.shadow = newTeller(r), newStatuses(r, o.Config.Batch), newShadow(r)
 	r.duties = newDuties(r)
 	return r, nil
 }
@@ -202,9 +170,11 @@ func (r *runner) startWorkers() {
 	for range choreWorkers {
 		r.workers.Go(r.writer.work)
 	}
-	for _, b := range r.duties.backgrounds {
-		r.workers.Go(func() { b.run(r.writes) })
+	if r.options.Reload != nil {
+		options := r.options.Scheduler
+		r.workers.Go(func() { r.followConfiguration(options) })
 	}
+	r.startBackgrounds()
 }
 
 // loopUntil runs the loop. It reports whether done, and not the end of the run, stopped it.
@@ -218,6 +188,8 @@ func (r *runner) loopUntil(ctx context.Context, done func() bool) bool {
 		r.step(ticked)
 		if finished {
 			return true
+		} else if done() {
+			r.inbox.nudge()
 		}
 		select {
 		case <-ctx.Done():
@@ -235,28 +207,22 @@ func (r *runner) loopUntil(ctx context.Context, done func() bool) bool {
 func (r *runner) step(ticked bool) {
 	now := time.Now()
 	r.heartbeat.Store(now.Unix())
-	if r.leading.Load() && r.gathering(now) {
-		r.Store.Sync()
-		r.binder.dispatch()
-	} else if r.leading.Load() {
-		r.cycleStart = now
-		var result *engine.Result
-		r.Cycle(now, func(made *engine.Result) {
-			result = made
-			r.apply(now, result)
-		})
-		for _, follower := range r.duties.cycleFollowers {
-			follower.afterCycle(now, result, ticked)
-		}
-		r.binder.dispatch()
-	} else if r.watches.once.Load() {
-		// Not before: a pod that is seen before its node or its owner would be worked out twice.
+	switch {
+	case !r.watches.once.Load():
+		// A pod that is seen before its node or its owner would be worked out twice.
+	case !r.leading.Load():
 		r.Store.Sync()
 		r.Engine.Observe(now)
+	case r.paused || r.gathering(now):
+		r.Store.Sync()
+	default:
+		r.cycle(now, ticked)
 	}
-	if r.leading.Load() && ticked {
-		r.status.flush(now)
-		r.binder.forgetGoneGangs()
+	if r.leads() {
+		if r.binder.dispatch(); ticked {
+			r.status.flush(now)
+			r.binder.forgetGoneGangs()
+		}
 	}
 	for _, warning := range r.Cluster.TakeWarnings() {
 		r.teller.warn(now, warning)
@@ -267,13 +233,34 @@ func (r *runner) step(ticked bool) {
 func (r *runner) gathering(now time.Time) bool {
 	if window := r.Engine.Window(); window > 0 && r.gatherUntil.IsZero() {
 		r.gatherUntil = now.Add(window)
-		time.AfterFunc(window, func() { r.inbox.post(func() {}) })
+		time.AfterFunc(window, r.inbox.nudge)
 	}
 	if now.Before(r.gatherUntil) {
 		return true
 	}
 	r.gatherUntil = time.Time{}
 	return false
+}
+
+func (r *runner) cycle(now time.Time, ticked bool) {
+	var result *engine.Result
+	r.cycleStart = now
+	r.Cycle(now, func(made *engine.Result) {
+		result = made
+		if r.recent.Planned(r.Scheduler, result); r.options.DryRun {
+			r.shadow.apply(now, result)
+		} else {
+			r.apply(now, result)
+		}
+	})
+	if r.metrics.cycled(now); result.Unfinished {
+		r.inbox.nudge()
+	}
+	if !r.options.DryRun {
+		for _, follower := range r.duties.cycleFollowers {
+			follower.afterCycle(now, result, ticked)
+		}
+	}
 }
 
 // apply starts the writes that a plan calls for.
@@ -292,24 +279,27 @@ func (r *runner) apply(now time.Time, result *engine.Result) {
 	}
 	for _, pod := range result.Pending {
 		r.teller.tell(now, pod)
-		if pod.Wait.Reason == fw.NoQueue || pod.Wait.Reason == fw.GangIncomplete || pod.Wait.Reason == fw.Topology {
-			r.watches.hurry(pod)
-		}
+		r.watches.hurryFor(pod)
 	}
 	r.status.note(now, result)
-	if result.Unfinished {
-		r.inbox.post(func() {})
-	}
+}
+
+// quiesce stops whatever holds on to the model from off the loop, but for the binds that have begun.
+func (r *runner) quiesce() (quiet func() bool) {
+	r.paused = true
+	r.binder.interrupt()
+	r.duties.stop()
+	return func() bool { return r.binder.preparing == 0 && r.evictor.running == 0 && r.duties.running == 0 }
 }
 
 // finishWrites lets the binds that have begun end, so that no gang is left half bound.
 func (r *runner) finishWrites() {
-	r.leading.Store(false)
+	quiet := r.quiesce()
 	r.binder.stop()
 	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
 	defer cancel()
-	r.loopUntil(ctx, func() bool { return r.binder.idle() && r.evictor.running == 0 })
-	ctx, cancel = context.WithTimeout(ctx, 2*time.Second)
+	r.loopUntil(ctx, func() bool { return quiet() && r.binder.idle() })
+	ctx, cancel = context.WithTimeout(context.Background(), flushTimeout)
 	defer cancel()
 	r.writer.awaitEmpty(ctx)
 }

@@ -44,6 +44,13 @@ func newStatuses(r *runner, batch v1alpha1.Batch) statuses {
 	}
 }
 
+// rehome lets go of an old model's gangs. The first cycle on the new one marks them all again.
+func (s *statuses) rehome(batch v1alpha1.Batch) {
+	clear(s.groups)
+	clear(s.dirty)
+	s.usage.halfLife = batch.UsageHalfLife.Duration
+}
+
 func (s *statuses) forget(o objects.Object) { delete(s.written, o.Ref()) }
 
 // note stamps gangs with what has just happened to them, and marks their status for the next flush.

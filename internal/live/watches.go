@@ -3,6 +3,7 @@ package live
 import (
 	"context"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -15,11 +16,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic/dynamicinformer"
 	"k8s.io/client-go/informers"
-	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/metadata/metadatainformer"
 	"k8s.io/client-go/tools/cache"
 
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/ingest"
 	"github.com/berth-scheduler/berth/internal/kube"
 	"github.com/berth-scheduler/berth/internal/objects"
@@ -35,9 +36,8 @@ const (
 // watches has one informer for each kind that the API server serves.
 type watches struct {
 	*runner
-	api      *kube.API
-	metadata metadata.Interface
-	hurried  chan struct{}
+	api     *kube.API
+	hurried chan struct{}
 	// once is set when the first lists are all in.
 	once atomic.Bool
 
@@ -51,14 +51,15 @@ type watch struct {
 	handler  cache.ResourceEventHandlerRegistration
 	stop     context.CancelFunc
 	// denied is set while the API server answers 403.
-	denied bool
+	denied atomic.Bool
 }
 
-func newWatches(r *runner, api *kube.API, client metadata.Interface) *watches {
-	return &watches{runner: r, api: api, metadata: client, hurried: make(chan struct{}, 1), byKind: map[*objects.Kind]*watch{}}
+func newWatches(r *runner) *watches {
+	return &watches{runner: r, hurried: make(chan struct{}, 1), byKind: map[*objects.Kind]*watch{}}
 }
 
-func (w *watches) start(ctx context.Context) error {
+func (w *watches) start(ctx context.Context, api *kube.API) error {
+	w.api = api
 	if err := w.discover(ctx); err != nil {
 		return err
 	}
@@ -86,13 +87,17 @@ func sleep(ctx context.Context, d time.Duration) (awake bool) {
 	}
 }
 
-// hurry looks for new kinds soon: the object that a new pod misses may be of one.
-func (w *watches) hurry(pod *fw.Pod) {
-	if time.Since(pod.Created) < hurriedFor {
-		select {
-		case w.hurried <- struct{}{}:
-		default:
-		}
+// hurryFor looks for new kinds soon if a new pod misses an object, which may be of one.
+func (w *watches) hurryFor(pod *fw.Pod) {
+	if reason := pod.Wait.Reason; (reason == fw.NoQueue || reason == fw.GangIncomplete || reason == fw.Topology) && time.Since(pod.Created) < hurriedFor {
+		w.hurry()
+	}
+}
+
+func (w *watches) hurry() {
+	select {
+	case w.hurried <- struct{}{}:
+	default:
 	}
 }
 
@@ -148,24 +153,14 @@ func (w *watches) watch(ctx context.Context, kind *objects.Kind, version string)
 	}
 	one := &watch{version: version, informer: informer}
 	// These two fail only on an informer that has started.
-	_ = informer.SetTransform(func(item any) (any, error) { return compact(kind, item) })
+	_ = informer.SetTransform(func(item any) (any, error) { return compactOrSetAside(kind, item) })
 	_ = informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, _ *cache.Reflector, err error) {
-		w.mu.Lock()
-		one.denied = apierrors.IsForbidden(err)
-		w.mu.Unlock()
 		if ctx.Err() == nil && !apierrors.IsResourceExpired(err) {
 			w.log.Warn("a watch failed and will be retried", "resource", kind.FullResource(), "error", err)
 		}
 	})
 	set := func(item any) {
-		o := objects.Object{Kind: kind, Object: item.(metav1.Object)}
-		w.inbox.post(func() {
-			w.Store.Set(o)
-			w.teller.changed(o)
-			for _, follower := range w.duties.objectFollowers {
-				follower.objectChanged(o, false)
-			}
-		})
+		w.inbox.post(func() { w.set(objects.Object{Kind: kind, Object: item.(metav1.Object)}) })
 	}
 	one.handler, err = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    set,
@@ -175,14 +170,68 @@ func (w *watches) watch(ctx context.Context, kind *objects.Kind, version string)
 	if err != nil {
 		return nil, err
 	}
-	ctx, one.stop = context.WithCancel(ctx)
+	ctx, one.stop = context.WithCancel(context.WithValue(ctx, deniedKey{}, &one.denied))
 	go informer.RunWithContext(ctx)
 	go func() {
 		if cache.WaitFor(ctx, "", one.handler.HasSyncedChecker()) {
-			w.inbox.post(func() {})
+			w.inbox.nudge()
 		}
 	}()
 	return one, nil
+}
+
+// set gives an object to the model and to those who follow it.
+func (w *watches) set(o objects.Object) {
+	if pod, is := o.Object.(*ingest.Pod); is && pod.FailedWith != "" {
+		if before, _ := w.Store.Pod(pod.Namespace, pod.Name); before != nil {
+			w.metrics.podChanged(before, pod)
+		}
+	}
+	if err := contain(func() { w.Store.Set(o) }); err != nil {
+		w.Cluster.Warn(o.ID(), err.Error())
+	}
+	w.teller.changed(o)
+	for _, follower := range w.duties.objectFollowers {
+		follower.objectChanged(o, false)
+	}
+}
+
+// replay fills a new model. The informers may be ahead of the events that the
+// loop has had, so where the old store has a version of an object, that is the one.
+func (w *watches) replay(old *ingest.Store) {
+	for _, kind := range objects.Kinds {
+		store := w.store(kind)
+		if store == nil {
+			continue
+		}
+		for _, item := range store.List() {
+			o := objects.Object{Kind: kind, Object: item.(metav1.Object)}
+			if pod, _ := old.Pod(o.GetNamespace(), o.GetName()); kind == objects.Pod && pod != nil {
+				o.Object = pod
+			} else if known := old.Get(o.Ref()); known != nil {
+				o.Object = known
+			} else if !old.Has(o.Ref()) {
+				continue
+			}
+			w.set(o)
+		}
+	}
+}
+
+// store returns the cache of a kind, or nil if the API server does not serve it.
+func (w *watches) store(kind *objects.Kind) cache.Store {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if one := w.byKind[kind]; one != nil {
+		return one.informer.GetStore()
+	}
+	return nil
+}
+
+// hasNode may be called from any goroutine.
+func (w *watches) hasNode(name string) bool {
+	_, has, _ := w.store(objects.Node).GetByKey(name)
+	return has
 }
 
 func (w *watches) deleted(kind *objects.Kind, item any) {
@@ -195,6 +244,7 @@ func (w *watches) deleted(kind *objects.Kind, item any) {
 			w.Store.Delete(o)
 			w.teller.changed(o)
 			w.status.forget(o)
+			delete(w.shadow.said, o.GetUID())
 			for _, follower := range w.duties.objectFollowers {
 				follower.objectChanged(o, true)
 			}
@@ -202,11 +252,31 @@ func (w *watches) deleted(kind *objects.Kind, item any) {
 	}
 }
 
+// contain turns a panic into an error.
+func contain(work func()) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%s, please report it: %v\n%s", engine.InternalError, cause, debug.Stack())
+		}
+	}()
+	work()
+	return nil
+}
+
+// compactOrSetAside keeps one object from ending the process.
+func compactOrSetAside(kind *objects.Kind, item any) (kept any, err error) {
+	if crash := contain(func() { kept, err = compact(kind, item) }); crash != nil {
+		return &objects.Broken{ObjectMeta: objects.SlimMeta(item.(metav1.Object)), Problem: crash.Error()}, nil
+	}
+	return kept, err
+}
+
 // compact replaces an object with the little that berth keeps of it, before the informer stores it.
 // Volumes and claims stay whole, as berth updates them.
 func compact(kind *objects.Kind, item any) (any, error) {
 	switch v := item.(type) {
 	case *corev1.Pod:
+		noteDevice(v)
 		return ingest.ReadPod(v), nil
 	case *corev1.Node:
 		return objects.SlimNode(v), nil
@@ -238,10 +308,9 @@ func (w *watches) problem() string {
 	var problems []string
 	for kind, one := range w.byKind {
 		switch {
-		case one.handler.HasSynced():
-		case one.denied:
+		case one.denied.Load():
 			problems = append(problems, "berth's role needs a rule to get, list and watch "+kind.FullResource())
-		default:
+		case !one.handler.HasSynced():
 			problems = append(problems, "still listing "+kind.FullResource())
 		}
 	}

@@ -73,18 +73,19 @@ const (
 	giveWayFor = 2 * time.Second
 )
 
-// writer does the chores: status, annotations and events. They go behind binds,
-// and a newer chore replaces an older one with the same key.
+// writer does the chores: status, annotations and events. They go behind binds.
+// A newer chore replaces an older one with the same key, and never overtakes it.
 type writer struct {
 	*runner
 	keys *fifo[string]
 
-	mu     sync.Mutex
+	mu sync.Mutex
+	// chores has the newest of each key that is queued, being sent, or waiting for another try.
 	chores map[string]*chore
-	active int
 }
 
 type chore struct {
+	// write is nil for a chore that was cancelled.
 	write func(context.Context) error
 	// dropped, if set, is run by the loop if the write never succeeds.
 	dropped func()
@@ -98,10 +99,8 @@ func newWriter(r *runner) *writer {
 func (w *writer) add(key string, c *chore) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	_, queued := w.chores[key]
 	switch {
-	case queued && c.tries > 0: // A newer one has come meanwhile.
-	case queued:
+	case w.chores[key] != nil:
 		w.chores[key] = c
 	case len(w.chores) < maxChores:
 		w.chores[key] = c
@@ -114,50 +113,61 @@ func (w *writer) add(key string, c *chore) {
 func (w *writer) cancel(key string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	delete(w.chores, key)
+	if w.chores[key] != nil {
+		w.chores[key] = &chore{}
+	}
+}
+
+func (w *writer) backlog() int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.chores)
 }
 
 func (w *writer) work() {
-	const poll = 20 * time.Millisecond
+	const poll = 50 * time.Millisecond
 	for key := range w.keys.all(w.writes) {
 		for waited := time.Duration(0); w.binder.backlog.Load() && waited < giveWayFor; waited += poll {
 			sleep(w.writes, poll)
 		}
 		w.mu.Lock()
 		c := w.chores[key]
-		delete(w.chores, key)
-		w.active++
 		w.mu.Unlock()
-		if c != nil {
-			w.do(key, c)
+		if c.write != nil && !w.do(key, c) {
+			time.AfterFunc(backoff(c.tries), func() { w.keys.push(key) })
+			continue
 		}
 		w.mu.Lock()
-		w.active--
+		if w.chores[key] == c {
+			delete(w.chores, key)
+		} else {
+			w.keys.push(key)
+		}
 		w.mu.Unlock()
 	}
 }
 
-func (w *writer) do(key string, c *chore) {
+// do reports whether the chore is done with.
+func (w *writer) do(key string, c *chore) bool {
 	err := w.call(c.write)
 	// An object that is gone or has changed brings an event, and with it whatever is due then.
-	if err == nil || w.writes.Err() != nil || apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
-		return
+	if err == nil || w.writes.Err() != nil || apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err) {
+		return true
 	}
-	transient := mayHaveLanded(err)
-	if c.tries++; transient && c.tries < choreTries {
-		time.AfterFunc(backoff(c.tries), func() { w.add(key, c) })
-		return
+	conflict := apierrors.IsConflict(err)
+	if c.tries++; transient(err) && c.tries < choreTries {
+		return false
 	}
-	w.log.Warn("a write failed", "what", key, "error", err)
-	if transient && c.dropped != nil {
+	if !conflict {
+		w.log.Warn("a write failed", "what", key, "error", err)
+	}
+	if (conflict || transient(err)) && c.dropped != nil {
 		w.inbox.post(c.dropped)
 	}
+	return true
 }
 
 func (w *writer) awaitEmpty(ctx context.Context) {
-	for left := 1; left > 0 && w.writes.Err() == nil && sleep(ctx, 10*time.Millisecond); {
-		w.mu.Lock()
-		left = len(w.chores) + w.active
-		w.mu.Unlock()
+	for w.backlog() > 0 && w.writes.Err() == nil && sleep(ctx, 10*time.Millisecond) {
 	}
 }
