@@ -42,7 +42,7 @@ status:
 }
 
 func demo(cmd *cobra.Command) error {
-	return withCluster(cmd, demoNodes, true, func(ctx context.Context, box *sandbox.Sandbox) error {
+	return withCluster(cmd, demoNodes, true, nil, func(ctx context.Context, box *sandbox.Sandbox) error {
 		out := cmd.OutOrStdout()
 		for i, act := range []struct {
 			story     string
@@ -76,7 +76,7 @@ func demo(cmd *cobra.Command) error {
 func settled(ctx context.Context, box *sandbox.Sandbox, count int) (pods []corev1.Pod, err error) {
 	last := ""
 	err = wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, 2*time.Minute, false, func(ctx context.Context) (bool, error) {
-		list, err := box.Client.CoreV1().Pods("").List(ctx, metav1.ListOptions{})
+		list, err := box.Client.CoreV1().Pods("").List(ctx, metav1.ListOptions{LabelSelector: "!" + v1alpha1.LabelGPUReservation})
 		if err != nil {
 			return false, err
 		}

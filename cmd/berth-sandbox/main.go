@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"os"
 	"os/signal"
 	"strings"
@@ -19,10 +20,13 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/config"
 	"github.com/berth-scheduler/berth/internal/crds"
+	"github.com/berth-scheduler/berth/internal/ingest"
 	"github.com/berth-scheduler/berth/internal/live"
 	"github.com/berth-scheduler/berth/internal/sandbox"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 )
+
+const ownNamespace = "\n---\n{apiVersion: v1, kind: Namespace, metadata: {name: " + ingest.DefaultNamespace + "}}\n"
 
 func main() {
 	klog.SetLogger(logr.Discard()) // The API server says a great deal.
@@ -55,6 +59,7 @@ func upCommand() *cobra.Command {
 	var nodes int
 	var kubeconfig string
 	var withBerth bool
+	var listen string
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Start a cluster, and keep it until interrupted",
@@ -63,7 +68,14 @@ func upCommand() *cobra.Command {
 			if len(files) > 0 && !cmd.Flags().Changed("nodes") {
 				nodes = 0
 			}
-			return withCluster(cmd, nodes, withBerth, func(ctx context.Context, box *sandbox.Sandbox) error {
+			var page net.Listener
+			if withBerth && listen != "" {
+				var err error
+				if page, err = net.Listen("tcp", listen); err != nil {
+					return fmt.Errorf("--listen: %w", err)
+				}
+			}
+			return withCluster(cmd, nodes, withBerth, page, func(ctx context.Context, box *sandbox.Sandbox) error {
 				for _, file := range files {
 					if err := createFile(ctx, box, file); err != nil {
 						return fmt.Errorf("%s: %w", file, err)
@@ -78,6 +90,9 @@ func upCommand() *cobra.Command {
 					defer func() { _ = os.Remove(kubeconfig) }()
 				}
 				_, _ = fmt.Fprintf(cmd.OutOrStdout(), "export KUBECONFIG='%s'\n", strings.ReplaceAll(path, "'", `'\''`))
+				if page != nil {
+					cmd.PrintErrf("berth's page is at http://localhost:%d/\n", page.Addr().(*net.TCPAddr).Port)
+				}
 				cmd.PrintErrln("The cluster is up. Ctrl-C stops it and forgets everything in it.")
 				<-ctx.Done()
 				return nil
@@ -88,6 +103,7 @@ func upCommand() *cobra.Command {
 	cmd.Flags().IntVar(&nodes, "nodes", demoNodes, "how many 8-GPU nodes to make; with -f the default is 0")
 	cmd.Flags().StringVar(&kubeconfig, "kubeconfig", "", "a new `file` to write the kubeconfig to (default: a temporary one)")
 	cmd.Flags().BoolVar(&withBerth, "berth", true, "run berth too; turn it off to run a scheduler of your own")
+	cmd.Flags().StringVar(&listen, "listen", "127.0.0.1:0", "the `address` for berth's page and metrics; port 0 picks a free one")
 	return cmd
 }
 
@@ -114,7 +130,7 @@ func copyNew(from, to string) error {
 }
 
 // withCluster starts a sandbox with berth's definitions and some nodes, for as long as use runs.
-func withCluster(cmd *cobra.Command, nodes int, withBerth bool, use func(context.Context, *sandbox.Sandbox) error) error {
+func withCluster(cmd *cobra.Command, nodes int, withBerth bool, page net.Listener, use func(context.Context, *sandbox.Sandbox) error) error {
 	cmd.PrintErrln("Starting etcd and kube-apiserver on loopback...")
 	box, err := sandbox.Start(cmd.Context())
 	if err != nil {
@@ -123,7 +139,7 @@ func withCluster(cmd *cobra.Command, nodes int, withBerth bool, use func(context
 	defer box.Stop()
 	ctx, stop := context.WithCancelCause(cmd.Context())
 	defer stop(nil)
-	if err := box.Create(ctx, io.MultiReader(bytes.NewReader(crds.YAML()), strings.NewReader(gpuNodes(nodes)))); err != nil {
+	if err := box.Create(ctx, io.MultiReader(bytes.NewReader(crds.YAML()), strings.NewReader(ownNamespace+gpuNodes(nodes)))); err != nil {
 		return err
 	}
 	stopped := make(chan error, 1)
@@ -132,6 +148,7 @@ func withCluster(cmd *cobra.Command, nodes int, withBerth bool, use func(context
 		if withBerth {
 			err = live.Run(ctx, live.Options{
 				Scheduler: scheduler.Options{Config: config.Default()}, Config: box.Config, QPS: 1000, Burst: 2000,
+				Listener: page, GPUs: live.GPUOptions{Image: "berth"},
 				// With the lease, a second berth stands by and does not fight this one.
 				Lease: live.Lease{Namespace: "kube-system", Name: "berth"},
 				Log:   slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn})),

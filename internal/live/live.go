@@ -103,15 +103,15 @@ func Run(ctx context.Context, options Options) error {
 	}
 	defer r.abort(nil)
 	api, err := kube.Connect(ctx, r.unlimited)
-	if err != nil {
-		return unlessStopped(ctx, err)
+	if ctx.Err() != nil {
+		return nil
+	} else if err != nil {
+		return err
 	}
 	if options.Listener != nil {
 		defer r.serve(options.Listener)()
 	}
-	if err := r.watches.start(r.writes, api); err != nil {
-		return unlessStopped(ctx, err)
-	}
+	r.watches.start(r.writes, api)
 	// A replica that cannot see the cluster must not take the lease from one that can.
 	if r.loopUntil(ctx, r.watches.synced) {
 		r.watches.once.Store(true)
@@ -129,13 +129,6 @@ func Run(ctx context.Context, options Options) error {
 	err = context.Cause(r.writes)
 	r.abort(nil)
 	r.workers.Wait()
-	return err
-}
-
-func unlessStopped(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		return nil
-	}
 	return err
 }
 

@@ -58,24 +58,21 @@ func newWatches(r *runner) *watches {
 	return &watches{runner: r, hurried: make(chan struct{}, 1), byKind: map[*objects.Kind]*watch{}}
 }
 
-func (w *watches) start(ctx context.Context, api *kube.API) error {
+func (w *watches) start(ctx context.Context, api *kube.API) {
 	w.api = api
-	if err := w.discover(ctx); err != nil {
-		return err
-	}
 	go func() {
-		for sleep(ctx, tick) {
+		for awake := true; awake; awake = sleep(ctx, tick) {
+			if err := w.discover(ctx); err != nil && ctx.Err() == nil {
+				w.log.Warn("discovery failed and will be retried", "error", err)
+				continue
+			}
 			select {
 			case <-ctx.Done():
 			case <-w.hurried:
 			case <-time.After(rediscovery):
 			}
-			if err := w.discover(ctx); err != nil && ctx.Err() == nil {
-				w.log.Warn("discovery failed", "error", err)
-			}
 		}
 	}()
-	return nil
 }
 
 func sleep(ctx context.Context, d time.Duration) (awake bool) {

@@ -60,7 +60,7 @@ func (s *Sandbox) Create(ctx context.Context, manifests io.Reader) error {
 			}
 			object.SetResourceVersion("")
 			run.Go(func() error {
-				if _, err := s.Dynamic.Resource(mapping.Resource).Namespace(namespace).Create(runCtx, object, metav1.CreateOptions{}); err != nil {
+				if _, err := s.Dynamic.Resource(mapping.Resource).Namespace(namespace).Create(runCtx, object, metav1.CreateOptions{}); err != nil && (kind.Kind != "Namespace" || !apierrors.IsAlreadyExists(err)) {
 					return fmt.Errorf("%s %s: %w", kind.Kind, object.GetName(), err)
 				}
 				return nil

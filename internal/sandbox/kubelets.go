@@ -27,14 +27,15 @@ const (
 
 // kubelets plays the kubelet of every node. It runs no containers.
 type kubelets struct {
-	client kubernetes.Interface
-	pods   corelisters.PodLister
-	nodes  corelisters.NodeLister
-	queue  workqueue.TypedRateLimitingInterface[cache.ObjectName]
+	client  kubernetes.Interface
+	pods    corelisters.PodLister
+	nodes   corelisters.NodeLister
+	devices *devices
+	queue   workqueue.TypedRateLimitingInterface[cache.ObjectName]
 }
 
 func newKubelets(client kubernetes.Interface, pods coreinformers.PodInformer, nodes coreinformers.NodeInformer) (*kubelets, error) {
-	k := &kubelets{client, pods.Lister(), nodes.Lister(),
+	k := &kubelets{client, pods.Lister(), nodes.Lister(), &devices{pods: pods.Lister(), holders: map[string]*corev1.Pod{}},
 		workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[cache.ObjectName](10*time.Millisecond, 5*time.Second))}
 	enqueue := func(item any) {
 		if pod := item.(*corev1.Pod); pod.Spec.NodeName != "" {
@@ -88,8 +89,13 @@ func (k *kubelets) sync(ctx context.Context, name cache.ObjectName) error {
 			return k.setPhase(ctx, pod, corev1.PodFailed)
 		}
 	case pod.Status.Phase == corev1.PodPending:
-		if _, err := k.nodes.Get(pod.Spec.NodeName); err != nil {
+		node, err := k.nodes.Get(pod.Spec.NodeName)
+		if err != nil {
 			return err
+		}
+		if pod = pod.DeepCopy(); !k.devices.admit(pod, node) {
+			pod.Status.Reason, pod.Status.Message = "UnexpectedAdmissionError", "Pod was rejected: too few devices are available for "+string(gpu)
+			return k.setPhase(ctx, pod, corev1.PodFailed)
 		}
 		return k.setPhase(ctx, pod, corev1.PodRunning)
 	case !finished && unending == nil && pod.Status.StartTime != nil && due(pod.Status.StartTime.Time, runtime):

@@ -2,9 +2,6 @@ package e2e
 
 import (
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,7 +13,6 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/rest"
 
 	"github.com/berth-scheduler/berth/internal/objects"
 	"github.com/berth-scheduler/berth/internal/sandbox"
@@ -167,12 +163,8 @@ func TestABudgetThatIsSpentAtTheLastMomentIsRespected(t *testing.T) {
 	c.eventually("the budget allows one", func() bool { return c.field(objects.Budget, "web", "status", "disruptionsAllowed") == "1" })
 
 	// Someone else's eviction gets in just ahead of berth's.
-	server, err := url.Parse(c.Config.Host)
-	c.must(err)
-	forward, once := httputil.NewSingleHostReverseProxy(server), sync.Once{}
-	forward.Transport, err = rest.TransportFor(c.Config)
-	c.must(err)
-	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	var once sync.Once
+	berth := c.run(c.proxy(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
 		if strings.HasSuffix(r.URL.Path, "/eviction") {
 			once.Do(func() {
 				if err := c.Client.CoreV1().Pods(Namespace).EvictV1(r.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: "web-other"}}); err != nil {
@@ -182,8 +174,6 @@ func TestABudgetThatIsSpentAtTheLastMomentIsRespected(t *testing.T) {
 		}
 		forward.ServeHTTP(w, r)
 	}))
-	t.Cleanup(proxy.Close)
-	berth := c.run("--server", proxy.URL)
 	c.create(Pod("urgent", "gpu=1", Spec("priorityClassName: high")))
 	berth.awaitLog("an eviction was refused.*ml/web-victim.*disruption budget")
 	if c.awaitTold("urgent", 1, "Unschedulable/NoFit"); c.count("web-victim", bound) != 1 {

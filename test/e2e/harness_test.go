@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	stdlog "log"
 	"os"
 	"os/exec"
 	"regexp"
@@ -44,10 +45,14 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
+// quiet is for servers whose clients hang up on purpose.
+var quiet = stdlog.New(io.Discard, "", 0)
+
 // cluster is a sandbox of one test's own.
 type cluster struct {
 	*sandbox.Sandbox
-	t *testing.T
+	t       *testing.T
+	account *account
 }
 
 func newCluster(t *testing.T, manifests ...Manifest) *cluster {
@@ -57,7 +62,7 @@ func newCluster(t *testing.T, manifests ...Manifest) *cluster {
 		t.Fatal(err)
 	}
 	t.Cleanup(box.Stop)
-	c := &cluster{box, t}
+	c := &cluster{Sandbox: box, t: t}
 	c.create(manifests...)
 	return c
 }
@@ -199,32 +204,36 @@ func (c *cluster) output(args ...string) string {
 // process is a `berth run`.
 type process struct {
 	*exec.Cmd
-	c    *cluster
-	read sync.WaitGroup
-	mu   sync.Mutex
-	log  strings.Builder
+	c *cluster
+	// over is closed once the process has exited.
+	over      chan struct{}
+	signalled bool
+	mu        sync.Mutex
+	log       strings.Builder
 }
 
-// run starts berth, without leader election unless the flags ask for it.
+// run starts berth under its published role, without leader election unless the flags ask for it.
 func (c *cluster) run(flags ...string) *process {
 	c.t.Helper()
-	p := &process{c: c, Cmd: command(context.Background(),
-		append([]string{"run", "--kubeconfig", c.Kubeconfig, "--listen", "127.0.0.1:0", "--leader-elect=false"}, flags...)...)}
+	p := &process{c: c, over: make(chan struct{}), Cmd: command(context.Background(),
+		append([]string{"run", "--kubeconfig", c.install().kubeconfig, "--own-namespace", ownNamespace, "--listen", "127.0.0.1:0", "--leader-elect=false"}, flags...)...)}
 	stderr, err := p.StderrPipe()
 	c.must(err)
 	c.must(p.Start())
-	p.read.Go(func() {
+	go func() {
+		defer close(p.over)
 		for lines := bufio.NewScanner(stderr); lines.Scan(); {
 			p.mu.Lock()
 			p.log.WriteString(lines.Text() + "\n")
 			p.mu.Unlock()
 		}
 		_, _ = io.Copy(io.Discard, stderr)
-	})
+		_ = p.Wait()
+	}()
 	c.t.Cleanup(func() {
 		p.end(syscall.SIGKILL)
 		if log := p.logged(); c.t.Failed() || strings.Contains(log, "internal error") || strings.Contains(log, "DATA RACE") {
-			c.t.Errorf("berth said:\n%.8000s", log)
+			c.t.Errorf("berth said:\n%.8000s", log[max(0, strings.Index(log, "WARNING: DATA RACE")):])
 		}
 	})
 	return p
@@ -249,12 +258,28 @@ func (p *process) awaitLog(pattern string) (match string) {
 	return match
 }
 
+func (p *process) signal(signal syscall.Signal) {
+	p.signalled = true
+	_ = p.Process.Signal(signal)
+}
+
+func (p *process) ended() bool {
+	select {
+	case <-p.over:
+		return true
+	default:
+		return false
+	}
+}
+
+// wait returns the exit status.
+func (p *process) wait() int {
+	<-p.over
+	return p.ProcessState.ExitCode()
+}
+
 // end sends a signal, and returns the exit status.
 func (p *process) end(signal syscall.Signal) int {
-	if p.ProcessState == nil {
-		_ = p.Process.Signal(signal)
-		p.read.Wait()
-		_ = p.Wait()
-	}
-	return p.ProcessState.ExitCode()
+	p.signal(signal)
+	return p.wait()
 }
