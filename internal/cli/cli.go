@@ -60,7 +60,7 @@ func Root(outside map[string]fw.Factory) *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.AddCommand(planCommand(env), explainCommand(env), queuesCommand(env), simulateCommand(env), snapshotCommand(),
-		runCommand(env), extenderCommand(env), probeCommand(), crdsCommand())
+		runCommand(env), extenderCommand(env), probeCommand(), crdsCommand(), holdGPUCommand())
 	polish(root)
 	return root
 }
