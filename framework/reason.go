@@ -53,6 +53,16 @@ type Refusal struct {
 	ArrivalsHelp bool
 	// Wait, if set, becomes the pod's when nothing else keeps it off the node.
 	Wait *Wait
+	// Remedies, if set by a Filter, steers the search for victims. It lists the ways
+	// to end the refusal, each as gaps that must all be closed. An empty way comes
+	// last, and says that other victims may help too. It is valid until the node changes.
+	Remedies func() [][]Gap
+}
+
+// Gap is so much of something on a node that evictions must free, and what each pod holds of it.
+type Gap struct {
+	Amount int64
+	Held   map[*Pod]int64
 }
 
 // Sayf returns words that are only put together if someone reads them.

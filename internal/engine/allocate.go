@@ -94,14 +94,24 @@ func (e *Engine) placeStep(step *fw.Step) *fw.Wait {
 
 // commit makes a placed step, and the evictions for it, part of the plan.
 func (e *Engine) commit(step *fw.Step, evictions []Eviction) {
+	pods := inBindingOrder(step.Pods)
 	e.align(step, len(evictions) > 0)
 	e.takeClaims(step)
 	e.c.Commit()
-	e.result.Decisions = append(e.result.Decisions, Decision{Gang: step.Gang, Pods: step.Pods, Evictions: evictions})
+	e.result.Decisions = append(e.result.Decisions, Decision{Gang: step.Gang, Pods: pods, Evictions: evictions})
 	if e.reservations.release(step.Gang) {
 		e.wakeAll()
 		e.loosened = true
 	}
+}
+
+// inBindingOrder puts pods in the order in which they came to their nodes, if
+// they have zones: a kubelet picks those for each pod as it arrives.
+func inBindingOrder(pods []*fw.Pod) []*fw.Pod {
+	if uniform(pods) || !slices.ContainsFunc(pods, func(pod *fw.Pod) bool { return pod.Zones != nil }) {
+		return pods
+	}
+	return slices.SortedStableFunc(slices.Values(pods), func(a, b *fw.Pod) int { return slices.Index(a.Node.Pods, a) - slices.Index(b.Node.Pods, b) })
 }
 
 // align has all of a step wait if any of it must, or the minimum that it adds to.

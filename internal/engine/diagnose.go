@@ -272,7 +272,7 @@ func (a *attempt) refusal(pod *fw.Pod, node *fw.Node, exams examinations, report
 		return refusal
 	}
 	examined := exams.judge(&candidate{node: node})
-	if refusal != nil && examined != nil {
+	if refusal != nil && examined != nil && (examined.Wait == nil || examined.Wait.Reason != refusal.Wait.Reason) {
 		// No one rule alone keeps the pod off, so none gives it its reason.
 		return &fw.Refusal{Cause: refusal.Cause}
 	}

@@ -34,6 +34,8 @@ type phase struct {
 	offers map[offersKey]*offers
 	// searched says that at least one search has run.
 	searched bool
+	// remedied says that a filter has named gaps of its own, so a pod that asks for more may be the easier one.
+	remedied bool
 }
 
 // evictFor lets each gang that is still waiting claim room on one ground.
@@ -115,6 +117,7 @@ func (p *phase) claim(step *fw.Step) bool {
 	p.searched = true
 	s := newSearch(p, claim)
 	if s.run(); s.best == nil {
+		failure.exact = p.remedied
 		if failure.constraint == nil && s.mostSeated > 0 {
 			failure.count = min(failure.count, s.mostSeated+1)
 		}
@@ -215,6 +218,8 @@ type failure struct {
 	priority   int32
 	constraint *fw.Constraint
 	pinned     bool
+	// exact says that it tells nothing of other shapes.
+	exact bool
 }
 
 // failures lets a search skip the steps that are no easier than one that failed.
@@ -227,12 +232,12 @@ func (e *Engine) failureOf(step *fw.Step) failure {
 	if _, plain := e.signatureOf(step); !plain || !uniform(step.Pods) || e.reservations.of(gang) != nil {
 		return failure{}
 	}
-	return failure{step.Pods[0].Shape, len(step.Pods), gang.Priority, gang.Root.Topology, !gang.Preemptible}
+	return failure{step.Pods[0].Shape, len(step.Pods), gang.Priority, gang.Root.Topology, !gang.Preemptible, false}
 }
 
 func (f failure) noEasierThan(o failure) bool {
 	return f.count >= o.count && f.priority <= o.priority && (f.pinned || !o.pinned) &&
-		(o.constraint == nil || f.constraint == o.constraint) && f.shape.NoEasierThan(o.shape)
+		(o.constraint == nil || f.constraint == o.constraint) && (f.shape == o.shape || !o.exact && f.shape.NoEasierThan(o.shape))
 }
 
 func (fs failures) cover(f failure) bool {

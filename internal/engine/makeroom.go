@@ -94,6 +94,8 @@ type clearing struct {
 	pod     *fw.Pod
 	node    *fw.Node
 	victims []victim
+	// remedy is the way in which a filter's refusal is being ended, if any.
+	remedy []fw.Gap
 	// depth is how many units the scenario had before.
 	depth, steps int
 
@@ -111,7 +113,15 @@ func (c *clearing) find() bool {
 			return false
 		}
 	}
-	c.descend(0)
+	steps := c.steps
+	for _, c.remedy = range remediesOf(c.attempt.profile.refusal(c.pod.Shape, c.node)) {
+		if c.steps = steps; c.remedy != nil {
+			guess, _ := c.gaps().cheapest(c.victims)
+			c.attemptWith(guess)
+		}
+		c.descend(0)
+	}
+	c.remedy = nil
 	// Sharers free a GPU only together, which taking them in order would seldom do.
 	for gpu, held := range c.node.Soon.Shares {
 		if held > 0 && c.pod.Shape.WantsGPU() {
@@ -139,9 +149,25 @@ func (c *clearing) attemptWith(victims []victim) {
 	}
 }
 
+// gaps returns what the victims so far leave open.
+func (c *clearing) gaps() gaps {
+	open := c.e.gaps(c.pod.Shape, c.node)
+	for _, g := range c.remedy {
+		for _, v := range c.victims {
+			if !v.pod.State.Active() {
+				g.Amount -= g.Held[v.pod]
+			}
+		}
+		if g.Amount > 0 {
+			open = append(open, gap{Gap: g})
+		}
+	}
+	return open
+}
+
 // descend tries the sets that extend the present one by victims from index from on.
 func (c *clearing) descend(from int) {
-	names, gaps := c.e.gaps(c.pod.Shape, c.node)
+	gaps := c.gaps()
 	if len(gaps) == 0 {
 		// Something other than room is in the way, which is most often a single pod.
 		for _, v := range c.victims[from:] {
@@ -149,9 +175,9 @@ func (c *clearing) descend(from int) {
 		}
 	}
 	var previous *fw.Pod
-	for i := from; i < len(c.victims) && gaps.closedBy(names, c.victims[i:]); i++ {
+	for i := from; i < len(c.victims) && gaps.closedBy(c.victims[i:]); i++ {
 		v := c.victims[i]
-		if v.pod.State.Active() && holdsAny(v.pod, names) && (len(gaps) == 0 || !twins(previous, v.pod)) && c.extend(v, func() { c.descend(i + 1) }) {
+		if v.pod.State.Active() && gaps.narrowedBy(v.pod) && (len(gaps) == 0 || !c.twins(previous, v.pod)) && c.extend(v, func() { c.descend(i + 1) }) {
 			previous = v.pod
 		}
 	}
@@ -171,8 +197,9 @@ func (c *clearing) extend(v victim, further func()) (taken bool) {
 }
 
 // twins reports whether evicting one pod or the other frees the same room at the same harm.
-func twins(a, b *fw.Pod) bool {
+func (c *clearing) twins(a, b *fw.Pod) bool {
 	return a != nil && a.Shape == b.Shape && a.State == b.State && slices.Equal(a.GPUs, b.GPUs) &&
+		!slices.ContainsFunc(c.remedy, func(g fw.Gap) bool { return g.Held[a] != g.Held[b] }) &&
 		(a.Group == b.Group || len(a.Gang.Pods)+len(b.Gang.Pods) == 2 && a.Gang.Queue == b.Gang.Queue && a.Gang.Priority == b.Gang.Priority)
 }
 

@@ -104,48 +104,6 @@ func (o *offers) compare(a, b *offer) int {
 	return o.e.compareVictims(a.lead, b.lead)
 }
 
-// amounts is so much of each resource that a node lacks for a pod, in the order of its gaps.
-type amounts []int64
-
-// gaps returns what a node lacks. GPUs are counted as Share, whole or not, so
-// closing the gaps is necessary and need not be enough.
-func (e *Engine) gaps(shape *fw.Shape, node *fw.Node) (names []string, gaps amounts) {
-	for s := range e.shortfalls(shape, node) {
-		gap := s.want - s.free
-		if s.resource == fw.GPU || s.resource == sharedGPU {
-			s.resource, gap = sharedGPU, max(1, shape.GPUShare(node.GPUMemoryMiB)-node.FreeGPU(&node.Soon))
-		}
-		names, gaps = append(names, s.resource), append(gaps, gap)
-	}
-	return names, gaps
-}
-
-func holding(pod *fw.Pod, resource string) int64 {
-	if resource == sharedGPU {
-		return pod.Shape.GPUShare(pod.Node.GPUMemoryMiB)
-	}
-	return pod.Shape.Requests.Get(resource)
-}
-
-func holdsAny(pod *fw.Pod, resources []string) bool {
-	return len(resources) == 0 || slices.ContainsFunc(resources, func(name string) bool { return holding(pod, name) > 0 })
-}
-
-// closedBy reports whether the victims hold enough to close every gap.
-func (gaps amounts) closedBy(names []string, victims []victim) bool {
-	for i, gap := range gaps {
-		for _, v := range victims {
-			if gap > 0 && v.pod.State.Active() {
-				gap -= holding(v.pod, names[i])
-			}
-		}
-		if gap > 0 {
-			return false
-		}
-	}
-	return true
-}
-
 // victimsOn returns the node's pods that may be evicted, in order.
 func (s *search) victimsOn(node *fw.Node, wanted func(*fw.Pod) bool) (victims []victim) {
 	for _, pod := range node.Pods {
@@ -184,35 +142,19 @@ func (s *search) estimate(shape *fw.Shape, node *fw.Node) *offer {
 	if node.Object == nil || !slices.ContainsFunc(node.Pods, s.inScope) {
 		return o
 	}
-	if refusal := s.e.profileOf(s.step.Gang).refusal(shape, node); refusal != nil && refusal.Lasting {
+	refusal := s.e.profileOf(s.step.Gang).refusal(shape, node)
+	if refusal != nil && refusal.Lasting {
 		return o
 	}
-	names, gaps := s.e.gaps(shape, node)
-	victims := s.victimsOn(node, func(pod *fw.Pod) bool { return holdsAny(pod, names) })
-	if len(victims) == 0 || !gaps.closedBy(names, victims) {
-		return o
-	}
-	// Take victims in order until they do, and let off those that the later ones made spare.
-	n := 1
-	for !gaps.closedBy(names, victims[:n]) {
-		n++
-	}
-	chosen := slices.Clone(victims[:n])
-	for i := n - 2; i >= 0; i-- {
-		v := chosen[i]
-		if chosen = slices.Delete(chosen, i, i+1); !gaps.closedBy(names, chosen) {
-			chosen = slices.Insert(chosen, i, v)
+	s.remedied = s.remedied || refusal != nil && refusal.Remedies != nil
+	lacks := s.e.gaps(shape, node)
+	for _, remedy := range remediesOf(refusal) {
+		if remedy == nil && o.lead != nil {
+			break // Its estimate would leave out what the filter wants.
 		}
-	}
-	o.lead, o.harm = chosen[0].pod, noHarm
-	for i, v := range chosen {
-		if v.with == nil || !slices.ContainsFunc(chosen[:i], func(earlier victim) bool { return earlier.with == v.with }) {
-			o.harm = o.harm.plus(v.harm)
-		}
-	}
-	for i, v := range victims {
-		if v.harm.compare(o.harm) < 0 && gaps.closedBy(names, victims[i:i+1]) {
-			o.lead, o.harm = v.pod, v.harm
+		gaps := lacks.with(remedy)
+		if chosen, h := gaps.cheapest(s.victimsOn(node, gaps.narrowedBy)); chosen != nil && (o.lead == nil || h.compare(o.harm) < 0) {
+			o.lead, o.harm = chosen[0].pod, h
 		}
 	}
 	return o

@@ -198,7 +198,9 @@ func (p *Policy) Filter(shape *fw.Shape, node *fw.Node) *fw.Refusal {
 	case ever:
 		return passing
 	}
-	return refuse(node, p.walk.describe())
+	refusal := refuse(node, p.walk.describe())
+	refusal.Remedies = func() [][]fw.Gap { return p.remedies(shape, node) }
+	return refusal
 }
 
 // PickZones implements framework.ZonePicker.

@@ -1,0 +1,57 @@
+package numa
+
+import (
+	"slices"
+
+	fw "github.com/berth-scheduler/berth/framework"
+)
+
+// maxRemedies is the most sets of one size that 8 zones have.
+const maxRemedies = 70
+
+// remedies lists, for each set of zones that the refused unit may pick, what that set lacks.
+func (p *Policy) remedies(shape *fw.Shape, node *fw.Node) (ways [][]fw.Gap) {
+	s, w := p.siteOf(node), &p.walk
+	w.run(s.topology, s.soon, shape, s.rule)
+	k := w.span(s.rule)
+	if k == 0 {
+		return nil
+	}
+	if s.countSets(k) > maxRemedies {
+		return [][]fw.Gap{nil}
+	}
+	for zones := range s.sets(k) {
+		if zones&w.pinned != w.pinned {
+			continue
+		}
+		var gaps []fw.Gap
+		for r, want := range w.want {
+			if lacks := want - zones.sum(s.row(w.room, r)); lacks > 0 {
+				gaps = append(gaps, fw.Gap{Amount: lacks, Held: s.holders(node, zones, s.resources[r])})
+			}
+		}
+		ways = append(ways, gaps)
+	}
+	// An eviction may also send an earlier container to another zone.
+	if len(w.picks) > 0 {
+		ways = append(ways, nil)
+	}
+	return ways
+}
+
+// holders returns what each pod would give back of a resource in some zones.
+func (s *site) holders(node *fw.Node, zones set, resource string) map[*fw.Pod]int64 {
+	held := map[*fw.Pod]int64{}
+	for _, pod := range node.Pods {
+		draws := pod.Zones
+		if isBound(pod.State) {
+			draws = s.held[pod].draws
+		}
+		for i := range draws {
+			if zone, known := slices.BinarySearch(s.ids, draws[i].Zone); known && zones&(1<<zone) != 0 {
+				held[pod] = fw.AddCapped(held[pod], draws[i].Amount.Get(resource))
+			}
+		}
+	}
+	return held
+}
