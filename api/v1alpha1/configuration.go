@@ -11,20 +11,25 @@ type Configuration struct {
 
 	// Policies are cluster-wide policies beyond those that always hold.
 	Policies []Policy `json:"policies,omitempty"`
-	Batch    Batch    `json:"batch,omitzero"`
+	// Batch holds the settings of queues, gangs and eviction.
+	Batch Batch `json:"batch,omitzero"`
 	// Profiles add to the built-in ones, or replace those of the same name.
 	Profiles []Profile `json:"profiles,omitempty"`
 }
 
 // Policy names a policy and holds its arguments.
 type Policy struct {
-	Name string               `json:"name"`
+	// Name is the policy's, such as PowerAware.
+	Name string `json:"name"`
+	// Args holds the arguments of that policy.
 	Args runtime.RawExtension `json:"args,omitzero"`
 }
 
 // Profile is a way to order the nodes that fit a pod.
 type Profile struct {
-	Name     string           `json:"name"`
+	// Name is what --profile and the label berth.scheduler/profile choose it by.
+	Name string `json:"name"`
+	// Policies score each node, and their weighted scores are added.
 	Policies []WeightedPolicy `json:"policies"`
 }
 

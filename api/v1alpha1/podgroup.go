@@ -25,7 +25,9 @@ type PodGroup struct {
 //
 // +kubebuilder:validation:XValidation:rule="!(has(self.minMember) && has(self.minSubGroup))",message="minMember and minSubGroup exclude each other"
 type PodGroupSpec struct {
-	Queue             string `json:"queue,omitempty"`
+	// Queue names the gang's queue.
+	Queue string `json:"queue,omitempty"`
+	// PriorityClassName gives the gang's priority. The default is its pods' highest.
 	PriorityClassName string `json:"priorityClassName,omitempty"`
 	// MinMember is how many pods start together; 0 is no gang. The default is 1. Subgroups replace it.
 	// +kubebuilder:validation:Minimum=0
@@ -33,10 +35,12 @@ type PodGroupSpec struct {
 	// MinSubGroup is how many top-level subgroups must reach their minimum. The default is all.
 	// +kubebuilder:validation:Minimum=0
 	MinSubGroup *int32 `json:"minSubGroup,omitempty"`
+	// SubGroups divide the gang into a tree of parts.
 	// +listType=map
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=4096
-	SubGroups          []SubGroup         `json:"subGroups,omitempty"`
+	SubGroups []SubGroup `json:"subGroups,omitempty"`
+	// TopologyConstraint keeps the whole gang together.
 	TopologyConstraint TopologyConstraint `json:"topologyConstraint,omitzero"`
 	// Preemptibility overrides the rule that a priority below 100 is preemptible.
 	// +kubebuilder:validation:Enum=preemptible;non-preemptible
@@ -60,40 +64,54 @@ type PodGroupSpec struct {
 //
 // +kubebuilder:validation:XValidation:rule="!(has(self.minMember) && has(self.minSubGroup))",message="minMember and minSubGroup exclude each other"
 type SubGroup struct {
+	// Name is unique in the gang.
 	// +kubebuilder:validation:MinLength=1
-	Name   string `json:"name"`
+	Name string `json:"name"`
+	// Parent names the subgroup above. Without it the subgroup is top-level.
 	Parent string `json:"parent,omitempty"`
 	// MinMember is how many pods a leaf needs. The default is 0.
 	// +kubebuilder:validation:Minimum=0
 	MinMember *int32 `json:"minMember,omitempty"`
 	// MinSubGroup is how many direct children must reach their minimum. The default is all.
 	// +kubebuilder:validation:Minimum=0
-	MinSubGroup        *int32             `json:"minSubGroup,omitempty"`
+	MinSubGroup *int32 `json:"minSubGroup,omitempty"`
+	// TopologyConstraint applies inside the parent's domain.
 	TopologyConstraint TopologyConstraint `json:"topologyConstraint,omitzero"`
 }
 
 // TopologyConstraint keeps pods together. A level is named by its label or alias.
 type TopologyConstraint struct {
-	Topology               string `json:"topology,omitempty"`
-	RequiredTopologyLevel  string `json:"requiredTopologyLevel,omitempty"`
+	// Topology names a Topology.
+	Topology string `json:"topology,omitempty"`
+	// RequiredTopologyLevel is the level at which all pods must share a domain.
+	RequiredTopologyLevel string `json:"requiredTopologyLevel,omitempty"`
+	// PreferredTopologyLevel is the level at which they span as few domains as they can.
 	PreferredTopologyLevel string `json:"preferredTopologyLevel,omitempty"`
 }
 
 // PodGroupStatus says whether the gang runs and what it holds.
 type PodGroupStatus struct {
+	// Conditions has Scheduled, which is true while the gang has its minimum.
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// SchedulingConditions holds one entry while pods of the gang wait.
 	SchedulingConditions []SchedulingCondition `json:"schedulingConditions,omitempty"`
-	ResourcesStatus      ResourcesStatus       `json:"resourcesStatus,omitzero"`
+	// ResourcesStatus is what the gang holds and wants.
+	ResourcesStatus ResourcesStatus `json:"resourcesStatus,omitzero"`
 }
 
 // SchedulingCondition says why pods of a gang wait.
 type SchedulingCondition struct {
-	Type               string      `json:"type,omitempty"`
-	NodePool           string      `json:"nodePool,omitempty"`
-	Status             string      `json:"status,omitempty"`
-	Reason             string      `json:"reason,omitempty"`
-	Message            string      `json:"message,omitempty"`
+	// Type is UnschedulableOnNodePool, as KAI Scheduler's tools expect.
+	Type string `json:"type,omitempty"`
+	// NodePool is there for KAI Scheduler's tools.
+	NodePool string `json:"nodePool,omitempty"`
+	// Status is "True".
+	Status string `json:"status,omitempty"`
+	// Reason is berth's reason, such as OverLimit.
+	Reason string `json:"reason,omitempty"`
+	// Message gives the reason with its numbers.
+	Message string `json:"message,omitempty"`
+	// LastTransitionTime is when the condition was set.
 	LastTransitionTime metav1.Time `json:"lastTransitionTime,omitzero"`
 }
 

@@ -29,6 +29,7 @@ type Queue struct {
 
 // QueueSpec is what a queue is promised and allowed.
 type QueueSpec struct {
+	// DisplayName is for people; berth ignores it.
 	DisplayName string `json:"displayName,omitempty"`
 	// ParentQueue names the queue above this one. Without it the queue is top-level.
 	// +kubebuilder:validation:MaxLength=253
@@ -46,6 +47,7 @@ type QueueSpec struct {
 	// NamespaceSelector says which namespaces may use the queue and those below it. The default is all.
 	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
 
+	// Resources holds the quota, limit and weight for each resource.
 	Resources QueueResources `json:"resources,omitzero"`
 }
 
@@ -76,15 +78,19 @@ type QueueResource struct {
 
 // QueueStatus describes the queue and all below it.
 type QueueStatus struct {
-	ChildQueues []string           `json:"childQueues,omitempty"`
-	Conditions  []metav1.Condition `json:"conditions,omitempty"`
+	// ChildQueues names the queues directly below.
+	ChildQueues []string `json:"childQueues,omitempty"`
+	// Conditions has Ready, which is false while no pod can use the queue.
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
 	ResourcesStatus `json:",inline"`
 }
 
 // ResourcesStatus is what a queue or a gang holds and wants.
 type ResourcesStatus struct {
-	Allocated               corev1.ResourceList `json:"allocated,omitempty"`
+	// Allocated counts the pods that are placed or run.
+	Allocated corev1.ResourceList `json:"allocated,omitempty"`
+	// AllocatedNonPreemptible counts those of them that cannot be evicted.
 	AllocatedNonPreemptible corev1.ResourceList `json:"allocatedNonPreemptible,omitempty"`
 	// Requested counts running and waiting pods.
 	Requested corev1.ResourceList `json:"requested,omitempty"`

@@ -28,6 +28,7 @@ type TopologySpec struct {
 
 // TopologyLevel is one level, such as a zone or a rack.
 type TopologyLevel struct {
+	// NodeLabel is the label whose value the nodes of a domain share.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=317
 	NodeLabel string `json:"nodeLabel"`

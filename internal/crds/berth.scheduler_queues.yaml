@@ -68,6 +68,7 @@ spec:
             description: QueueSpec is what a queue is promised and allowed.
             properties:
               displayName:
+                description: DisplayName is for people; berth ignores it.
                 type: string
               namespaceSelector:
                 description: NamespaceSelector says which namespaces may use the queue
@@ -137,7 +138,8 @@ spec:
                 pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                 type: string
               resources:
-                description: QueueResources holds a queue's terms for each resource.
+                description: Resources holds the quota, limit and weight for each
+                  resource.
                 properties:
                   cpu:
                     description: CPU is counted in millicores. Without this block
@@ -225,7 +227,7 @@ spec:
                   - type: string
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                   x-kubernetes-int-or-string: true
-                description: ResourceList is a set of (resource name, quantity) pairs.
+                description: Allocated counts the pods that are placed or run.
                 type: object
               allocatedNonPreemptible:
                 additionalProperties:
@@ -234,13 +236,17 @@ spec:
                   - type: string
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                   x-kubernetes-int-or-string: true
-                description: ResourceList is a set of (resource name, quantity) pairs.
+                description: AllocatedNonPreemptible counts those of them that cannot
+                  be evicted.
                 type: object
               childQueues:
+                description: ChildQueues names the queues directly below.
                 items:
                   type: string
                 type: array
               conditions:
+                description: Conditions has Ready, which is false while no pod can
+                  use the queue.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

@@ -62,6 +62,8 @@ spec:
                         for the level.
                       type: string
                     nodeLabel:
+                      description: NodeLabel is the label whose value the nodes of
+                        a domain share.
                       maxLength: 317
                       minLength: 1
                       type: string
