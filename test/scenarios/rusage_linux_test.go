@@ -1,0 +1,8 @@
+package scenarios
+
+import (
+	"os"
+	"syscall"
+)
+
+func peakMemory(state *os.ProcessState) int64 { return state.SysUsage().(*syscall.Rusage).Maxrss << 10 }
