@@ -74,7 +74,7 @@ type duties struct {
 }
 
 func newDuties(r *runner) duties {
-	all := slices.Concat([]duty{claimsDuty{r.Upstream}, newGPUKeeper(r)}, loadDuties(r), edgeDuties(r))
+	all := slices.Concat([]duty{claimsDuty{r.Upstream}, newGPUKeeper(r)}, volcanoDuties(r), loadDuties(r), edgeDuties(r))
 	return duties{
 		backgrounds: those[background](all), objectFollowers: those[objectFollower](all), cycleFollowers: those[cycleFollower](all),
 		preparers: those[preparer](all), bindFollowers: those[bindFollower](all),

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/objects"
 	"github.com/berth-scheduler/berth/internal/web"
@@ -53,8 +54,8 @@ func victimOf(now time.Time, d engine.Decision, ev engine.Eviction) victim {
 	pod := ev.Pod
 	v := victim{pod, metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}, evictionNote(d, ev),
 		web.Eviction{At: now, Pod: pod.Key(), Node: pod.Node.Name, Reason: ev.Action, For: d.Claimant()}}
-	if ev.StandIn != nil {
-		v.record.To = ev.StandIn.Node.Name
+	if to := ev.Destination(); to != nil {
+		v.record.To = to.Name
 	}
 	return v
 }
@@ -93,8 +94,21 @@ func evictionNote(d engine.Decision, ev engine.Eviction) string {
 	switch ev.Action {
 	case fw.StaleGang:
 		return fmt.Sprintf("StaleGang: gang %s ran below its minimum of %d for longer than its grace period", d.Gang.Key(), d.Gang.Root.Minimum())
+	case fw.Failover:
+		why := "its node is outside its latency bound"
+		if cluster.Lost(ev.Pod) {
+			why = "its node has failed"
+		}
+		if to := ev.Destination(); to != nil {
+			return fmt.Sprintf("Failover: %s, and room is held on %s for its successor", why, to.Name)
+		}
+		return "Failover: " + why
 	case fw.Reoptimize:
-		return fmt.Sprintf("Reoptimize: moved to %s, where room is held for its successor, to save power", ev.StandIn.Node.Name)
+		gain := "save power"
+		if ev.Pod.Bounds != nil {
+			gain = "hold less room for backups"
+		}
+		return fmt.Sprintf("Reoptimize: moved to %s, where room is held for its successor, to %s", ev.StandIn.Node.Name, gain)
 	case fw.Consolidate:
 		return fmt.Sprintf("Consolidate: moved to %s, where room is held for its successor, so that %s fits", ev.StandIn.Node.Name, d.Claimant())
 	case fw.Reclaim:

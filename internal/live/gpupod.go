@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/ingest"
 )
 
 // GPUOptions say how to run the pods that reserve shared GPUs.
@@ -24,12 +24,8 @@ type GPUOptions struct {
 	RuntimeClass, PriorityClass, ServiceAccount string
 }
 
-// How KAI Scheduler marks its reservation pods, and their sharers.
-const (
-	kaiReservations     = "kai-resource-reservation"
-	labelKAIGroup       = "runai-gpu-group"
-	annotationKAIDevice = "run.ai/reserve_for_gpu_index"
-)
+// annotationKAIDevice is where KAI Scheduler's reservation pods report their device.
+const annotationKAIDevice = "run.ai/reserve_for_gpu_index"
 
 // annotationProblem exists only in the cache. It says why a reservation pod is of no use.
 const annotationProblem = v1alpha1.Group + "/reservation-problem"
@@ -81,7 +77,7 @@ var deviceName = regexp.MustCompile(`^([0-9]{1,3}|(GPU|MIG)-[-/0-9A-Za-z]{1,100}
 
 // noteDevice moves what a reservation pod reports into annotations that the cache keeps.
 func noteDevice(pod *corev1.Pod) {
-	if pod.Labels[v1alpha1.LabelGPUReservation] == "" && pod.Namespace != kaiReservations {
+	if pod.Labels[v1alpha1.LabelGPUReservation] == "" && pod.Namespace != ingest.KAIReservations {
 		return
 	}
 	device, problem := pod.Annotations[annotationKAIDevice], ""
@@ -101,15 +97,4 @@ func noteDevice(pod *corev1.Pod) {
 		device, problem = "", fmt.Sprintf("it has ended: %s %.200s", cmp.Or(pod.Status.Reason, string(phase)), pod.Status.Message)
 	}
 	pod.Annotations = map[string]string{v1alpha1.AnnotationVisibleDevices: device, annotationProblem: problem}
-}
-
-// kaiGroups returns the names that KAI Scheduler gave the GPUs of a sharer, in the order of its slots.
-func kaiGroups(labels map[string]string) (groups []string) {
-	for key, value := range labels {
-		if key == labelKAIGroup || strings.HasPrefix(key, labelKAIGroup+"/") {
-			groups = append(groups, value)
-		}
-	}
-	slices.Sort(groups)
-	return slices.Compact(groups)
 }

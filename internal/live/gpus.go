@@ -74,14 +74,14 @@ func (k *gpuKeeper) touch(name string) *gpuNode {
 
 func (k *gpuKeeper) objectChanged(o objects.Object, deleted bool) {
 	pod, is := o.Object.(*ingest.Pod)
-	if !is || pod.Node == "" || pod.Namespace != k.options.Namespace && pod.Namespace != kaiReservations {
+	if !is || pod.Node == "" || pod.Namespace != k.options.Namespace && pod.Namespace != ingest.KAIReservations {
 		return
 	}
 	slot, err := strconv.Atoi(pod.Labels[v1alpha1.LabelGPUReservation])
-	group := pod.Labels[labelKAIGroup]
+	group := pod.Labels[ingest.LabelKAIGPUGroup]
 	var n *gpuNode
 	switch {
-	case pod.Namespace == kaiReservations && group != "":
+	case pod.Namespace == ingest.KAIReservations && group != "":
 		n = k.touch(pod.Node)
 		track(n.groups, group, pod, deleted)
 	case pod.Namespace == k.options.Namespace && err == nil && slot >= 0 && pod.Name == reservationName(pod.Node, slot):
@@ -100,7 +100,7 @@ func track[K comparable](all map[K]*reservation, key K, pod *ingest.Pod, deleted
 	}
 	r := all[key]
 	if r == nil || r.uid != pod.UID {
-		r = &reservation{uid: pod.UID, name: pod.Name, group: pod.Labels[labelKAIGroup]}
+		r = &reservation{uid: pod.UID, name: pod.Name, group: pod.Labels[ingest.LabelKAIGPUGroup]}
 		all[key] = r
 	}
 	// The report is missing for a moment when a node restarts.
@@ -184,7 +184,7 @@ func (n *gpuNode) adopted(node *fw.Node) map[int]*reservation {
 	}
 	bySlot := map[int]*reservation{}
 	for _, pod := range node.Pods {
-		groups, devices := kaiGroups(pod.Labels), strings.Split(pod.Annotations[v1alpha1.AnnotationVisibleDevices], ",")
+		groups, devices := ingest.KAIGroups(pod.Labels), strings.Split(pod.Annotations[v1alpha1.AnnotationVisibleDevices], ",")
 		for i, slot := range pod.GPUs {
 			for group, r := range n.groups {
 				if devices[0] == "" && len(groups) == len(pod.GPUs) && groups[i] == group || i < len(devices) && devices[i] != "" && devices[i] == r.device {
@@ -222,7 +222,7 @@ func (k *gpuKeeper) retire(now time.Time, n *gpuNode, node *fw.Node, adopted map
 		}
 	}
 	if crowded && len(foreign) > 0 && len(n.waiters) > 0 {
-		k.Cluster.Warn("Pod/"+kaiReservations+"/"+slices.Min(foreign), "it holds a GPU that has no sharer, and a pod waits until it is deleted")
+		k.Cluster.Warn("Pod/"+ingest.KAIReservations+"/"+slices.Min(foreign), "it holds a GPU that has no sharer, and a pod waits until it is deleted")
 	}
 	return crowded
 }
@@ -365,7 +365,7 @@ func (w *gpuWaiter) label(ctx context.Context, member bool) error {
 	}
 	patch.Metadata.UID, patch.Metadata.Labels = w.meta.UID, map[string]*string{}
 	for _, group := range w.groups {
-		key := labelKAIGroup
+		key := ingest.LabelKAIGPUGroup
 		if len(w.slots) > 1 {
 			key += "/" + group
 		}

@@ -130,6 +130,8 @@ func (w *watches) discover(ctx context.Context) error {
 func (w *watches) newInformer(kind *objects.Kind, version string) (cache.SharedIndexInformer, error) {
 	resource := kind.At(version)
 	switch {
+	case kind == objects.Pod:
+		return w.newPodInformer(), nil
 	case kind.Custom:
 		return dynamicinformer.NewFilteredDynamicInformer(w.dynamic, resource, metav1.NamespaceAll, 0, nil, nil).Informer(), nil
 	case kind.IsWorkload():
@@ -272,6 +274,8 @@ func compactOrSetAside(kind *objects.Kind, item any) (kept any, err error) {
 // Volumes and claims stay whole, as berth updates them.
 func compact(kind *objects.Kind, item any) (any, error) {
 	switch v := item.(type) {
+	case *compacted:
+		return v.Object, nil
 	case *corev1.Pod:
 		noteDevice(v)
 		return ingest.ReadPod(v), nil
@@ -288,7 +292,10 @@ func compact(kind *objects.Kind, item any) (any, error) {
 		if err != nil {
 			o.Object = &objects.Broken{ObjectMeta: objects.SlimMeta(v), Problem: err.Error()}
 		}
-		return objects.Scrub(o).Object, nil
+		if o = objects.Scrub(o); kind == objects.VolcanoPodGroup {
+			noteVolcanoPhase(v, o.Object)
+		}
+		return o.Object, nil
 	case metav1.Object:
 		v.SetManagedFields(nil)
 	}
