@@ -146,7 +146,7 @@ func (s *search) aimAt(d int) {
 		if len(p.Backups) > 0 {
 			choices = min(choices, len(p.Backups))
 		}
-		p.ease = float64(choices+len(p.Backups)) / float64(p.Need[d]+1)
+		p.ease = float64(choices+len(p.Backups)) / float64(max(p.Need[d], p.Spare[d])+1)
 	}
 }
 
