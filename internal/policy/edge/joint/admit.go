@@ -5,14 +5,19 @@ import (
 	"slices"
 )
 
-// rounds is how many sets of sizes rebuild tries. Those that look equally good differ in how well they fill.
-const rounds = 8
+// rebuild tries at least fewestRounds sets of sizes, and more if each still has roundSteps for each pod and node.
+// Sets that look equally good differ in how well they fill.
+const (
+	fewestRounds = 8
+	roundSteps   = 300
+)
 
 // rebuild seats the pods afresh, sizes first: it reserves placeholders that ought to do, and then fills them.
 // It keeps the best of several rounds, if that beats the seating that it began with.
 func (s *search) rebuild(lead int, steps int64) {
 	end := s.work + steps
 	var z *sizing
+	rounds := max(fewestRounds, steps/int64(roundSteps*len(s.pods)*len(s.region)))
 	for round := int64(0); round < rounds && s.before(end); round++ {
 		best, share := s.snapshot(), (end-s.work)/(rounds-round)
 		s.aimAt(lead)

@@ -204,6 +204,31 @@ func fitsWithoutLaterPods(p Problem, seats []Seat, i int) bool {
 	return false
 }
 
+// Each of 6 sites of 9 nodes has a placeholder of 4000 planted, which each other node fills exactly.
+// Some pods may use the next site too. Requests are no powers of two, and nodes have a tenth to spare.
+func TestPlantedSizesAreFound(t *testing.T) {
+	const sites, nodes, size = 6, 9, 4000
+	r := rand.New(rand.NewPCG(7, 0))
+	var p Problem
+	var all []int
+	for i := range sites * nodes {
+		p.Free, all = append(p.Free, Vector{size * 11 / 10, 1 << 20, 110}), append(all, i)
+	}
+	for i := range sites * nodes {
+		for left := int64(size * min(1, i%nodes)); left > 0; {
+			need := Vector{min(left, 100*(1+r.Int64N(25))), 100, 1}
+			radius := all[i/nodes*nodes : min(len(all), (i/nodes+1+count(r.IntN(4) == 0))*nodes)]
+			p.Pods = append(p.Pods, Pod{Need: need, Spare: need, Hosts: radius, Backups: radius, Start: nowhere})
+			left -= need[memory]
+		}
+	}
+	r.Shuffle(len(p.Pods), func(i, j int) { p.Pods[i], p.Pods[j] = p.Pods[j], p.Pods[i] })
+	got, err := judge(p, Solve(p, Options{Effort: 1}))
+	if err != nil || slices.Contains(got.unserved, 1) || got.memory > sites*size {
+		t.Errorf("got %d for %d planted, with the pods %v unserved, %v", got.memory, sites*size, got.unserved, err)
+	}
+}
+
 func TestRunningPodsStayOnAnOverfullNode(t *testing.T) {
 	all, need := []int{0, 1, 2}, Vector{2, 1, 1}
 	running := Pod{Need: need, Spare: need, Hosts: all, Backups: all, Start: Seat{0, 0}}

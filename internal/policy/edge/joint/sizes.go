@@ -9,9 +9,6 @@ import (
 // shortfallPrice is what a demand's shortfall costs, against the placeholder that would end it.
 const shortfallPrice = 3
 
-// crowding makes a placeholder dearer as it fills its node, which can then host fewer pods.
-const crowding = 0.1
-
 // sizing is a size for each placeholder of the region, by position, and how far these meet the demands.
 type sizing struct {
 	demands []demand
@@ -27,6 +24,7 @@ type sizing struct {
 
 type place struct {
 	size, least, most int64
+	price             float64 // about 1, and new for each plan so that plans differ
 	shares            []share
 }
 
@@ -63,6 +61,9 @@ func (s *search) newSizing(pods []*pod, steps int64) *sizing {
 // plan goes on with the search for some steps, and returns the best sizes that it met on the way.
 func (z *sizing) plan(steps int64) []int64 {
 	sizes, least := make([]int64, len(z.places)), math.Inf(1)
+	for i := range z.places {
+		z.places[i].price = 1 + z.random.Float64()/20
+	}
 	for end := *z.work + steps; *z.work < end; z.reweigh() {
 		for range 2 * (len(z.demands) + 8) {
 			if z.step(); z.cost < least {
@@ -160,7 +161,7 @@ func (z *sizing) set(position int, size int64) float64 {
 		z.open[i] = z.open[len(z.open)-1]
 		z.open = z.open[:len(z.open)-1]
 	}
-	growth := float64(size-at.size) * (1 + crowding*float64(size+at.size)/float64(at.most+1))
+	growth := float64(size-at.size) * at.price
 	at.size = size
 	z.cost += growth + shortfallPrice*float64(shortfall)
 	return growth + weighted
