@@ -17,7 +17,11 @@ type EdgeOptions struct {
 }
 
 // edgeDuties keep placeholders, collect latencies and re-optimise.
-func edgeDuties(r *runner) (all []duty) {
+func edgeDuties(r *runner) []duty {
+	all := []duty{newPlaceholders(r)}
+	if r.options.Edge.ReoptimizeEvery > 0 {
+		all = append(all, &reoptimizer{runner: r})
+	}
 	if r.options.Edge.Goldpinger != nil {
 		all = append(all, goldpingerDuty{r})
 	}
