@@ -37,7 +37,8 @@ func probeCommand() *cobra.Command {
 	flags := cmd.Flags()
 	f.register(flags)
 	flags.StringVar(&f.probe.Node, "node", "", "the `name` of the node that this probe runs on")
-	flags.StringVar(&f.probe.Namespace, "namespace", "", "the `namespace` of the probes' pods (default: the pod's own, else berth-system)")
+	namespace := flags.Lookup("namespace")
+	namespace.Hidden, namespace.Usage = false, "the `namespace` of the probes' pods (default: the pod's own, else berth-system)"
 	flags.StringVar(&f.probe.Peers, "peers", "app.kubernetes.io/name=berth-probe", "the label `selector` of the probes' pods")
 	flags.StringVar(&f.listen, "listen", ":7947", "the `address` that peers connect to; they are called on their port named probe, else on this port")
 	flags.Var(interval{&f.probe.Interval, false}, "interval", "how often each peer is timed")
@@ -57,7 +58,7 @@ func (f *probeFlags) run(cmd *cobra.Command) error {
 	if _, _, err := net.SplitHostPort(f.listen); err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
-	p.Namespace = cmp.Or(p.Namespace, ownNamespace(), "berth-system")
+	p.Namespace = cmp.Or(f.overrides.Context.Namespace, ownNamespace(), "berth-system")
 	p.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 	klog.SetSlogLogger(p.Log)
 	config, err := f.restConfig()

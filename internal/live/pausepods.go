@@ -73,7 +73,9 @@ func (o *pauseOrder) annotation() string {
 }
 
 func (o *pauseOrder) resources() corev1.ResourceRequirements {
-	r := corev1.ResourceRequirements{Requests: corev1.ResourceList{}, Limits: corev1.ResourceList{}}
+	// A resize cannot remove a request, but it can make it zero.
+	r := corev1.ResourceRequirements{Limits: corev1.ResourceList{},
+		Requests: corev1.ResourceList{corev1.ResourceCPU: {}, corev1.ResourceMemory: {}}}
 	for text, amount := range o.size.All {
 		switch name := corev1.ResourceName(text); name {
 		case corev1.ResourcePods:
@@ -96,7 +98,7 @@ type writeOutcome struct {
 	oversize bool
 	// rejected is why that pod had failed, if it had.
 	rejected string
-	version  string
+	uid      types.UID
 }
 
 // passing reports whether the error may well be gone at the next try.
@@ -161,14 +163,16 @@ func (w *pausePods) write(ctx context.Context, order pauseOrder) (o writeOutcome
 		pod, o.err = w.client.Patch(ctx, pod.Name, types.MergePatchType, annotationPatch(pod.UID, v1alpha1.AnnotationCovers, covers), metav1.PatchOptions{})
 	}
 	if o.err == nil {
-		o.version = pod.ResourceVersion
+		o.uid = pod.UID
 	}
 	return o
 }
 
-// exceeds reports whether a pod takes more than wanted, by its spec or by what its kubelet last reported.
+// exceeds reports whether a pause pod takes more than wanted, by its spec or by what its kubelet last reported.
 func exceeds(pod *corev1.Pod, wanted corev1.ResourceList) bool {
-	for name, amount := range resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}) {
+	// A sidecar that a webhook has added would never shrink.
+	bare := &corev1.Pod{Spec: corev1.PodSpec{Containers: pod.Spec.Containers[:1]}, Status: pod.Status}
+	for name, amount := range resourcehelper.PodRequests(bare, resourcehelper.PodResourcesOptions{UseStatusResources: true}) {
 		if amount.Cmp(wanted[name]) > 0 {
 			return true
 		}

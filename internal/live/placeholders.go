@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
@@ -52,8 +54,9 @@ type site struct {
 	waiting []*gate
 	// strays are the names of further placeholders on the node.
 	strays []string
-	// version is the resourceVersion that the last write left.
-	version  string
+	// uid is that of the pod that the last write left, and ended are those seen to end since.
+	uid      types.UID
+	ended    []types.UID
 	failures int
 	retryAt  time.Time
 	// refusal is the outcome of the last write, if that failed in a way that a retry will hardly mend.
@@ -81,15 +84,17 @@ func (p *placeholders) objectChanged(o objects.Object, deleted bool) {
 		return
 	}
 	switch s := p.sites[pod.Node]; {
-	case deleted && s == nil:
-	case deleted:
-		s.stale = true
-	case pod.Name != p.pods.nameOn(pod.Node):
+	case pod.Name != p.pods.nameOn(pod.Node) && !deleted:
 		if s = p.outdate(pod.Node); !slices.Contains(s.strays, pod.Name) {
 			s.strays = append(s.strays, pod.Name)
 		}
-	case s == nil || s.version != pod.ResourceVersion:
+	case s == nil && !deleted:
 		p.outdate(pod.Node)
+	case s == nil || !deleted && pod.DeletionTimestamp == nil && pod.FailedWith == "":
+	case s.busy:
+		s.ended = append(s.ended, pod.UID)
+	case s.uid == pod.UID:
+		s.stale = true
 	}
 }
 
@@ -219,7 +224,8 @@ func (p *placeholders) orderFor(node string, placeholder *cluster.Placeholder) p
 func (p *placeholders) settle(order pauseOrder, gates []*gate, outcome writeOutcome) {
 	s := p.sites[order.node]
 	p.writing--
-	s.busy, s.version, s.refusal = false, outcome.version, nil
+	s.stale = s.stale || slices.Contains(s.ended, outcome.uid)
+	s.busy, s.uid, s.ended, s.refusal = false, outcome.uid, nil, nil
 	if outcome.err == nil {
 		s.failures = 0
 		outcome.release(order.node, gates)
