@@ -53,21 +53,16 @@ func (p *placeholders) annotateBackups(now time.Time) {
 }
 
 func (p *placeholders) writeBackup(namespace, name string, uid types.UID, node string) {
-	patch, pods := annotationPatch(uid, v1alpha1.AnnotationBackupNode, node), p.chores.CoreV1().Pods(namespace)
+	patch, pods := oneAnnotation(uid, v1alpha1.AnnotationBackupNode, node), p.chores.CoreV1().Pods(namespace)
 	p.writer.add("backup of "+namespace+"/"+name, &chore{write: func(ctx context.Context) error {
 		_, err := pods.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
 		return err
 	}})
 }
 
-// annotationPatch is a merge patch that sets one annotation of the object with this uid, or removes it if the value is empty.
-func annotationPatch(uid types.UID, key, value string) []byte {
-	var patch struct {
-		Metadata struct {
-			UID         types.UID          `json:"uid"`
-			Annotations map[string]*string `json:"annotations"`
-		} `json:"metadata"`
-	}
+// oneAnnotation is a merge patch that sets one annotation of the object with this uid, or removes it if the value is empty.
+func oneAnnotation(uid types.UID, key, value string) []byte {
+	var patch annotationPatch
 	patch.Metadata.UID, patch.Metadata.Annotations = uid, map[string]*string{key: nil}
 	if value != "" {
 		patch.Metadata.Annotations[key] = &value

@@ -160,7 +160,7 @@ func (w *pausePods) write(ctx context.Context, order pauseOrder) (o writeOutcome
 	if covers := order.annotation(); pod == nil {
 		pod, o.err = w.create(ctx, order, covers)
 	} else if pod.Annotations[v1alpha1.AnnotationCovers] != covers {
-		pod, o.err = w.client.Patch(ctx, pod.Name, types.MergePatchType, annotationPatch(pod.UID, v1alpha1.AnnotationCovers, covers), metav1.PatchOptions{})
+		pod, o.err = w.client.Patch(ctx, pod.Name, types.MergePatchType, oneAnnotation(pod.UID, v1alpha1.AnnotationCovers, covers), metav1.PatchOptions{})
 	}
 	if o.err == nil {
 		o.uid = pod.UID
