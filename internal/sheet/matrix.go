@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -38,7 +39,28 @@ func ReadMatrix(path string, warn func(message string)) (map[string]map[string]f
 	if m.bad > 0 {
 		warn(m.firstBad)
 	}
+	if problem := m.misspelt(); problem != "" {
+		warn(problem)
+	}
 	return m.rows, nil
+}
+
+var plainName = regexp.MustCompile(`^[\w.-]+$`)
+
+// misspelt describes the first name that will match no node or origin, or that has two spellings.
+func (m *matrix) misspelt() string {
+	spellings := map[string]string{}
+	for _, name := range append(filledCells(m.header[1:]), slices.Sorted(maps.Keys(m.rows))...) {
+		folded := strings.ReplaceAll(strings.ToLower(name), "_", "-")
+		switch other := spellings[folded]; {
+		case !plainName.MatchString(name):
+			return fmt.Sprintf("%.60q cannot be the name of a node or an origin, so its times are not used", name)
+		case other != "" && other != name:
+			return fmt.Sprintf("%s and %s count as two places: names must be spelt exactly as the nodes' are", other, name)
+		}
+		spellings[folded] = name
+	}
+	return ""
 }
 
 type matrix struct {

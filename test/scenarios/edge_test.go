@@ -224,6 +224,11 @@ func TestLatencyFile(t *testing.T) {
 	if len(p.Placements) != 1 || !strings.Contains(fmt.Sprint(p.Warnings), `line 2, column b: "-12"`) {
 		t.Errorf("bad cells must be warned of and count as missing: %+v", p)
 	}
+	for text, want := range map[string]string{"node,A,b\na,0,1\n": "A and a count as two", "node,a,b (ms)\na,0,1\n": `"b (ms)" cannot be the name`} {
+		if p := plan(t, site, "--latency", file(t, "times.csv", text)); !strings.Contains(fmt.Sprint(p.Warnings), want) {
+			t.Errorf("%q: %v", text, p.Warnings)
+		}
+	}
 	for text, want := range map[string]string{
 		"node,a,a\na,0,1\n": "column a is there twice", "node,a,b\na,0,1\na,0,2\n": "row a is there twice",
 		"a,b\na,0,1\n": "no name above it", "node,a,b\na,0,1\nb,1": "cut off", "0 1\n1 0\n": "no matrix",
