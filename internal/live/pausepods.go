@@ -103,7 +103,7 @@ type writeOutcome struct {
 
 // passing reports whether the error may well be gone at the next try.
 func (o *writeOutcome) passing() bool {
-	return !errors.Is(o.err, errNameTaken) && (mayHaveLanded(o.err) || apierrors.IsConflict(o.err) || apierrors.IsAlreadyExists(o.err))
+	return !errors.Is(o.err, errNameTaken) && (transient(o.err) || apierrors.IsConflict(o.err) || apierrors.IsAlreadyExists(o.err))
 }
 
 var errNameTaken = errors.New("a pod that is not this scheduler's placeholder on the node has its name")

@@ -33,8 +33,8 @@ type placeholders struct {
 	covered map[*fw.Pod]coverage
 	// handovers has each replacement that is not bound yet, with the lost pod that it replaces.
 	handovers map[*fw.Pod]*fw.Pod
-	// gates are those of the pods that the present cycle has placed.
-	gates   []*gate
+	// clearances are those of the pods that the present cycle has placed.
+	clearances   []*clearance
 	notes   map[*fw.Pod]backupNote
 	writing int
 }
@@ -50,8 +50,8 @@ type coverage struct {
 type site struct {
 	// stale says that the placeholder may differ from the model, and busy that it is being written.
 	stale, busy bool
-	// waiting are the gates that open after the next write.
-	waiting []*gate
+	// waiting are the clearances that open after the next write.
+	waiting []*clearance
 	// strays are the names of further placeholders on the node.
 	strays []string
 	// uid is that of the pod that the last write left, and ended are those seen to end since.
@@ -102,13 +102,13 @@ func (p *placeholders) prepare(pod *fw.Pod) preparation {
 	if pod.Backup == nil && p.sites[pod.Node.Name] == nil {
 		return nil
 	}
-	g := &gate{pod: pod, host: pod.Node.Name, opened: make(chan struct{})}
-	p.gates = append(p.gates, g)
+	g := &clearance{pod: pod, host: pod.Node.Name, opened: make(chan struct{})}
+	p.clearances = append(p.clearances, g)
 	return g
 }
 
 func (p *placeholders) afterCycle(now time.Time, result *engine.Result, _ bool) {
-	if !p.Cluster.HasBounded() && len(p.sites)+len(p.gates)+len(p.covered)+len(p.notes)+len(p.handovers) == 0 {
+	if !p.Cluster.HasBounded() && len(p.sites)+len(p.clearances)+len(p.covered)+len(p.notes)+len(p.handovers) == 0 {
 		return
 	}
 	for replacement, lost := range result.Replaced {
@@ -120,7 +120,7 @@ func (p *placeholders) afterCycle(now time.Time, result *engine.Result, _ bool) 
 		}
 	}
 	p.noteChanges()
-	p.queueGates()
+	p.queueClearances()
 	p.startWrites(now)
 	p.annotateBackups(now)
 }
@@ -150,9 +150,9 @@ func coverageOf(pod *fw.Pod) coverage {
 	return coverage{host: pod.Node, backupName: pod.Backup.Name, shape: pod.Shape, gone: pod.Deleted}
 }
 
-// queueGates has each new gate wait for those of its two sites that are not up to date.
-func (p *placeholders) queueGates() {
-	for _, g := range p.gates {
+// queueClearances has each new clearance wait for those of its two sites that are not up to date.
+func (p *placeholders) queueClearances() {
+	for _, g := range p.clearances {
 		nodes := []string{g.host}
 		if p.counts(g.pod) {
 			nodes = append(nodes, g.pod.Backup.Name)
@@ -166,7 +166,7 @@ func (p *placeholders) queueGates() {
 		}
 		g.pass(nil)
 	}
-	p.gates = nil
+	p.clearances = nil
 }
 
 func (p *placeholders) startWrites(now time.Time) {
@@ -185,14 +185,14 @@ func (p *placeholders) startWrites(now time.Time) {
 				model[placeholder.Node.Name] = placeholder
 			}
 		}
-		order, gates := p.orderFor(node, model[node]), s.waiting
+		order, clearances := p.orderFor(node, model[node]), s.waiting
 		order.strays = s.strays
 		s.stale, s.busy, s.waiting, s.strays = false, true, nil, nil
 		p.writing++
 		p.workers.Go(func() {
 			var outcome writeOutcome
 			_ = p.call(func(ctx context.Context) error { outcome = p.pods.write(ctx, order); return nil })
-			p.inbox.post(func() { p.settle(order, gates, outcome) })
+			p.inbox.post(func() { p.settle(order, clearances, outcome) })
 		})
 	}
 }
@@ -221,14 +221,14 @@ func (p *placeholders) orderFor(node string, placeholder *cluster.Placeholder) p
 	return order
 }
 
-func (p *placeholders) settle(order pauseOrder, gates []*gate, outcome writeOutcome) {
+func (p *placeholders) settle(order pauseOrder, clearances []*clearance, outcome writeOutcome) {
 	s := p.sites[order.node]
 	p.writing--
 	s.stale = s.stale || slices.Contains(s.ended, outcome.uid)
 	s.busy, s.uid, s.ended, s.refusal = false, outcome.uid, nil, nil
 	if outcome.err == nil {
 		s.failures = 0
-		outcome.release(order.node, gates)
+		outcome.release(order.node, clearances)
 		if outcome.rejected != "" {
 			p.log.Warn("a placeholder had failed, and is made anew", "node", order.node, "reason", outcome.rejected)
 			s.retryAt = time.Now().Add(longestPlaceholderBackoff)
@@ -242,10 +242,10 @@ func (p *placeholders) settle(order pauseOrder, gates []*gate, outcome writeOutc
 	s.stale, s.strays = true, append(s.strays, order.strays...)
 	s.retryAt = time.Now().Add(min(backoff(s.failures), longestPlaceholderBackoff))
 	if outcome.passing() {
-		s.waiting = append(s.waiting, gates...)
+		s.waiting = append(s.waiting, clearances...)
 	} else {
 		s.refusal = &outcome
-		outcome.release(order.node, gates)
+		outcome.release(order.node, clearances)
 	}
 	if s.failures&(s.failures-1) == 0 && p.writes.Err() == nil {
 		p.log.Warn("a placeholder cannot be written: berth keeps the room free of its own pods, but other schedulers may take it",
@@ -255,8 +255,8 @@ func (p *placeholders) settle(order pauseOrder, gates []*gate, outcome writeOutc
 
 // release lets pods go on. A placeholder that cannot be made stops none, but one
 // that cannot shrink would have its node's kubelet reject them.
-func (o *writeOutcome) release(node string, gates []*gate) {
-	for _, g := range gates {
+func (o *writeOutcome) release(node string, clearances []*clearance) {
+	for _, g := range clearances {
 		if o.err != nil && o.oversize && g.host == node {
 			g.pass(errors.Join(errors.New("the placeholder on "+node+" cannot give way"), o.err))
 		} else {
@@ -265,8 +265,8 @@ func (o *writeOutcome) release(node string, gates []*gate) {
 	}
 }
 
-// gate is the preparation that holds a pod back until placeholders are written.
-type gate struct {
+// clearance is the preparation that holds a pod back until placeholders are written.
+type clearance struct {
 	pod  *fw.Pod
 	host string
 	// closed counts what the pod still waits for.
@@ -275,14 +275,14 @@ type gate struct {
 	opened chan struct{}
 }
 
-func (g *gate) pass(err error) {
+func (g *clearance) pass(err error) {
 	g.err = errors.Join(g.err, err)
 	if g.closed--; g.closed == 0 {
 		close(g.opened)
 	}
 }
 
-func (g *gate) Write(ctx context.Context) error {
+func (g *clearance) Write(ctx context.Context) error {
 	select {
 	case <-g.opened:
 		return g.err
@@ -292,9 +292,9 @@ func (g *gate) Write(ctx context.Context) error {
 }
 
 // Undo has nothing to do, as the placeholders follow the model.
-func (*gate) Undo(context.Context) {}
+func (*clearance) Undo(context.Context) {}
 
-func (g *gate) Annotations() map[string]string {
+func (g *clearance) Annotations() map[string]string {
 	if g.pod.Backup == nil {
 		return nil
 	}
