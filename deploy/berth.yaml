@@ -152,7 +152,7 @@ rules:
     resources: [podgroups]
     verbs: [patch]
   - apiGroups: [scheduling.volcano.sh]
-    resources: [queues]
+    resources: [podgroups/status, queues]
     verbs: [patch]
   # Volumes and devices, which are prepared before a bind.
   - apiGroups: [""]
@@ -190,7 +190,7 @@ rules:
   # Checkpoints of measured load.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, list, create, update, patch, delete]
+    verbs: [get, create, update]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]

@@ -141,8 +141,11 @@ spec:
                 pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                 type: string
               priorityClassName:
+                description: PriorityClassName gives the gang's priority. The default
+                  is its pods' highest.
                 type: string
               queue:
+                description: Queue names the gang's queue.
                 type: string
               schedulingBackoff:
                 description: SchedulingBackoff is accepted for KAI Scheduler's manifests,
@@ -155,6 +158,7 @@ spec:
                 pattern: ^-?(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                 type: string
               subGroups:
+                description: SubGroups divide the gang into a tree of parts.
                 items:
                   description: |-
                     SubGroup is a part of a gang with a minimum of its own. Pods join the leaves,
@@ -173,19 +177,27 @@ spec:
                       minimum: 0
                       type: integer
                     name:
+                      description: Name is unique in the gang.
                       minLength: 1
                       type: string
                     parent:
+                      description: Parent names the subgroup above. Without it the
+                        subgroup is top-level.
                       type: string
                     topologyConstraint:
-                      description: TopologyConstraint keeps pods together. A level
-                        is named by its label or alias.
+                      description: TopologyConstraint applies inside the parent's
+                        domain.
                       properties:
                         preferredTopologyLevel:
+                          description: PreferredTopologyLevel is the level at which
+                            they span as few domains as they can.
                           type: string
                         requiredTopologyLevel:
+                          description: RequiredTopologyLevel is the level at which
+                            all pods must share a domain.
                           type: string
                         topology:
+                          description: Topology names a Topology.
                           type: string
                       type: object
                   required:
@@ -200,14 +212,18 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               topologyConstraint:
-                description: TopologyConstraint keeps pods together. A level is named
-                  by its label or alias.
+                description: TopologyConstraint keeps the whole gang together.
                 properties:
                   preferredTopologyLevel:
+                    description: PreferredTopologyLevel is the level at which they
+                      span as few domains as they can.
                     type: string
                   requiredTopologyLevel:
+                    description: RequiredTopologyLevel is the level at which all pods
+                      must share a domain.
                     type: string
                   topology:
+                    description: Topology names a Topology.
                     type: string
                 type: object
             type: object
@@ -218,6 +234,8 @@ spec:
             description: PodGroupStatus says whether the gang runs and what it holds.
             properties:
               conditions:
+                description: Conditions has Scheduled, which is true while the gang
+                  has its minimum.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -274,7 +292,7 @@ spec:
                   type: object
                 type: array
               resourcesStatus:
-                description: ResourcesStatus is what a queue or a gang holds and wants.
+                description: ResourcesStatus is what the gang holds and wants.
                 properties:
                   allocated:
                     additionalProperties:
@@ -283,8 +301,7 @@ spec:
                       - type: string
                       pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                       x-kubernetes-int-or-string: true
-                    description: ResourceList is a set of (resource name, quantity)
-                      pairs.
+                    description: Allocated counts the pods that are placed or run.
                     type: object
                   allocatedNonPreemptible:
                     additionalProperties:
@@ -293,8 +310,8 @@ spec:
                       - type: string
                       pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                       x-kubernetes-int-or-string: true
-                    description: ResourceList is a set of (resource name, quantity)
-                      pairs.
+                    description: AllocatedNonPreemptible counts those of them that
+                      cannot be evicted.
                     type: object
                   requested:
                     additionalProperties:
@@ -313,17 +330,24 @@ spec:
                   description: SchedulingCondition says why pods of a gang wait.
                   properties:
                     lastTransitionTime:
+                      description: LastTransitionTime is when the condition was set.
                       format: date-time
                       type: string
                     message:
+                      description: Message gives the reason with its numbers.
                       type: string
                     nodePool:
+                      description: NodePool is there for KAI Scheduler's tools.
                       type: string
                     reason:
+                      description: Reason is berth's reason, such as OverLimit.
                       type: string
                     status:
+                      description: Status is "True".
                       type: string
                     type:
+                      description: Type is UnschedulableOnNodePool, as KAI Scheduler's
+                        tools expect.
                       type: string
                   type: object
                 type: array
@@ -403,6 +427,7 @@ spec:
             description: QueueSpec is what a queue is promised and allowed.
             properties:
               displayName:
+                description: DisplayName is for people; berth ignores it.
                 type: string
               namespaceSelector:
                 description: NamespaceSelector says which namespaces may use the queue
@@ -472,7 +497,8 @@ spec:
                 pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                 type: string
               resources:
-                description: QueueResources holds a queue's terms for each resource.
+                description: Resources holds the quota, limit and weight for each
+                  resource.
                 properties:
                   cpu:
                     description: CPU is counted in millicores. Without this block
@@ -560,7 +586,7 @@ spec:
                   - type: string
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                   x-kubernetes-int-or-string: true
-                description: ResourceList is a set of (resource name, quantity) pairs.
+                description: Allocated counts the pods that are placed or run.
                 type: object
               allocatedNonPreemptible:
                 additionalProperties:
@@ -569,13 +595,17 @@ spec:
                   - type: string
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                   x-kubernetes-int-or-string: true
-                description: ResourceList is a set of (resource name, quantity) pairs.
+                description: AllocatedNonPreemptible counts those of them that cannot
+                  be evicted.
                 type: object
               childQueues:
+                description: ChildQueues names the queues directly below.
                 items:
                   type: string
                 type: array
               conditions:
+                description: Conditions has Ready, which is false while no pod can
+                  use the queue.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -714,6 +744,8 @@ spec:
                         for the level.
                       type: string
                     nodeLabel:
+                      description: NodeLabel is the label whose value the nodes of
+                        a domain share.
                       maxLength: 317
                       minLength: 1
                       type: string

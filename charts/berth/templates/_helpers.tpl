@@ -93,3 +93,12 @@ subjects:
 {{- if eq (dig "args" "source" "" .) "metrics-api" }}yes{{ end }}
 {{- end }}{{ end }}
 {{- end }}
+
+{{/* The version in which the cluster serves MutatingAdmissionPolicy, if it does. */}}
+{{- define "berth.admissionVersion" -}}
+{{- $served := "" }}
+{{- range list "v1beta1" "v1" }}
+{{- if $.Capabilities.APIVersions.Has (printf "admissionregistration.k8s.io/%s/MutatingAdmissionPolicy" .) }}{{ $served = . }}{{ end }}
+{{- end }}
+{{- $served }}
+{{- end }}

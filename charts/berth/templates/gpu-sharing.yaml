@@ -1,7 +1,4 @@
-{{- $version := "" }}
-{{- range list "v1beta1" "v1" }}
-{{- if $.Capabilities.APIVersions.Has (printf "admissionregistration.k8s.io/%s/MutatingAdmissionPolicy" .) }}{{ $version = . }}{{ end }}
-{{- end }}
+{{- $version := include "berth.admissionVersion" . }}
 {{- if and $version .Values.gpuSharing.admissionPolicy .Values.gpuSharing.reservations (not .Values.dryRun) }}
 apiVersion: admissionregistration.k8s.io/{{ $version }}
 kind: MutatingAdmissionPolicy

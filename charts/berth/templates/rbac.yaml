@@ -53,7 +53,7 @@ rules:
     resources: [podgroups]
     verbs: [patch]
   - apiGroups: [scheduling.volcano.sh]
-    resources: [queues]
+    resources: [podgroups/status, queues]
     verbs: [patch]
   # Volumes and devices, which are prepared before a bind.
   - apiGroups: [""]
@@ -80,7 +80,7 @@ rules:
   # Checkpoints of measured load.
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, list{{ if not .Values.dryRun }}, create, update, patch, delete{{ end }}]
+    verbs: [get{{ if not .Values.dryRun }}, create, update{{ end }}]
   {{- if not .Values.dryRun }}
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
