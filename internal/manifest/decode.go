@@ -54,6 +54,12 @@ type result struct {
 
 // decode appends the piece's objects to results.
 func (p piece) decode(results []result) []result {
+	// A fault is reported by the long way, which knows where it is.
+	if data, ok := p.condense(); ok {
+		if decoded := p.decodeJSON(results, data); decoded[len(decoded)-1].err == nil && (decoded[len(decoded)-1].object.Kind != nil || jsontext.Value(data).IsValid()) {
+			return decoded
+		}
+	}
 	var jsonError error
 	if p.form != wrappedItem && looksLikeJSON(p.text) {
 		decoded := p.decodeJSON(results, p.text)
@@ -214,8 +220,13 @@ func typeOf(data []byte) (t typeMeta, err error) {
 		if token, err = d.ReadToken(); err != nil {
 			break
 		}
-		name := token.String()
-		into := map[string]*string{"kind": &t.Kind, "apiVersion": &t.APIVersion}[name]
+		name, into := token.String(), (*string)(nil)
+		switch name {
+		case "kind":
+			into = &t.Kind
+		case "apiVersion":
+			into = &t.APIVersion
+		}
 		if kind := d.PeekKind(); into == nil || kind == 'n' || kind == 0 {
 			err = d.SkipValue()
 		} else if kind != '"' {

@@ -39,6 +39,7 @@ func (f *flowScanner) scan(text []byte, floor int) int {
 				f.quote = 0
 			}
 		case isSpace(c):
+			i = skipSpace(text, i) - 1
 		case c == '#' && isSpace(f.previous):
 			f.quote = c
 		case (c == '"' || c == '\'') && (startsValue(f.last) || f.last == c):

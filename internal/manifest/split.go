@@ -39,6 +39,7 @@ type splitter struct {
 	line   int
 	charge *int64
 	emit   func(piece) bool
+	buffer []byte
 }
 
 func (s *splitter) send(p piece) error {
@@ -114,12 +115,33 @@ func (s *splitter) readLine(text []byte) ([]byte, error) {
 	}
 }
 
+// readDeeper appends, all at once, the buffered lines that are indented past a column.
+func (s *splitter) readDeeper(text []byte, column int) []byte {
+	buffered, _ := s.in.Peek(s.in.Buffered())
+	end := 0
+	for len(text)+len(buffered) <= MaxObjectBytes {
+		rest := buffered[end:]
+		length := bytes.IndexByte(rest, '\n') + 1
+		if length <= column || len(bytes.TrimLeft(rest[:column+1], " ")) > 0 {
+			break
+		}
+		end += length
+		s.line++
+	}
+	text = append(text, buffered[:end]...)
+	s.discard(buffered[:end])
+	return text
+}
+
 // blockDocument reads one document of block YAML, and sends the entries of a top-level `items` one by one.
 func (s *splitter) blockDocument() (err error) {
-	rest := piece{line: s.line}
+	rest := piece{line: s.line, text: s.buffer[:0]}
 	var firstKey []byte
 	sawItems := false
 	for {
+		if firstKey != nil && !isSpace(rest.text[0]) {
+			rest.text = s.readDeeper(rest.text, 0)
+		}
 		start, _ := s.in.Peek(64)
 		if len(start) == 0 || isSeparator(start) || bytes.HasPrefix(start, byteOrderMark) {
 			break
@@ -147,6 +169,7 @@ func (s *splitter) blockDocument() (err error) {
 			}
 		}
 	}
+	s.buffer, rest.text = rest.text, slices.Clone(rest.text)
 	rest.unfinished = !bytes.HasSuffix(rest.text, []byte("\n"))
 	return s.send(rest)
 }
@@ -173,12 +196,15 @@ func (s *splitter) blockItems(header []byte) (streamed bool, err error) {
 		}
 		p, err := s.wrap(bytes.Join(before, nil), text, "", line)
 		p.within, p.unfinished = within, !bytes.HasSuffix(text, []byte("\n"))
-		if text = text[:0:0]; err != nil {
+		if text = text[:0]; err != nil {
 			return err
 		}
 		return s.send(p)
 	}
 	for {
+		if indent >= 0 {
+			text = s.readDeeper(text, indent)
+		}
 		start, _ := s.in.Peek(max(64, indent+8))
 		content := bytes.TrimLeft(start, " ")
 		depth := len(start) - len(content)

@@ -26,24 +26,37 @@ type anchoredItem struct {
 	needs []int
 }
 
-// This also matches inside strings, which only costs a needless look at an earlier item.
-var anchorOrAlias = regexp.MustCompile(`(?:^|[\s\[{,])([&*])([\w-]+)`)
+// namesAfter returns the names of anchors, or of aliases. It also finds some
+// inside strings, which only costs a needless look at an earlier item.
+func namesAfter(sign byte, text []byte) (names []string) {
+	for at := 0; ; {
+		i := bytes.IndexByte(text[at:], sign)
+		if i < 0 {
+			return names
+		}
+		start := at + i + 1
+		for at = start; at < len(text) && isNameByte(text[at]); {
+			at++
+		}
+		if at > start && (start == 1 || isSpace(text[start-2]) || strings.IndexByte("[{,", text[start-2]) >= 0) {
+			names = append(names, string(text[start:at]))
+		}
+	}
+}
+
+func isNameByte(b byte) bool { return isDigit(b) || 'a' <= b|0x20 && b|0x20 <= 'z' || b == '_' || b == '-' }
 
 // resolve returns the earlier items that an item refers to, and whether it has any alias.
 func (a *anchors) resolve(text []byte) (earlier [][]byte, aliased bool) {
-	if !bytes.ContainsAny(text, "&*") {
+	defines, aliases := namesAfter('&', text), namesAfter('*', text)
+	if len(defines)+len(aliases) == 0 {
 		return nil, false
 	}
 	var needs []int
-	var defines []string
-	for _, match := range anchorOrAlias.FindAllSubmatch(text, -1) {
-		name := string(match[2])
-		if match[1][0] == '&' {
-			defines = append(defines, name)
-		} else if i, known := a.byName[name]; known {
+	for _, name := range aliases {
+		if i, known := a.byName[name]; known {
 			needs = append(needs, i)
 		}
-		aliased = aliased || match[1][0] == '*'
 	}
 	needed := map[int]bool{}
 	for queue := slices.Clone(needs); len(queue) > 0; queue = queue[1:] {
@@ -62,9 +75,9 @@ func (a *anchors) resolve(text []byte) (earlier [][]byte, aliased bool) {
 		a.byName[name] = len(a.items)
 	}
 	if len(defines) > 0 {
-		a.items = append(a.items, anchoredItem{text, needs})
+		a.items = append(a.items, anchoredItem{slices.Clone(text), needs})
 	}
-	return earlier, aliased
+	return earlier, len(aliases) > 0
 }
 
 var errAliasBomb = errors.New("its YAML aliases expand to more than 100 times its size")
