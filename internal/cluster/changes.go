@@ -54,19 +54,30 @@ func (c *Cluster) touch(node *fw.Node) {
 // Outdate implements framework.Cluster.
 func (c *Cluster) Outdate(node *fw.Node) {
 	c.touch(node)
-	c.news.Relief = true
+	c.news.free(node)
 }
 
 // Changed implements framework.Cluster.
 func (c *Cluster) Changed(cursor *fw.Cursor) iter.Seq[*fw.Node] {
 	return func(yield func(*fw.Node) bool) {
+		for id := range c.ChangedIDs(cursor) {
+			if !yield(c.nodes[id]) {
+				return
+			}
+		}
+	}
+}
+
+// ChangedIDs is Changed for a caller that need not look at most of the nodes.
+func (c *Cluster) ChangedIDs(cursor *fw.Cursor) iter.Seq[fw.NodeID] {
+	return func(yield func(fw.NodeID) bool) {
 		since, l := *cursor, &c.changes
 		if since == l.clock {
 			return
 		}
 		*cursor = l.clock
 		for id := l.newest; id != noNode && l.links[id].at > since; id = l.links[id].older {
-			if !yield(c.nodes[id]) {
+			if !yield(id) {
 				return
 			}
 		}

@@ -58,10 +58,25 @@ type Cluster struct {
 type News struct {
 	// Gangs had a pod or their spec change. One may be listed more than once.
 	Gangs []*fw.Gang
-	// Relief is set if something happened that could help any waiting pod.
-	Relief bool
+	// Freed are the nodes that lost a pod, or changed. One may be listed more than once.
+	Freed []*fw.Node
+	// Objects is set if an object changed that only policies understand.
+	Objects bool
+	// Upheaval is set if queues, namespaces or running gangs' terms changed, which could help any waiting pod.
+	Upheaval bool
 	// Arrivals is set if a pod appeared on a node, which helps pods drawn to it.
 	Arrivals bool
+}
+
+// Any reports whether something happened on a node, or beyond any one gang.
+func (n *News) Any() bool { return n.Upheaval || n.Objects || n.Arrivals || len(n.Freed) > 0 }
+
+func (n *News) free(nodes ...*fw.Node) {
+	for _, node := range nodes {
+		if node != nil && (len(n.Freed) == 0 || n.Freed[len(n.Freed)-1] != node) {
+			n.Freed = append(n.Freed, node)
+		}
+	}
 }
 
 // Warning is something unusable about an object.
@@ -125,7 +140,7 @@ func (c *Cluster) ChangeObject(before, after runtime.Object) {
 	for _, o := range c.objectObservers {
 		o.ObjectChanged(before, after)
 	}
-	c.news.Relief = true
+	c.news.Objects = true
 }
 
 // SetNamespace records a namespace's labels, or with nil forgets it.
@@ -135,7 +150,7 @@ func (c *Cluster) SetNamespace(name string, labels map[string]string) {
 	} else {
 		c.namespaces[name] = labels
 	}
-	c.news.Relief = true
+	c.news.Upheaval = true
 }
 
 // NamespaceLabels implements framework.Cluster.

@@ -226,7 +226,7 @@ func (c *Cluster) ExpireOrphans(now time.Time, life time.Duration) {
 			c.move(orphan, fw.Position{})
 			c.noteIfVacant(from.Node)
 			c.announce(orphan, from)
-			c.news.Relief = true
+			c.news.free(from.Backup)
 		}
 	}
 }

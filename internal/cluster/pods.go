@@ -55,7 +55,9 @@ func (c *Cluster) report(pod, before *fw.Pod) {
 	}
 	same := pod.Node == before.Node && pod.Shape == before.Shape && slices.Equal(pod.GPUs, before.GPUs) &&
 		pod.State.InSoon() == before.State.InSoon() && pod.Backup == before.Backup && maps.Equal(pod.Labels, before.Labels)
-	c.news.Relief = c.news.Relief || before.Node != nil && !same
+	if !same {
+		c.news.free(before.Node, before.Backup)
+	}
 	c.news.Arrivals = c.news.Arrivals || pod.Node != nil && !same
 }
 
@@ -180,7 +182,7 @@ func (c *Cluster) SetGang(gang *fw.Gang, spec fw.GangSpec, groupOf func(*fw.Pod)
 		c.countInQueue(pod, -1)
 	}
 	changed := spec.Priority != gang.Priority || spec.QueueName != gang.QueueName || spec.Preemptible != gang.Preemptible
-	c.news.Relief = c.news.Relief || changed && gang.Root != nil && gang.Root.Active > 0
+	c.news.Upheaval = c.news.Upheaval || changed && gang.Root != nil && gang.Root.Active > 0
 	gang.GangSpec = spec
 	gang.Queue = c.queueOf(gang)
 	for _, pod := range gang.Pods {

@@ -61,7 +61,7 @@ func (c *Cluster) SetQueues(specs []fw.QueueSpec) {
 		}
 	}
 	c.recountQueues()
-	c.news.Relief = true
+	c.news.Upheaval = true
 }
 
 // climb follows a queue's parents to the top.

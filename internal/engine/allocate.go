@@ -14,7 +14,7 @@ import (
 func (e *Engine) allocate() {
 	for e.loosened = true; e.loosened; {
 		e.loosened = false
-		placed := e.allocateTo(maps.Keys(e.inPlay))
+		placed := e.allocateTo(e.contenders(e.inPlay))
 		// A pod may have waited for one that came after it in the line.
 		for placed && e.wakeDrawn() {
 			placed = e.allocateTo(maps.Keys(e.drawn))
@@ -97,6 +97,7 @@ func (e *Engine) commit(step *fw.Step, evictions []Eviction) {
 	pods := inBindingOrder(step.Pods)
 	e.align(step, len(evictions) > 0)
 	e.takeClaims(step)
+	e.callNext(step.Gang)
 	e.c.Commit()
 	e.result.Decisions = append(e.result.Decisions, Decision{Gang: step.Gang, Pods: pods, Evictions: evictions})
 	if e.reservations.release(step.Gang) {

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"slices"
-	"strings"
 
 	fw "github.com/berth-scheduler/berth/framework"
 )
@@ -95,18 +94,6 @@ func (a *attempt) choose(pod *fw.Pod, within *fw.NodeSet, limit int) []candidate
 		all, exams = a.judgeField(pod, all, exams), nil
 	}
 	return a.sift(pod, newHeap(all, compareCandidates), exams, limit)
-}
-
-// sortedByName keeps sums over nodes from depending on the order in which they were read.
-func (e *Engine) sortedByName(set *fw.NodeSet) *fw.NodeSet {
-	byName := func(a, b *fw.Node) int { return strings.Compare(a.Name, b.Name) }
-	if set != nil {
-		return &fw.NodeSet{Nodes: slices.SortedFunc(slices.Values(set.Nodes), byName)}
-	}
-	if rs := &e.rankings; rs.byName == nil || rs.byNameAt != e.c.NodeEpoch() {
-		rs.byName, rs.byNameAt = &fw.NodeSet{Nodes: slices.SortedFunc(slices.Values(e.c.Nodes()), byName)}, e.c.NodeEpoch()
-	}
-	return e.rankings.byName
 }
 
 // judgeField keeps the candidates that pass, and adds to their marks what depends on all of them.

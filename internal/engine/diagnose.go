@@ -145,7 +145,7 @@ func (a *attempt) nearestDomain() *fw.Wait {
 		wait.Detail = fw.Sayf("%sno domain can take it: nodes need the labels %s, and its running pods must share a domain",
 			subject, strings.Join(p.group.Topology.Levels, ", "))
 	default:
-		wait.Detail = fw.Sayf("%s%d of %d fit; the best %s, %s, %s", subject, a.fitCount(p.all, best), len(p.all), best.Level, best.Name, lack(p.all, best))
+		wait.Detail = fw.Sayf("%s%d of %d fit; the best %s, %s, %s", subject, a.fitCount(p.all, best), len(p.all), best.Level, best.Name, shortage(p.all, best))
 	}
 	return wait
 }
@@ -167,8 +167,8 @@ func (a *attempt) fitCount(pods []*fw.Pod, within *fw.NodeSet) (placed int) {
 	return placed
 }
 
-// lack says by how much a set of nodes falls short of the pods' total.
-func lack(pods []*fw.Pod, set *fw.NodeSet) string {
+// shortage says by how much a set of nodes falls short of the pods' total.
+func shortage(pods []*fw.Pod, set *fw.NodeSet) string {
 	var short [fw.Basic]float64
 	largest := slices.MaxFunc(set.Nodes, func(a, b *fw.Node) int { return cmp.Compare(a.GPUMemoryMiB, b.GPUMemoryMiB) })
 	for _, pod := range pods {

@@ -12,8 +12,8 @@ import (
 	"github.com/berth-scheduler/berth/internal/cluster"
 )
 
-// RetryInterval is the longest that a refused gang is left alone. Events wake
-// it sooner; this covers what only time changes, such as a minimum runtime.
+// RetryInterval is how often a refused gang looks again for victims, and for
+// what only time changes, such as a minimum runtime. Room that frees wakes it at once.
 const RetryInterval = 5 * time.Second
 
 // Options configure an Engine.
@@ -24,6 +24,9 @@ type Options struct {
 	Profiles []Profile
 	// DefaultProfile is for gangs that name none.
 	DefaultProfile string
+
+	// Discerning says that a policy may tell apart gangs that ask for the same.
+	Discerning bool
 
 	// Explain is the namespace/name of a pod whose candidates are to be recorded.
 	Explain string
@@ -46,9 +49,9 @@ type Engine struct {
 	rankings rankings
 	provided []string
 
-	// waiting has every gang with a waiting pod. Between the events that could
-	// help them they cost nothing.
+	// waiting has every gang with a waiting pod.
 	waiting gangSet
+	parking
 	// held are those of them with a nominated pod, and drawn those that another
 	// pod's arrival could help.
 	held, drawn gangSet
@@ -77,6 +80,10 @@ type cycle struct {
 	result *Result
 	// inPlay are the gangs that this cycle considers.
 	inPlay gangSet
+	// called are those of them that stand for a lot. following are called in mid-line,
+	// and dismissed have gone back.
+	called               map[*fw.Gang]*call
+	following, dismissed []*fw.Gang
 	// gained are the gangs for which this cycle has evicted.
 	gained gangSet
 	// misfits remembers steps that found no room, until room is freed.
@@ -102,13 +109,16 @@ type cycle struct {
 func New(c *cluster.Cluster, options Options) *Engine {
 	e := &Engine{
 		Options: options, policies: sortPolicies(c, options), c: c,
-		waiting: gangSet{}, held: gangSet{}, drawn: gangSet{},
+		parking: newParking(), waiting: gangSet{}, held: gangSet{}, drawn: gangSet{},
 		short: map[*fw.Gang]time.Time{}, searched: map[searchID]struct{}{}, resting: map[*fw.Pod]time.Time{},
 		postponed: map[*fw.Gang]postponement{}, spared: map[*fw.Pod]time.Time{},
 	}
 	e.examiners = append(e.examiners, backupRule{e})
 	return e
 }
+
+// claims are the grounds on which a waiting gang may evict, in the order in which they are tried.
+var claims = []fw.Action{fw.Consolidate, fw.Reclaim, fw.Preempt}
 
 // Cycle makes a plan and hands it to use. While use runs the cluster is as the
 // plan would leave it. Afterwards placed pods are Binding and victims Leaving,
@@ -121,10 +131,11 @@ func (e *Engine) Cycle(now time.Time, use func(*Result)) {
 	e.reserve(periodic)
 	e.allocate()
 	e.optimize()
-	for _, action := range []fw.Action{fw.Consolidate, fw.Reclaim, fw.Preempt} {
+	for _, action := range claims {
 		e.evictFor(action)
 	}
 	if e.loosened {
+		e.wakeAll()
 		e.allocate()
 	}
 	e.rehouseVictims()
@@ -147,7 +158,7 @@ func (e *Engine) Observe(now time.Time) {
 // begin works out which gangs the news could help.
 func (e *Engine) begin(now time.Time) (periodic bool) {
 	e.cycle = cycle{now: now, result: &Result{}, inPlay: gangSet{}, gained: gangSet{}, misfits: map[signature]misfit{},
-		replacing: map[*fw.Pod]claim{}, proposals: map[*fw.Pod]proposal{}}
+		called: map[*fw.Gang]*call{}, replacing: map[*fw.Pod]claim{}, proposals: map[*fw.Pod]proposal{}}
 	e.c.Decide()
 	e.c.ExpireOrphans(now, orphanLife)
 	e.c.Settle()
@@ -155,9 +166,7 @@ func (e *Engine) begin(now time.Time) (periodic bool) {
 	e.result.Touched = news.Gangs
 	for _, gang := range news.Gangs {
 		e.track(gang)
-		if _, waits := e.waiting[gang]; waits {
-			e.inPlay[gang] = struct{}{}
-		}
+		e.play(gang)
 		e.reservations.outdate(gang)
 	}
 
@@ -165,25 +174,34 @@ func (e *Engine) begin(now time.Time) (periodic bool) {
 	if periodic {
 		e.lastRetry = now
 	}
-	everyone := periodic || news.Relief || e.again || e.Reoptimize
-	e.again, e.reviewBackups = false, everyone || news.Arrivals
+	helped := e.again
 	for _, starter := range e.starters {
-		everyone = starter.StartCycle(now) || everyone
+		helped = starter.StartCycle(now) || helped
 	}
-	e.noteProvided()
+	// A policy may have outdated nodes as it started.
+	news.Freed = append(news.Freed, e.c.TakeNews().Freed...)
+	news.Upheaval = e.noteProvided() || news.Upheaval
+	e.again, e.reviewBackups = false, periodic || helped || e.Reoptimize || news.Any()
 	e.endRespites()
 	maps.DeleteFunc(e.resting, func(_ *fw.Pod, since time.Time) bool { return now.Sub(since).Abs() >= consolidationRest })
-	switch {
-	case everyone:
-		e.wakeAll()
-	case news.Arrivals:
-		maps.Copy(e.inPlay, e.drawn)
+	if len(e.waiting) > 0 {
+		// Here, so that what they learn does not depend on who is woken.
+		for _, prof := range e.profiles {
+			prof.tune()
+		}
 	}
-	maps.Copy(e.inPlay, e.held)
+	e.wake(news, periodic, helped)
 	return periodic
 }
 
-func (e *Engine) wakeAll() { maps.Copy(e.inPlay, e.waiting) }
+// play has this cycle consider a gang, if it waits.
+func (e *Engine) play(gang *fw.Gang) {
+	if _, waits := e.waiting[gang]; waits {
+		e.unpark(gang)
+		delete(e.called, gang)
+		e.inPlay[gang] = struct{}{}
+	}
+}
 
 // track files a gang under the sets that it belongs to.
 func (e *Engine) track(gang *fw.Gang) {
@@ -202,7 +220,9 @@ func (e *Engine) track(gang *fw.Gang) {
 			delete(set, gang)
 		}
 	}
+	e.unpark(gang)
 	file(e.waiting, waits)
+	file(e.loose, waits)
 	file(e.held, held)
 	file(e.drawn, drawn)
 	if _, known := e.short[gang]; !known && runsShort(gang) {
@@ -210,14 +230,15 @@ func (e *Engine) track(gang *fw.Gang) {
 	}
 }
 
-func (e *Engine) noteProvided() {
+func (e *Engine) noteProvided() (changed bool) {
 	var provided []string
 	for _, provider := range e.providers {
 		provided = append(provided, provider.Provided()...)
 	}
-	if !slices.Equal(provided, e.provided) {
+	if changed = !slices.Equal(provided, e.provided); changed {
 		e.provided, e.rankings = provided, rankings{}
 	}
+	return changed
 }
 
 // end takes promises off the books, for the next cycle to make again against
@@ -243,5 +264,9 @@ func (e *Engine) end() {
 	for gang := range e.inPlay {
 		e.track(gang)
 	}
+	for _, gang := range e.dismissed {
+		e.inPlay[gang] = struct{}{}
+	}
+	e.refused = e.inPlay
 	e.cycle, e.Reoptimize = cycle{}, false
 }

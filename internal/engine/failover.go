@@ -65,7 +65,8 @@ func (e *Engine) placeReplacements(lost []*fw.Pod) {
 			continue
 		}
 		e.replacing[replacement] = claim{old, old.Backup}
-		gangs[replacement.Gang], e.inPlay[replacement.Gang] = struct{}{}, struct{}{}
+		gangs[replacement.Gang] = struct{}{}
+		e.play(replacement.Gang)
 		if !old.Backup.Failed() {
 			replacement.Nominated, backups = old.Backup.Name, append(backups, old.Backup)
 		}

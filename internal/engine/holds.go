@@ -97,7 +97,8 @@ func (e *Engine) matchSuccessors() (vacancies []vacancy) {
 			if successor != nil {
 				// It was moved for berth's reasons, so it must not wait for a backup.
 				successor.Nominated, e.replacing[successor] = move.Node, e.replacing[successor]
-				e.held[successor.Gang], e.inPlay[successor.Gang] = struct{}{}, struct{}{}
+				e.held[successor.Gang] = struct{}{}
+				e.play(successor.Gang)
 			}
 			open, vacancies = append(open, move), append(vacancies, vacancy{move, successor})
 		}

@@ -1,7 +1,10 @@
 package engine
 
 import (
+	"cmp"
 	"iter"
+	"slices"
+	"strings"
 
 	fw "github.com/berth-scheduler/berth/framework"
 )
@@ -9,7 +12,9 @@ import (
 // line is the gangs that wait under one queue. A step changes only the queues
 // above its gang, so only that path is sorted again.
 type line struct {
-	queue    *fw.Queue
+	queue *fw.Queue
+	// A leaf has its turns sorted once, in waiting, and those that come round again in a heap.
+	waiting  []*turn
 	turns    *heap[*turn]
 	branches *heap[*line]
 }
@@ -43,7 +48,9 @@ func (e *Engine) newLine(byQueue map[*fw.Queue][]*turn) *line {
 	var build func(q *fw.Queue) *line
 	build = func(q *fw.Queue) *line {
 		if turns := byQueue[q]; turns != nil {
-			return &line{queue: q, turns: newHeap(turns, func(a, b *turn) int { return e.compareGangs(a.gang, b.gang) })}
+			l := &line{queue: q, waiting: roughlySorted(turns), turns: newHeap(nil, func(a, b *turn) int { return e.compareGangs(a.gang, b.gang) })}
+			slices.SortFunc(l.waiting, l.turns.compare)
+			return l
 		}
 		var branches []*line
 		for _, child := range children[q] {
@@ -56,15 +63,47 @@ func (e *Engine) newLine(byQueue map[*fw.Queue][]*turn) *line {
 	return build(nil)
 }
 
+// roughlySorted orders turns as the built-in order mostly would, by keys that lie side by side
+// in memory. The real sort, which must ask every policy, then has little left to do.
+func roughlySorted(turns []*turn) []*turn {
+	type key struct {
+		priority        int32
+		created         int64
+		namespace, name string
+		turn            *turn
+	}
+	keys := make([]key, len(turns))
+	for i, t := range turns {
+		keys[i] = key{t.gang.Priority, t.gang.Created.UnixNano(), t.gang.Namespace, t.gang.Name, t}
+	}
+	slices.SortFunc(keys, func(a, b key) int {
+		if c := cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(a.created, b.created)); c != 0 {
+			return c
+		}
+		return cmp.Or(strings.Compare(a.namespace, b.namespace), strings.Compare(a.name, b.name))
+	})
+	for i := range keys {
+		turns[i] = keys[i].turn
+	}
+	return turns
+}
+
+func (l *line) fromHeap() bool {
+	return len(l.waiting) == 0 || !l.turns.empty() && l.turns.compare(l.turns.first(), l.waiting[0]) < 0
+}
+
 func (l *line) empty() bool {
-	return l.turns != nil && l.turns.empty() || l.branches != nil && l.branches.empty()
+	return l.turns != nil && l.turns.empty() && len(l.waiting) == 0 || l.branches != nil && l.branches.empty()
 }
 
 func (l *line) next() *fw.Step {
 	for l.turns == nil {
 		l = l.branches.first()
 	}
-	return l.turns.first().steps[0]
+	if l.fromHeap() {
+		return l.turns.first().steps[0]
+	}
+	return l.waiting[0].steps[0]
 }
 
 func (l *line) serve(yield func(*turn) bool) (more bool) {
@@ -75,7 +114,12 @@ func (l *line) serve(yield func(*turn) bool) (more bool) {
 		}
 		return more
 	}
-	t := l.turns.pop()
+	var t *turn
+	if l.fromHeap() {
+		t = l.turns.pop()
+	} else {
+		t, l.waiting = l.waiting[0], l.waiting[1:]
+	}
 	// A gang that has lost pods since it joined the line needs a different step.
 	if t.active == t.gang.Root.Active && !yield(t) {
 		return false
@@ -83,5 +127,11 @@ func (l *line) serve(yield func(*turn) bool) (more bool) {
 	if t.advance() {
 		l.turns.push(t)
 	}
+	for _, gang := range t.e.following {
+		if next := t.e.newTurn(gang); next != nil {
+			l.turns.push(next)
+		}
+	}
+	t.e.following = nil
 	return true
 }

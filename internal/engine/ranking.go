@@ -106,14 +106,22 @@ func (e *Engine) wish(shape *fw.Shape, node *fw.Node) (wish float64) {
 // to the root.
 type ranking struct {
 	rankingKey
-	marks    []mark
-	versions []uint64
-	// winners[1] is the best node; the leaf of node i is winners[len(marks)+i].
+	standings []standing
+	// winners[1] is the best node; the leaf of node i is winners[len(standings)+i].
+	// Where no node below fits it holds noNode.
 	winners []fw.NodeID
 	cursor  fw.Cursor
 	epoch   uint64
 	usedAt  uint64
 }
+
+// standing is a node's mark as of a version.
+type standing struct {
+	mark
+	version uint64
+}
+
+const noNode fw.NodeID = -1
 
 type rankingKey struct {
 	shape   *fw.Shape
@@ -129,34 +137,39 @@ type rankings struct {
 	scratch ranking
 	clock   uint64
 	// These are buffers.
-	gpus  []int
-	field []candidate
-	// byName is every node, as of the node epoch byNameAt.
-	byName   *fw.NodeSet
-	byNameAt uint64
+	gpus   []int
+	field  []candidate
+	roster roster
 }
 
 // ranking returns the shape's ranking, brought up to date.
 func (e *Engine) ranking(shape *fw.Shape, prof *profile) *ranking {
 	nodes, key := e.c.Nodes(), rankingKey{shape, prof}
 	r := e.rankings.find(key, len(nodes))
-	if r.rankingKey != key || r.epoch != prof.epoch || len(r.marks) != len(nodes) || e.Forgetful {
+	if r.rankingKey != key || r.epoch != prof.epoch || len(r.standings) != len(nodes) || e.Forgetful {
 		e.rebuild(r, key)
 		return r
 	}
-	for node := range e.c.Changed(&r.cursor) {
-		if r.versions[node.ID] == node.Version {
+	if r.cursor == e.c.Cursor() {
+		return r
+	}
+	roster, demand := e.roster(), e.demand(shape)
+	for id := range e.c.ChangedIDs(&r.cursor) {
+		room, s := &roster.rooms[id], &r.standings[id]
+		if s.version == room.version {
 			continue
 		}
-		r.versions[node.ID] = node.Version
-		m := e.evaluate(shape, prof, node)
-		if m.fit == fitsNever && r.marks[node.ID].fit == fitsNever {
+		was := s.fit
+		if *s = (standing{version: room.version}); room.covers(&demand) {
+			s.mark = e.evaluate(shape, prof, nodes[id])
+		}
+		if s.fit == fitsNever && was == fitsNever {
 			continue
 		}
-		r.marks[node.ID] = m
-		for i := (len(nodes) + int(node.ID)) / 2; i > 0; i /= 2 {
+		r.winners[len(nodes)+int(id)] = s.entrant(id)
+		for i := (len(nodes) + int(id)) / 2; i > 0; i /= 2 {
 			before := r.winners[i]
-			if r.play(i, nodes); r.winners[i] == before && before != node.ID {
+			if r.play(i, roster.ranks); r.winners[i] == before && before != id {
 				break
 			}
 		}
@@ -199,22 +212,38 @@ func (e *Engine) rebuild(r *ranking, key rankingKey) {
 	nodes := e.c.Nodes()
 	n := len(nodes)
 	r.rankingKey, r.epoch, r.cursor = key, key.profile.epoch, e.c.Cursor()
-	r.marks, r.versions, r.winners = resize(r.marks, n), resize(r.versions, n), resize(r.winners, 2*n)
-	for i, node := range nodes {
-		r.marks[i], r.versions[i], r.winners[n+i] = e.evaluate(key.shape, key.profile, node), node.Version, node.ID
+	r.standings, r.winners = resize(r.standings, n), resize(r.winners, 2*n)
+	roster, demand := e.roster(), e.demand(key.shape)
+	for i := range nodes {
+		room, s := &roster.rooms[i], &r.standings[i]
+		// A cache that is turned off must not lean on the roster either.
+		if s.fit, s.version = fitsNever, room.version; room.covers(&demand) || e.Forgetful {
+			s.mark = e.evaluate(key.shape, key.profile, nodes[i])
+		}
+		r.winners[n+i] = s.entrant(fw.NodeID(i))
 	}
 	for i := n - 1; i > 0; i-- {
-		r.play(i, nodes)
+		r.play(i, roster.ranks)
 	}
+}
+
+func (s *standing) entrant(id fw.NodeID) fw.NodeID {
+	if s.fit == fitsNever {
+		return noNode
+	}
+	return id
 }
 
 func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
 
-func (r *ranking) play(i int, nodes []*fw.Node) {
+func (r *ranking) play(i int, ranks []int32) {
 	a, b := r.winners[2*i], r.winners[2*i+1]
-	c := r.marks[a].compare(&r.marks[b])
-	if c > 0 || c == 0 && r.marks[a].fit != fitsNever && nodes[b].Name < nodes[a].Name {
+	if a == noNode {
 		a = b
+	} else if b != noNode {
+		if c := r.standings[a].compare(&r.standings[b].mark); c > 0 || c == 0 && ranks[b] < ranks[a] {
+			a = b
+		}
 	}
 	r.winners[i] = a
 }
@@ -229,8 +258,8 @@ func (e *Engine) best(shape *fw.Shape, prof *profile, within *fw.NodeSet) (best 
 		}
 		return best
 	}
-	if r := e.ranking(shape, prof); len(r.marks) > 0 {
-		best = candidate{mark: r.marks[r.winners[1]], node: e.c.Nodes()[r.winners[1]]}
+	if r := e.ranking(shape, prof); len(r.standings) > 0 && r.winners[1] != noNode {
+		best = candidate{mark: r.standings[r.winners[1]].mark, node: e.c.Nodes()[r.winners[1]]}
 	}
 	return best
 }
@@ -249,7 +278,7 @@ func (e *Engine) candidates(shape *fw.Shape, prof *profile, within *fw.NodeSet) 
 		for _, node := range nodes {
 			c := candidate{node: node}
 			if r != nil {
-				c.mark = r.marks[node.ID]
+				c.mark = r.standings[node.ID].mark
 			} else {
 				c.mark = e.evaluate(shape, prof, node)
 			}

@@ -80,9 +80,17 @@ func (e *Engine) reserve(periodic bool) {
 	if e.Batch.MaxReservations == 0 || !periodic && !rs.stale {
 		return
 	}
+	before := rs.all
 	rs.set(nil)
 	rs.stale = false
-	e.wakeAll()
+	defer func() {
+		for _, r := range rs.all {
+			e.play(r.gang)
+		}
+		if len(before) > 0 && !periodic {
+			e.wakeAll()
+		}
+	}()
 	for _, r := range e.longestWaiting() {
 		if len(rs.all) == e.Batch.MaxReservations {
 			return
@@ -100,6 +108,9 @@ func (e *Engine) reserve(periodic bool) {
 func (e *Engine) longestWaiting() (all []*reservation) {
 	for gang := range e.waiting {
 		if gang.Root.Satisfied() || gang.Root.Waiting == 1 && !slices.ContainsFunc(gang.Pods, mayWantSeveralGPUs) {
+			continue
+		}
+		if t := e.tickets[gang]; t != nil && (t.lot.hopeless || t.lot.lack == lacksObjects) {
 			continue
 		}
 		oldest := e.now

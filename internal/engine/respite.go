@@ -27,8 +27,6 @@ func (e *Engine) endRespites() {
 			continue
 		}
 		delete(e.postponed, gang)
-		if _, waits := e.waiting[gang]; waits {
-			e.inPlay[gang] = struct{}{}
-		}
+		e.play(gang)
 	}
 }

@@ -107,6 +107,7 @@ func (e *Engine) conclude() *Result {
 	if e.withdrew {
 		r.Decisions = withoutWithdrawn(r.Decisions)
 	}
+	e.dismissCalled()
 	for gang := range e.inPlay {
 		for _, pod := range gang.Pods {
 			if pod.State == fw.Waiting {
@@ -144,6 +145,9 @@ func (e *Engine) restrainGrowth() {
 		if pod.Wait.MoreNodesHelp && hasCeiling(pod.Gang) {
 			bounded[pod.Gang] = struct{}{}
 		}
+	}
+	if len(bounded) > 0 && len(e.tickets) > 0 {
+		e.refreshedAt = time.Time{} // Parked gangs may be ahead of these, so all are soon judged together.
 	}
 	defer e.c.RollBack(e.c.Mark())
 	for t := range e.inOrder(maps.Keys(bounded)) {

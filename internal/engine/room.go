@@ -43,8 +43,16 @@ const sharedGPU = "GPU share"
 
 func (e *Engine) shortfalls(shape *fw.Shape, node *fw.Node) iter.Seq[shortfall] {
 	return func(yield func(shortfall) bool) {
-		for name, want := range shape.Requests.All {
-			if free := node.Free(&node.Soon, name); want > free && !e.providedOn(node, name) && !yield(shortfall{name, want, free}) {
+		want, has, used := &shape.Requests, &node.Allocatable, &node.Soon.Used
+		passes := func(name string, want, free int64) bool {
+			return want <= max(0, free) || e.providedOn(node, name) || yield(shortfall{name, want, max(0, free)})
+		}
+		if !passes(fw.GPU, want.GPUs, node.IdleGPUs(&node.Soon)) || !passes(fw.CPU, want.CPU, has.CPU-used.CPU) ||
+			!passes(fw.Memory, want.Memory, has.Memory-used.Memory) || !passes(fw.Pods, want.Pods, has.Pods-used.Pods) {
+			return
+		}
+		for _, a := range want.Other {
+			if !passes(a.Name, a.Value, node.Free(&node.Soon, a.Name)) {
 				return
 			}
 		}
@@ -62,7 +70,7 @@ func nthFreest(node *fw.Node, n int) fw.Share {
 	if n <= 0 {
 		return fw.WholeGPU
 	}
-	free := make([]fw.Share, 0, 8)
+	free := make([]fw.Share, 0, 16)
 	for gpu, held := range node.Soon.Shares {
 		if held > 0 && int64(gpu) < node.Allocatable.GPUs {
 			free = append(free, max(0, fw.WholeGPU-held))

@@ -321,6 +321,7 @@ func (s *search) carryOut() {
 			}
 		}
 		if u.Gang.Root.Waiting > 0 {
+			e.unpark(u.Gang)
 			e.inPlay[u.Gang] = struct{}{}
 		}
 	}

@@ -140,7 +140,7 @@ func New(options Options) (*Scheduler, error) {
 			}
 		}
 	}
-	s.Engine = engine.New(c, engine.Options{Batch: batch, Policies: always, Profiles: profiles, DefaultProfile: p.chosen, Elapsed: options.Elapsed})
+	s.Engine = engine.New(c, engine.Options{Batch: batch, Policies: always, Profiles: profiles, DefaultProfile: p.chosen, Elapsed: options.Elapsed, Discerning: len(p.outside) > 0})
 	return s, nil
 }
 

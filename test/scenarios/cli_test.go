@@ -31,7 +31,7 @@ func TestBadInputIsOneMessageAndStatus2(t *testing.T) {
 		{Objectf(objects.Deployment, "d", "spec: {replicas: 2000000, template: {spec: {containers: [{name: c}]}}}"), nil, "Deployment/ml/d: this makes more than the limit of 1000000 pods"},
 		{"", nil, "standard input: there is no Kubernetes object"},
 		{"", []string{"plan", "-f", "missing.yaml"}, "missing.yaml: no such file"},
-		{node, []string{"plan", "-f", "-", "--profile", "fast"}, `--profile: there is no profile "fast"; there are default, power, spread`},
+		{node, []string{"plan", "-f", "-", "--profile", "fast"}, `--profile: there is no profile "fast"; there are default, power, safe-balance, safe-overload, spread`},
 		{node, []string{"plan", "-f", "-", "-o", "xml"}, "table, json or yaml"},
 		{node, []string{"plan", "-f", "-", "--now", "noon"}, `--now: "noon"`},
 		{node, []string{"plan", "-f", "-", "--drain", "n9"}, `--drain: there is no node "n9"`},

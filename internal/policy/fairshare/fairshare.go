@@ -27,7 +27,7 @@ type Policy struct {
 
 // state is a queue at the start of the cycle, by dimension.
 type state struct {
-	demand, share, allocated []float64
+	demand, share []float64
 }
 
 // New returns the policy.
@@ -51,7 +51,6 @@ func (p *Policy) StartCycle(time.Time) (helps bool) {
 			}
 		}
 	}
-	before := p.queues
 	p.queues, p.largest = make([]state, len(queues)), nil
 	var top []*fw.Queue
 	for _, q := range queues {
@@ -62,30 +61,14 @@ func (p *Policy) StartCycle(time.Time) (helps bool) {
 		}
 	}
 	p.shareOut(p.total, top)
-	return len(queues) > 1 && (len(before) != len(queues) || slices.ContainsFunc(queues, func(q *fw.Queue) bool {
-		return opensReclaim(q, before[q.Index], p.queues[q.Index])
-	}))
-}
-
-// opensReclaim reports whether a queue has become a better claimant or a likelier victim.
-func opensReclaim(q *fw.Queue, was, is state) bool {
-	if len(was.share) != len(is.share) {
-		return true
-	}
-	for dim, share := range is.share {
-		held, quota := is.allocated[dim], q.Accounts[dim].Quota
-		grew := held > was.allocated[dim] && (fw.Above(dim, held, share) || held > quota && was.allocated[dim] <= quota)
-		if grew || share < was.share[dim] || share > was.share[dim] && was.share[dim] < was.demand[dim] {
-			return true
-		}
-	}
+	// New shares can only let a gang reclaim, which it tries at intervals anyway.
 	return false
 }
 
 func (p *Policy) measure(q *fw.Queue) []float64 {
 	dims := len(p.total)
-	all := make([]float64, 3*dims)
-	s := state{all[:dims], all[dims : 2*dims], all[2*dims:]}
+	all := make([]float64, 2*dims)
+	s := state{all[:dims], all[dims:]}
 	for _, child := range q.Children {
 		for dim, demand := range p.measure(child) {
 			s.demand[dim] += demand
@@ -93,8 +76,8 @@ func (p *Policy) measure(q *fw.Queue) []float64 {
 	}
 	for dim := range q.Accounts {
 		account := &q.Accounts[dim]
-		if s.allocated[dim] = account.Allocated.Float(); len(q.Children) == 0 {
-			s.demand[dim] = s.allocated[dim] + account.Waiting.Float()
+		if len(q.Children) == 0 {
+			s.demand[dim] = account.Allocated.Float() + account.Waiting.Float()
 		}
 		s.demand[dim] = min(s.demand[dim], account.Limit)
 	}

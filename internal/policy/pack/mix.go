@@ -34,6 +34,16 @@ type mix struct {
 	holes [101]float64
 	// modelSets are the sets of GPU models that pods are bound to.
 	modelSets []modelSet
+
+	// leftovers has broken, by the number of idle GPUs.
+	leftovers [fw.MaxGPUs + 1]float64
+	// recent remembers starved, which nodes of one sort and load ask over and over.
+	recent [256]starvation
+}
+
+type starvation struct {
+	gpu, cpu, memory int64
+	weight           float64
 }
 
 // appetite is how much GPU a shape feeds with one millicore and with one byte.
@@ -98,6 +108,11 @@ func learn(cluster fw.Cluster) *mix {
 	for k := range m.blocks {
 		m.blocks[k] *= m.blocks[k]
 	}
+	for idle := range m.leftovers {
+		for k := 2; k <= maxBlock; k++ {
+			m.leftovers[idle] += m.blocks[k] * float64(idle%k)
+		}
+	}
 	for _, key := range slices.Sorted(maps.Keys(bound)) {
 		m.modelSets = append(m.modelSets, modelSet{strings.Split(key, "\n"), float64(bound[key]) / float64(total)})
 	}
@@ -152,11 +167,20 @@ func priceHoles(counts [101]float64) (prices [101]float64) {
 
 func (m *mix) hole(free fw.Share) float64 { return m.holes[max(0, free)/(10*milli)] }
 
-// starved weighs the free GPU that a node's free CPU and memory cannot feed.
-func (m *mix) starved(gpu, cpu, memory float64) (sum float64) {
+func (m *mix) starvedAt(gpu fw.Share, cpu, memory int64) float64 {
 	if gpu <= 0 {
 		return 0
 	}
+	const scatter = 0x9E3779B97F4A7C15
+	known := &m.recent[((uint64(gpu)*scatter+uint64(cpu))*scatter+uint64(memory))*scatter>>56]
+	if known.gpu != gpu || known.cpu != cpu || known.memory != memory {
+		*known = starvation{gpu, cpu, memory, m.starved(float64(gpu)/float64(milli), float64(cpu), float64(memory))}
+	}
+	return known.weight
+}
+
+// starved weighs the free GPU that a node's free CPU and memory cannot feed.
+func (m *mix) starved(gpu, cpu, memory float64) (sum float64) {
 	for _, a := range m.appetites {
 		fed := cpu * a.perCPU
 		if byMemory := memory * a.perMemory; byMemory < fed {
@@ -179,11 +203,4 @@ func (m *mix) lopsided(cpu, memory float64) float64 {
 }
 
 // broken weighs the idle GPUs that are left over when multi-GPU pods fill a node.
-func (m *mix) broken(idle int64) (sum float64) {
-	for k := 2; k <= maxBlock; k++ {
-		if m.blocks[k] > 0 {
-			sum += m.blocks[k] * float64(int32(idle)%int32(k))
-		}
-	}
-	return sum
-}
+func (m *mix) broken(idle int64) float64 { return m.leftovers[max(0, idle)] }

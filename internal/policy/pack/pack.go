@@ -150,7 +150,7 @@ func (p *Policy) potential(node *fw.Node, freeGPU fw.Share, idle, moreCPU, moreM
 	if p.noGPUs {
 		return watts + lopsidedWeight*p.mix.lopsided(float64(cpu), float64(memory))
 	}
-	return watts + p.starving*p.mix.starved(float64(freeGPU)/float64(milli), float64(cpu), float64(memory)) + p.blocks*p.mix.broken(idle)
+	return watts + p.starving*p.mix.starvedAt(freeGPU, cpu, memory) + p.blocks*p.mix.broken(idle)
 }
 
 func (p *Policy) state(node *fw.Node) *nodeState {
