@@ -60,14 +60,13 @@ func (a *attempt) choose(pod *fw.Pod, within *fw.NodeSet, limit int) []candidate
 		}
 		within = &fw.NodeSet{Nodes: []*fw.Node{node}}
 	}
-	if pod.Bounds != nil {
-		if host := e.proposals[pod].host; host != nil && within == nil && limit == 1 {
-			if chosen := a.choose(pod, &fw.NodeSet{Nodes: []*fw.Node{host}}, 1); len(chosen) > 0 && chosen[0].backup.memory == proposed {
-				return chosen
-			}
+	if host := e.proposals[pod].host; host != nil && within == nil && limit == 1 {
+		chosen := a.choose(pod, &fw.NodeSet{Nodes: []*fw.Node{host}}, 1)
+		if len(chosen) > 0 && (pod.Bounds == nil || chosen[0].backup.memory == proposed) {
+			return chosen
 		}
-		within = e.narrow(pod, within)
 	}
+	within = e.narrow(pod, within)
 	best := e.best(pod.Shape, a.profile, within)
 	if best.fit < a.least() {
 		return nil

@@ -76,6 +76,7 @@ type policies struct {
 	validators     []fw.ScenarioValidator
 	generators     []fw.ScenarioGenerator
 	zonePickers    []fw.ZonePicker
+	impartial      []Impartial
 }
 
 type profile struct {
@@ -89,6 +90,7 @@ type profile struct {
 	gpuScorers   []gpuScorer
 	tieBreakers  []fw.TieBreaker
 	tuners       []fw.Tuner
+	impartial    bool
 	// epoch changes when a Tuner outdates the cached scores.
 	epoch uint64
 }
@@ -168,11 +170,13 @@ func sortPolicies(c *cluster.Cluster, options Options) policies {
 		if lead, ok := spec.Lead.(fw.Scorer); ok {
 			prof.lead = scorer{lead, spec.Lead.Name(), 1}
 		}
+		prof.impartial = allImpartial(slices.Concat(all, own, []fw.Policy{spec.Lead}))
 		prof.tieBreakers = Implementing[fw.TieBreaker](own)
 		prof.tuners = Implementing[fw.Tuner](own)
 		p.profiles[spec.Name] = prof
 		everywhere = append(everywhere, own...)
 	}
+	p.impartial = Implementing[Impartial](everywhere)
 	p.starters = Implementing[fw.CycleStarter](everywhere)
 	for _, policy := range everywhere {
 		c.Attach(policy)

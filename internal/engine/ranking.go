@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -36,13 +35,22 @@ func (a *mark) compare(b *mark) int {
 	case a.fit != b.fit:
 		return int(b.fit) - int(a.fit)
 	case a.wish != b.wish:
-		return cmp.Compare(b.wish, a.wish)
+		return higherFirst(a.wish, b.wish)
 	case a.lead != b.lead:
-		return cmp.Compare(b.lead, a.lead)
+		return higherFirst(a.lead, b.lead)
 	case a.score != b.score:
-		return cmp.Compare(b.score, a.score)
+		return higherFirst(a.score, b.score)
+	case a.tie != b.tie:
+		return higherFirst(a.tie, b.tie)
 	}
-	return cmp.Compare(b.tie, a.tie)
+	return 0
+}
+
+func higherFirst(a, b float64) int {
+	if a > b {
+		return -1
+	}
+	return 1
 }
 
 func compareCandidates(a, b candidate) int {
@@ -214,11 +222,18 @@ func (e *Engine) rebuild(r *ranking, key rankingKey) {
 	r.rankingKey, r.epoch, r.cursor = key, key.profile.epoch, e.c.Cursor()
 	r.standings, r.winners = resize(r.standings, n), resize(r.winners, 2*n)
 	roster, demand := e.roster(), e.demand(key.shape)
+	var twins twinFinder
+	seesSorts := e.seesSorts(key.shape, key.profile)
 	for i := range nodes {
 		room, s := &roster.rooms[i], &r.standings[i]
-		// A cache that is turned off must not lean on the roster either.
-		if s.fit, s.version = fitsNever, room.version; room.covers(&demand) || e.Forgetful {
-			s.mark = e.evaluate(key.shape, key.profile, nodes[i])
+		s.fit, s.version = fitsNever, room.version
+		// With the caches off, the roster is not believed either.
+		if room.covers(&demand) || e.Forgetful {
+			if twin := twins.earlier(roster.rooms, i); twin >= 0 && seesSorts {
+				s.mark = r.standings[twin].mark
+			} else {
+				s.mark = e.evaluate(key.shape, key.profile, nodes[i])
+			}
 		}
 		r.winners[n+i] = s.entrant(fw.NodeID(i))
 	}

@@ -14,32 +14,36 @@ type roster struct {
 	rooms []room
 	ranks []int32
 
+	sorts  sorts
 	cursor fw.Cursor
 	byName *fw.NodeSet
 	// namedAt is the node epoch of ranks and byName.
 	namedAt uint64
 }
 
-// room is what a node has free once leaving pods are gone. A node with no pod slot has -1 of CPU.
+// room is what a node has free once leaving pods are gone.
 type room struct {
 	cpu, memory int64
 	version     uint64
 	// share is what is free on the emptiest GPU.
-	gpus, share int32
+	share, pods, sort int32
+	gpus              int16
+	// plain says that the node is the twin of any with the same room.
+	plain bool
 }
 
 // demand is the least room in which a shape can fit.
 func (e *Engine) demand(shape *fw.Shape) room {
 	r := &shape.Requests
-	d := room{cpu: r.CPU, memory: r.Memory, share: int32(shape.Slice.Share)}
+	d := room{cpu: r.CPU, memory: r.Memory, pods: 1, share: int32(shape.Slice.Share)}
 	if !slices.Contains(e.provided, fw.GPU) {
-		d.gpus = int32(min(r.GPUs, math.MaxInt32))
+		d.gpus = int16(min(r.GPUs, math.MaxInt16))
 	}
 	return d
 }
 
 func (r *room) covers(d *room) bool {
-	return r.share >= d.share && r.gpus >= d.gpus && r.cpu >= d.cpu && r.memory >= d.memory
+	return r.share >= d.share && r.gpus >= d.gpus && r.cpu >= d.cpu && r.memory >= d.memory && r.pods >= d.pods
 }
 
 // roster returns it up to date.
@@ -47,15 +51,19 @@ func (e *Engine) roster() *roster {
 	r, nodes := &e.rankings.roster, e.c.Nodes()
 	if len(r.rooms) != len(nodes) || r.namedAt != e.c.NodeEpoch() || r.byName == nil {
 		r.rename(nodes)
+		// Sorts pile up as nodes' annotations change.
+		if r.sorts.numbers == nil || len(r.sorts.numbers) > 4*len(nodes) {
+			r.sorts, r.cursor = sorts{numbers: map[string]int32{}}, 0
+		}
+		r.sorts.byNode = append(r.sorts.byNode, make([]sorted, len(nodes)-len(r.sorts.byNode))...)
 		r.rooms, r.namedAt = append(r.rooms, make([]room, len(nodes)-len(r.rooms))...), e.c.NodeEpoch()
 	}
 	for node := range e.c.Changed(&r.cursor) {
-		l := &node.Soon
-		free := room{node.Free(l, fw.CPU), node.Free(l, fw.Memory), node.Version, int32(node.IdleGPUs(l)), int32(nthFreest(node, 1))}
-		if node.Free(l, fw.Pods) == 0 {
-			free.cpu = -1
+		l, sort := &node.Soon, e.sortOf(node)
+		r.rooms[node.ID] = room{
+			cpu: node.Free(l, fw.CPU), memory: node.Free(l, fw.Memory), pods: int32(min(node.Free(l, fw.Pods), math.MaxInt32)),
+			gpus: int16(node.IdleGPUs(l)), share: int32(nthFreest(node, 1)), version: node.Version, sort: sort, plain: sort != 0 && plainLoad(node),
 		}
-		r.rooms[node.ID] = free
 	}
 	return r
 }

@@ -84,6 +84,9 @@ func (p *Policy) Filter(shape *fw.Shape, node *fw.Node) *fw.Refusal {
 	return refusal
 }
 
+// SinglesOut implements engine.Impartial.
+func (p *Policy) SinglesOut(*fw.Node) bool { return p.restrict }
+
 // Wish implements framework.Wisher.
 func (p *Policy) Wish(shape *fw.Shape, node *fw.Node) float64 {
 	return p.verdict(shape.Rules, node).wish

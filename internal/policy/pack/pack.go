@@ -196,3 +196,6 @@ func (p *Policy) TieBreak(shape *fw.Shape, node *fw.Node) float64 {
 		(float64(used.Memory)+float64(shape.Requests.Memory))/float64(max(has.Memory, 1))
 	return min(fill, 2)/4 - float64(p.state(node).freeGPU/milli)
 }
+
+// SinglesOut implements engine.Impartial.
+func (*Policy) SinglesOut(*fw.Node) bool { return false }
