@@ -1,7 +1,7 @@
 // The map: a tile a node and a cell a GPU, on a canvas, as 40,000 elements would be slow.
 
 const GPU = 0, CPU = 1, POWER = 3;
-// Tile sizes, largest first. The largest that keeps the map short is used.
+// Tile sizes before they are stretched to fill a row, largest first. The largest that keeps the map short is used.
 const sizes = [[132, 46, 8], [96, 26, 6], [64, 18, 5], [40, 12, 4], [24, 8, 3], [16, 6, 2]].map(([width, height, gap]) => ({width, height, gap}));
 const preferredHeight = 420, labelHeight = 18;
 
@@ -65,8 +65,9 @@ export class NodeMap {
     const width = this.canvas.clientWidth, nodes = this.#nodes;
     const columns = tile => Math.max(1, Math.floor((width - 4 + tile.gap) / (tile.width + tile.gap)));
     const heightWith = tile => Math.ceil(nodes.length / columns(tile)) * (tile.height + tile.gap) + 4;
-    this.#tile = sizes.find(tile => heightWith(tile) <= preferredHeight) ?? sizes.at(-1);
-    this.#columns = columns(this.#tile);
+    const size = sizes.find(tile => heightWith(tile) <= preferredHeight) ?? sizes.at(-1);
+    this.#columns = columns(size);
+    this.#tile = {...size, width: Math.floor((width - 4 + size.gap) / this.#columns) - size.gap};
     // Browsers leave a canvas blank if a side is much above 16,000 pixels.
     const height = heightWith(this.#tile), scale = Math.min(devicePixelRatio, 16000 / height);
     Object.assign(this.canvas, {width: width * scale, height: height * scale});
@@ -80,7 +81,7 @@ export class NodeMap {
     const most = nodes.reduce((most, node) => Math.max(most, node.watts), 1);
     pen.fillStyle = style.getPropertyValue("--quiet");
     nodes.forEach((node, i) => {
-      const [x, y] = this.#corner(i), label = this.#tile === sizes[0] ? labelHeight : 0;
+      const [x, y] = this.#corner(i), label = size === sizes[0] ? labelHeight : 0;
       if (label) pen.fillText(shorten(pen, node.name, this.#tile.width), x + 1, y + 13);
       this.#layOut(layers, node, most, x, y + label, this.#tile.width, this.#tile.height - label);
     });
