@@ -149,6 +149,7 @@ func TestHelmInstallsUpgradesAndRemoves(t *testing.T) {
 	}
 	c.awaitTold("homeless", 1, "NoQueue")
 
+	latencies := objects.NodeLatency.FullResource()
 	west.helm("upgrade", chart, "--reuse-values", "--values", saved(t, "values.yaml", everyOption))
 	c.eventually("the probe may write", func() bool {
 		return c.may("berth-west:berth-west-probe", "create", "nodelatencies.berth.scheduler", "")
