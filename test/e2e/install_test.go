@@ -151,9 +151,9 @@ func TestHelmInstallsUpgradesAndRemoves(t *testing.T) {
 
 	latencies := objects.NodeLatency.FullResource()
 	west.helm("upgrade", chart, "--reuse-values", "--values", saved(t, "values.yaml", everyOption))
-	c.eventually("the probe may write", func() bool {
-		return c.may("berth-west:berth-west-probe", "create", "nodelatencies.berth.scheduler", "")
-	})
+	for _, right := range [][3]string{{"get", "nodes"}, {"list", "pods", west.name}, {"get", latencies}, {"create", latencies}, {"update", latencies}} {
+		c.eventually(fmt.Sprint("the probe may ", right), func() bool { return c.may("berth-west:berth-west-probe", right[0], right[1], right[2]) })
+	}
 	probe, err := c.Client.AppsV1().DaemonSets(west.name).Get(t.Context(), "berth-west-probe", metav1.GetOptions{})
 	c.must(err)
 	_, err = c.Client.CoreV1().Pods(west.name).Create(t.Context(), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Spec: probe.Spec.Template.Spec}, metav1.CreateOptions{})
