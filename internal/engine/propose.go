@@ -37,8 +37,8 @@ func (e *Engine) propose(gangs iter.Seq[*fw.Gang]) {
 	if e.Reoptimize && e.reoptimizeBounded(waiting) {
 		return
 	}
-	if placed := e.flexibleNear(waiting, exposed); len(waiting)+len(placed) > 1 || len(waiting) == 1 && e.radii.Followers(waiting[0]) != nil {
-		e.adopt(e.newJointPlan(waiting, placed, nil).solve())
+	if placed := e.flexibleNear(waiting, exposed); len(waiting)+len(placed) > 0 && e.adopt(e.newJointPlan(waiting, placed, nil).solve()) {
+		e.rehearse(waiting, gangs)
 	}
 }
 
