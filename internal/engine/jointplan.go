@@ -215,8 +215,16 @@ func (e *Engine) bestForFollowers(pod *fw.Pod, hosts []*fw.Node, followers []*fw
 	return best
 }
 
-func (p *jointPlan) solve() *jointPlan {
-	p.seats = joint.Solve(p.problem, joint.Options{Effort: 1, Progress: p.e.Progress})
+// fewPods are planned in full, however few of them are new.
+const fewPods = 12
+
+// solve spends steps by how many of the plan's pods are new to it, so that one more pod is placed at once.
+func (p *jointPlan) solve(fresh int) *jointPlan {
+	effort := 1.0
+	if len(p.pods) > fewPods {
+		effort = min(1, 2*float64(fresh)/float64(len(p.pods)))
+	}
+	p.seats = joint.Solve(p.problem, joint.Options{Effort: effort, Progress: p.e.Progress})
 	return p
 }
 

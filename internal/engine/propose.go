@@ -37,7 +37,8 @@ func (e *Engine) propose(gangs iter.Seq[*fw.Gang]) {
 	if e.Reoptimize && e.reoptimizeBounded(waiting) {
 		return
 	}
-	if placed := e.flexibleNear(waiting, exposed); len(waiting)+len(placed) > 0 && e.adopt(e.newJointPlan(waiting, placed, nil).solve()) {
+	fresh := len(waiting) + len(exposed)
+	if placed := e.flexibleNear(waiting, exposed); len(waiting)+len(placed) > 0 && e.adopt(e.newJointPlan(waiting, placed, nil).solve(fresh)) {
 		e.rehearse(waiting, gangs)
 	}
 }
@@ -149,7 +150,7 @@ func (e *Engine) reoptimizeBounded(waiting []*fw.Pod) bool {
 	// Each round pins the pods that a budget or a filter kept from moving.
 	const rounds = 3
 	for range rounds {
-		plan := e.newJointPlan(waiting, placed, movable).solve()
+		plan := e.newJointPlan(waiting, placed, movable).solve(len(waiting) + len(placed))
 		moves, refused := e.evictMovers(plan)
 		if len(refused) > 0 {
 			clear(movable)

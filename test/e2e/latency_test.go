@@ -98,6 +98,11 @@ func TestGoldpingersTimesBecomeNodeLatencies(t *testing.T) {
 		c.eventually("a's times are "+want, func() bool { return fmt.Sprint(c.roundTrips("a")) == want })
 	}
 
+	// The chart grants this only with a Goldpinger.
+	c.create(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: collector},
+		rules: [{apiGroups: [berth.scheduler], resources: [nodelatencies], verbs: [create, update]}]}`,
+		`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: collector},
+		roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: collector}, subjects: [{kind: ServiceAccount, name: berth, namespace: `+ownNamespace+`}]}`)
 	berth := c.run("--goldpinger", goldpinger.URL, "--goldpinger-every", "100ms")
 	await("map[b:7 c:40]")
 	answer.Store(strings.NewReplacer(": 7}", ": 9}", ": 40}", ": -1}").Replace(answer.Load().(string)))
