@@ -113,6 +113,13 @@ func TestLatencyBounds(t *testing.T) {
 		{name: "among pairs that cost the same, each pod's score counts the pods before it", args: []string{"--profile", "spread"},
 			cluster: cluster{abc, Pods("cam", 3, "memory=1Gi", near, unbacked)},
 			want:    `node("cam-0") == "a"; len(nodes()) == 3`},
+		{name: "an older pod with no bound leaves the radius to one that needs it",
+			cluster: cluster{edgeNodes("a=2Gi b=2Gi"), far, Pod("job", "memory=2Gi", Age(time.Hour), Spec("affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: "+
+				"[{weight: 1, preference: {matchFields: [{key: metadata.name, operator: In, values: [a]}]}}]}}")), Pod("cam", "memory=2Gi", near)},
+			want: `node("job") == "far"; pair("cam") == ["a", "b"]`},
+		{name: "a running pod keeps its backup unless a change gains something",
+			cluster: cluster{edgeNodes("a=4Gi b=4Gi c=4Gi d=4Gi"), Pod("x", "memory=2Gi", near, On("a"), backedBy("c")), Pod("y", "memory=2Gi", near, On("b"), backedBy("c")), Pod("new", "memory=2Gi", near)},
+			want:    `node("new") == "d"; placeholder_mib("c") == 2048; placeholder_mib() == 2048`},
 		{name: "an older pod with no bound that fits nowhere else keeps its turn",
 			cluster: cluster{edgeNodes("a=2Gi b=2Gi"), Pod("job", "memory=2Gi", Age(time.Hour)), Pod("cam", "memory=2Gi", near)},
 			want:    `placed("job") == 1; reason("cam") == "NoBackup"`},

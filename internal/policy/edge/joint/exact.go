@@ -18,8 +18,8 @@ const (
 	tallyMemory
 	tallyCPU
 	tallyMoves
-	tallyRanks // five bits for each pod, the first highest
 	tallyChanges
+	tallyRanks // five bits for each pod, the first highest
 )
 
 // enumeration is a branch and bound over the seats of a part.

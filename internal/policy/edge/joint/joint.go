@@ -56,8 +56,8 @@ type Options struct {
 //  2. each waiting pod is placed if the pods before it allow, with a backup if it wants one;
 //  3. the least placeholder memory, then the least placeholder CPU;
 //  4. the fewest moves, and none without a gain in pods or memory;
-//  5. the order of each pod's Hosts;
-//  6. the fewest changed backups.
+//  5. the fewest changed backups;
+//  6. the order of each pod's Hosts.
 func Solve(p Problem, o Options) []Seat {
 	b := newBoard(p)
 	var searches []*search

@@ -23,7 +23,7 @@ func (a outcome) gain(b outcome) int {
 }
 
 func (a outcome) compare(b outcome) int {
-	return cmp.Or(a.gain(b), cmp.Compare(a.cpu, b.cpu), cmp.Compare(a.moves, b.moves), slices.Compare(a.ranks, b.ranks), cmp.Compare(a.changes, b.changes))
+	return cmp.Or(a.gain(b), cmp.Compare(a.cpu, b.cpu), cmp.Compare(a.moves, b.moves), cmp.Compare(a.changes, b.changes), slices.Compare(a.ranks, b.ranks))
 }
 
 // judge checks a seating of a problem whose running pods start with backups that fit, or with none.
