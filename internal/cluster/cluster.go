@@ -58,8 +58,9 @@ type Cluster struct {
 type News struct {
 	// Gangs had a pod or their spec change. One may be listed more than once.
 	Gangs []*fw.Gang
-	// Freed are the nodes that lost a pod, or changed. One may be listed more than once.
-	Freed []*fw.Node
+	// Freed are the nodes that lost a pod, and Altered those that changed in
+	// themselves. One may be listed more than once.
+	Freed, Altered []*fw.Node
 	// Objects is set if an object changed that only policies understand.
 	Objects bool
 	// Upheaval is set if queues, namespaces or running gangs' terms changed, which could help any waiting pod.
@@ -69,7 +70,9 @@ type News struct {
 }
 
 // Any reports whether something happened on a node, or beyond any one gang.
-func (n *News) Any() bool { return n.Upheaval || n.Objects || n.Arrivals || len(n.Freed) > 0 }
+func (n *News) Any() bool {
+	return n.Upheaval || n.Objects || n.Arrivals || len(n.Freed)+len(n.Altered) > 0
+}
 
 func (n *News) free(nodes ...*fw.Node) {
 	for _, node := range nodes {

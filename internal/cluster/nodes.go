@@ -81,7 +81,7 @@ func (c *Cluster) SetNode(name string, info fw.NodeInfo) {
 	c.touch(node)
 	c.noteIfVacant(node)
 	c.nodeEpoch++
-	c.news.free(node)
+	c.news.Altered = append(c.news.Altered, node)
 }
 
 // SetClaimableGPUs records how many GPUs resource slices offer.

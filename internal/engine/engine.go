@@ -179,7 +179,7 @@ func (e *Engine) begin(now time.Time) (periodic bool) {
 		helped = starter.StartCycle(now) || helped
 	}
 	// A policy may have outdated nodes as it started.
-	news.Freed = append(news.Freed, e.c.TakeNews().Freed...)
+	news.Altered = append(news.Altered, e.c.TakeNews().Altered...)
 	news.Upheaval = e.noteProvided() || news.Upheaval
 	e.again, e.reviewBackups = false, periodic || helped || e.Reoptimize || news.Any()
 	e.endRespites()

@@ -16,7 +16,9 @@ import (
 // back; the next follows if that one is placed. So an event costs the number of
 // different requests that wait, not the number of pods.
 type parking struct {
-	lots    map[lotKey]*lot
+	lots map[lotKey]*lot
+	// hopeful are the lots that room, quota or an eviction could help.
+	hopeful map[*lot]struct{}
 	tickets map[*fw.Gang]*ticket
 	// loose gangs wait for something that no lot describes, so any relief wakes them.
 	loose gangSet
@@ -59,9 +61,7 @@ type lot struct {
 	// shapes are those of the waiting pods, and charge what they would cost their queue.
 	shapes []*fw.Shape
 	charge []float64
-	// hopeless says that no node could take any of them, even if it were empty.
-	hopeless bool
-	since    time.Time
+	since  time.Time
 	// out is the gang that was last called back.
 	out *fw.Gang
 }
@@ -79,7 +79,7 @@ func compareTickets(a, b *ticket) int {
 }
 
 func newParking() parking {
-	return parking{lots: map[lotKey]*lot{}, tickets: map[*fw.Gang]*ticket{}, loose: gangSet{}}
+	return parking{lots: map[lotKey]*lot{}, hopeful: map[*lot]struct{}{}, tickets: map[*fw.Gang]*ticket{}, loose: gangSet{}}
 }
 
 // parkRefused parks the last cycle's refused gangs, but for those that have changed since.
@@ -99,7 +99,9 @@ func (e *Engine) parkRefused() {
 			if e.lots[key] = l; key.lack == lacksQuota {
 				l.charge = e.c.ChargeOf(gang.Pods)
 			}
-			l.hopeless = key.lack == lacksRoom && !slices.ContainsFunc(shapes, func(shape *fw.Shape) bool { return e.anyCouldHold(shape, key.profile) })
+			if key.lack == lacksQuota || e.couldHold(l, e.c.Nodes()) {
+				e.hopeful[l] = struct{}{}
+			}
 		}
 		t := &ticket{gang, l, gang.Created, gang.Namespace, gang.Name, gang.Kind}
 		l.line.push(t)
@@ -163,17 +165,20 @@ func (e *Engine) fitsAnywhere(shapes []*fw.Shape, prof *profile) bool {
 	return slices.ContainsFunc(shapes, func(shape *fw.Shape) bool { return e.best(shape, prof, nil).fit != fitsNever })
 }
 
-// couldHold reports whether a node could take a shape if it were empty.
-func (e *Engine) couldHold(shape *fw.Shape, prof *profile, node *fw.Node) bool {
-	if node.Object == nil || !e.hasRoom(shape, node, &fw.Ledger{}) || int64(shape.Slice.Devices) > node.Allocatable.GPUs {
-		return false
+// couldHold reports whether one of the nodes could take a pod of the lot, if it were empty.
+func (e *Engine) couldHold(l *lot, nodes []*fw.Node) bool {
+	var empty fw.Ledger
+	for _, shape := range l.shapes {
+		for _, node := range nodes {
+			if !e.hasRoom(shape, node, &empty) || node.Object == nil || int64(shape.Slice.Devices) > node.Allocatable.GPUs {
+				continue
+			}
+			if refusal := l.profile.refusal(shape, node); refusal == nil || !refusal.Lasting {
+				return true
+			}
+		}
 	}
-	refusal := prof.refusal(shape, node)
-	return refusal == nil || !refusal.Lasting
-}
-
-func (e *Engine) anyCouldHold(shape *fw.Shape, prof *profile) bool {
-	return slices.ContainsFunc(e.c.Nodes(), func(node *fw.Node) bool { return e.couldHold(shape, prof, node) })
+	return false
 }
 
 // unpark voids a gang's ticket, if it has one.
@@ -186,8 +191,7 @@ func (p *parking) unpark(gang *fw.Gang) {
 	p.loose[gang] = struct{}{}
 	switch l := t.lot; {
 	case l.size == 1:
-		l.size = 0
-		delete(p.lots, l.lotKey)
+		p.close(l)
 	case 2*l.size < len(l.line.items):
 		l.size, l.line = l.size-1, newHeap(p.valid(l), compareTickets)
 	default:
@@ -216,10 +220,25 @@ func (p *parking) disband(l *lot) (gangs []*fw.Gang) {
 		delete(p.tickets, t.gang)
 	}
 	if l.size > 0 {
-		l.size = 0
-		delete(p.lots, l.lotKey)
+		p.close(l)
 	}
 	return gangs
+}
+
+func (p *parking) close(l *lot) {
+	l.size = 0
+	delete(p.lots, l.lotKey)
+	delete(p.hopeful, l)
+}
+
+// beyondHope reports whether a gang stands in a lot that no room would help.
+func (p *parking) beyondHope(gang *fw.Gang) bool {
+	t := p.tickets[gang]
+	if t == nil {
+		return false
+	}
+	_, hopeful := p.hopeful[t.lot]
+	return !hopeful
 }
 
 const (

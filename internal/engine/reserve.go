@@ -110,7 +110,7 @@ func (e *Engine) longestWaiting() (all []*reservation) {
 		if gang.Root.Satisfied() || gang.Root.Waiting == 1 && !slices.ContainsFunc(gang.Pods, mayWantSeveralGPUs) {
 			continue
 		}
-		if t := e.tickets[gang]; t != nil && (t.lot.hopeless || t.lot.lack == lacksObjects) {
+		if e.beyondHope(gang) {
 			continue
 		}
 		oldest := e.now

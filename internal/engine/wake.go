@@ -27,17 +27,25 @@ func (e *Engine) wake(news cluster.News, periodic, helped bool) {
 	case periodic:
 		e.wakeLots(e.dueForRefresh(e.now))
 	}
-	roomy := e.wakeFor(news.Freed)
+	if len(news.Altered) > 0 {
+		for _, l := range e.lots {
+			if _, hopeful := e.hopeful[l]; !hopeful && e.couldHold(l, news.Altered) {
+				e.hopeful[l] = struct{}{}
+			}
+		}
+	}
+	freed := append(news.Freed, news.Altered...)
+	roomy := e.wakeFor(freed)
 	switch {
 	case news.Upheaval || periodic || helped:
 		e.wakeAll()
 	case roomy:
 		// The room is about to be given away, so those who would evict for it must have their say.
-		for _, l := range e.lots {
+		for l := range e.hopeful {
 			e.callToClaim(l)
 		}
 		fallthrough
-	case news.Objects || len(news.Freed) > 0:
+	case news.Objects || len(freed) > 0:
 		maps.Copy(e.inPlay, e.loose)
 	case news.Arrivals:
 		maps.Copy(e.inPlay, e.drawn)
@@ -55,17 +63,16 @@ func (e *Engine) wakeLots(lots []*lot) {
 
 // wakeFor calls on the lots that changes to some nodes could help, and reports whether there were any.
 func (e *Engine) wakeFor(freed []*fw.Node) (some bool) {
-	if len(freed) == 0 || len(e.lots) == 0 {
+	if len(freed) == 0 || len(e.hopeful) == 0 {
 		return false
 	}
 	slices.SortFunc(freed, func(a, b *fw.Node) int { return int(a.ID - b.ID) })
 	freed = slices.Compact(freed)
-	for _, l := range e.lots {
+	for l := range e.hopeful {
 		helped := l.lack == lacksQuota && e.admits(l)
 		for _, shape := range l.shapes {
 			for i := 0; i < len(freed) && !helped && l.lack == lacksRoom; i++ {
-				l.hopeless = l.hopeless && !e.couldHold(shape, l.profile, freed[i])
-				helped = !l.hopeless && e.evaluate(shape, l.profile, freed[i]).fit != fitsNever
+				helped = e.evaluate(shape, l.profile, freed[i]).fit != fitsNever
 			}
 		}
 		if helped {
@@ -87,9 +94,9 @@ func (e *Engine) wakeAll() {
 	for _, c := range e.called {
 		c.claimsOnly = c.claimsOnly && !e.fitsAnywhere(c.lot.shapes, c.lot.profile)
 	}
-	for _, l := range e.lots {
+	for l := range e.hopeful {
 		switch {
-		case l.hopeless || l.lack == lacksObjects || e.isOut(l):
+		case e.isOut(l):
 		case l.lack == lacksQuota || l.reason == fw.Reserved || e.fitsAnywhere(l.shapes, l.profile):
 			e.callFirst(l, false)
 		default:
@@ -99,9 +106,6 @@ func (e *Engine) wakeAll() {
 }
 
 func (e *Engine) callToClaim(l *lot) {
-	if l.hopeless || l.lack == lacksObjects {
-		return
-	}
 	if gang := e.first(l); slices.ContainsFunc(claims, func(action fw.Action) bool { return e.couldClaim(action, gang) }) {
 		e.callFirst(l, true)
 	}

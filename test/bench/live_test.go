@@ -1,0 +1,219 @@
+// Package bench times berth and kube-scheduler against a real API server.
+package bench
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/prometheus/procfs"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"github.com/berth-scheduler/berth/internal/sandbox"
+	. "github.com/berth-scheduler/berth/internal/testkit"
+)
+
+const (
+	nodes, backlog = 1000, 5000
+	rounds         = 3
+	workers        = 32
+	requests       = "gpu=1 cpu=4 memory=16Gi"
+)
+
+// contender starts a scheduler for the pods named berth. With no program, the benchmark binds them itself.
+type contender struct {
+	name, program string
+	gang          int
+}
+
+func build(b *testing.B) (berth, kube contender) {
+	klog.SetLogger(logr.Discard())
+	dir := b.TempDir()
+	if out, err := exec.Command("go", "build", "-o", dir, "../../cmd/berth", "../../cmd/berth-kube-scheduler").CombinedOutput(); err != nil {
+		b.Fatalf("%v: %s", err, out)
+	}
+	// With none of berth's plugins enabled, it is upstream's kube-scheduler.
+	return contender{name: "berth", program: filepath.Join(dir, "berth")}, contender{name: "kube-scheduler", program: filepath.Join(dir, "berth-kube-scheduler")}
+}
+
+// arena is a new cluster with nodes, and a watch that tells when each pod is bound.
+type arena struct {
+	*sandbox.Sandbox
+	b     *testing.B
+	pods  typedcorev1.PodInterface
+	bound chan time.Time
+}
+
+func newArena(b *testing.B) *arena {
+	box, err := sandbox.StartBare()
+	if err != nil {
+		b.Fatal(err)
+	}
+	all := []Manifest{Manifest(fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: %s}}", Namespace))}
+	for i := range nodes {
+		all = append(all, Node(fmt.Sprint("n", i), "gpu=8 cpu=64 memory=512Gi", ""))
+	}
+	config := rest.CopyConfig(box.Config)
+	config.ContentType = runtime.ContentTypeProtobuf
+	a := &arena{box, b, kubernetes.NewForConfigOrDie(config).CoreV1().Pods(Namespace), make(chan time.Time, backlog)}
+	a.must(box.Create(b.Context(), strings.NewReader(string(Join(all...)))))
+	events, err := a.pods.Watch(b.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName!="})
+	a.must(err)
+	go func() {
+		for event := range events.ResultChan() {
+			if event.Type == watch.Added {
+				a.bound <- time.Now()
+			}
+		}
+	}()
+	return a
+}
+
+func (a *arena) must(err error) {
+	if err != nil {
+		a.b.Fatal(err)
+	}
+}
+
+func (a *arena) create(i, gang int) error {
+	pod := NewPod(fmt.Sprint("p", i), requests)
+	if gang > 1 {
+		Gang(fmt.Sprint("g", i/gang), gang)(pod)
+	}
+	_, err := a.pods.Create(a.b.Context(), pod, metav1.CreateOptions{})
+	return err
+}
+
+func (a *arena) forEachPod(do func(i int) error) {
+	var group errgroup.Group
+	group.SetLimit(workers)
+	for i := range backlog {
+		group.Go(func() error { return do(i) })
+	}
+	a.must(group.Wait())
+}
+
+func (a *arena) nextBind() time.Time {
+	select {
+	case at := <-a.bound:
+		return at
+	case <-time.After(time.Minute):
+		a.b.Fatal("no pod was bound for a minute")
+		return time.Time{}
+	}
+}
+
+// start returns a function that stops the scheduler, and says what it has used.
+func (a *arena) start(c contender) (stop func() (cpuSeconds, peakMiB float64)) {
+	args := []string{"run", "--kubeconfig", a.Kubeconfig, "--leader-elect=false", "--listen", "127.0.0.1:0", "--kube-api-qps=5000", "--kube-api-burst=5000"}
+	if c.name == "kube-scheduler" {
+		config := filepath.Join(a.b.TempDir(), "config.yaml")
+		args = []string{"--config", config, "--secure-port=0"}
+		a.must(os.WriteFile(config, fmt.Appendf(nil, `{apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration, profiles: [{schedulerName: berth}],
+leaderElection: {leaderElect: false}, clientConnection: {kubeconfig: %q, qps: 5000, burst: 5000}}`, a.Kubeconfig), 0o600))
+	}
+	ctx, kill := context.WithCancel(a.b.Context())
+	cmd := exec.CommandContext(ctx, c.program, args...)
+	cmd.Stderr = io.Discard
+	a.must(cmd.Start())
+	return func() (cpuSeconds, peakMiB float64) {
+		defer func() { kill(); _ = cmd.Wait() }()
+		process, err := procfs.NewProc(cmd.Process.Pid)
+		if err != nil {
+			return 0, 0 // Only Linux tells.
+		}
+		stat, _ := process.Stat()
+		status, _ := process.NewStatus()
+		return stat.CPUTime(), float64(status.VmHWM) / (1 << 20)
+	}
+}
+
+// medians reports the middle one of each metric's values.
+type medians map[string][]float64
+
+func (m medians) add(metric string, value float64) { m[metric] = append(m[metric], value) }
+
+func (m medians) report(b *testing.B) {
+	b.ReportMetric(0, "ns/op")
+	for metric, values := range m {
+		b.ReportMetric(slices.Sorted(slices.Values(values))[len(values)/2], metric)
+	}
+}
+
+// BenchmarkBacklog starts each contender on 5,000 waiting pods, and times it from its first bind to its last.
+func BenchmarkBacklog(b *testing.B) {
+	berth, kube := build(b)
+	results := medians{}
+	for range rounds {
+		for _, c := range []contender{{name: "binds-alone"}, berth, {"berth-gangs", berth.program, 8}, kube} {
+			a := newArena(b)
+			a.forEachPod(func(i int) error { return a.create(i, c.gang) })
+			stop := func() (float64, float64) { return 0, 0 }
+			if c.program != "" {
+				stop = a.start(c)
+			} else {
+				a.forEachPod(func(i int) error {
+					binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("p", i)}, Target: corev1.ObjectReference{Name: fmt.Sprint("n", i/8)}}
+					return a.pods.Bind(b.Context(), binding, metav1.CreateOptions{})
+				})
+			}
+			first := a.nextBind()
+			last := first
+			for range backlog - 1 {
+				last = a.nextBind()
+			}
+			if cpu, peak := stop(); cpu > 0 {
+				results.add(c.name+"-CPU-s", cpu)
+				results.add(c.name+"-MiB", peak)
+			}
+			results.add(c.name+"-pods/s", (backlog-1)/last.Sub(first).Seconds())
+			a.Stop()
+		}
+	}
+	results.report(b)
+}
+
+// BenchmarkTrickle creates 20 pods a second, and times each from its creation to its bind.
+func BenchmarkTrickle(b *testing.B) {
+	const pods = 200
+	berth, kube := build(b)
+	results := medians{}
+	for range rounds {
+		for _, c := range []contender{berth, kube} {
+			a := newArena(b)
+			stop := a.start(c)
+			var waits []float64
+			for i := range pods + 1 {
+				created := time.Now()
+				a.must(a.create(i, 1))
+				// The first also waits for the scheduler to start.
+				if wait := a.nextBind().Sub(created); i > 0 {
+					waits = append(waits, 1000*wait.Seconds())
+				}
+				time.Sleep(time.Until(created.Add(50 * time.Millisecond)))
+			}
+			stop()
+			a.Stop()
+			slices.Sort(waits)
+			results.add(c.name+"-median-ms", waits[pods/2])
+			results.add(c.name+"-p99-ms", waits[pods*99/100])
+		}
+	}
+	results.report(b)
+}
