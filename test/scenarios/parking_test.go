@@ -98,9 +98,9 @@ func TestLotsAndTwinsChangeNoDecision(t *testing.T) {
 }
 
 func TestACostlyConsolidationThatFailsRests(t *testing.T) {
-	// Every node has one GPU free and no CPU, so no pod can move, which takes many trials to find.
+	// Three pods must leave any node and only one has somewhere to go, which takes many trials to find.
 	site := cluster{Queue("q", 1000, -1), Node("spare", "gpu=1 cpu=1", ""), Pod("big", "gpu=4 cpu=1", In("q"))}
-	for i := range 12 {
+	for i := range 40 {
 		name := fmt.Sprint("n", i)
 		site = append(site, Node(name, "gpu=4 cpu=3", ""), Pods(name, 3, "gpu=1 cpu=1", On(name), In("q"), Replica))
 	}
