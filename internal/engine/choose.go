@@ -91,19 +91,40 @@ func (a *attempt) choose(pod *fw.Pod, within *fw.NodeSet, limit int) []candidate
 	all := slices.AppendSeq(e.rankings.field[:0], e.candidates(pod.Shape, a.profile, within))
 	if e.rankings.field = all; whole {
 		all, exams = a.judgeField(pod, all, exams), nil
+		if len(all) > 0 && limit == 1 {
+			if a.chosen[0] = firstOf(all); a.chosen[0].fit >= a.least() && a.access(pod, a.chosen[0].node) == open {
+				return a.chosen[:]
+			}
+		}
 	}
 	return a.sift(pod, newHeap(all, compareCandidates), exams, limit)
 }
 
-// judgeField keeps the candidates that pass, and adds to their marks what depends on all of them.
-func (a *attempt) judgeField(pod *fw.Pod, all []candidate, exams examinations) []candidate {
-	nodes := make([]*fw.Node, 0, len(all))
-	passed := all[:0]
-	for _, c := range all {
-		if exams.judge(&c) == nil {
-			passed, nodes = append(passed, c), append(nodes, c.node)
+func firstOf(all []candidate) candidate {
+	first := &all[0]
+	for i := range all {
+		if all[i].before(first) < 0 {
+			first = &all[i]
 		}
 	}
+	return *first
+}
+
+// judgeField keeps the candidates that pass, and adds to their marks what depends on all of them.
+func (a *attempt) judgeField(pod *fw.Pod, all []candidate, exams examinations) []candidate {
+	passed, nodes := all, a.e.rankings.nodes[:0]
+	if len(exams) > 0 {
+		passed = all[:0]
+		for i := range all {
+			if exams.judge(&all[i]) == nil {
+				passed = append(passed, all[i])
+			}
+		}
+	}
+	for i := range passed {
+		nodes = append(nodes, passed[i].node)
+	}
+	a.e.rankings.nodes = nodes
 	for _, s := range a.profile.fieldScorers {
 		for i, score := range s.ScoreField(pod, nodes) {
 			passed[i].score += s.weight * score

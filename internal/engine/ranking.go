@@ -28,6 +28,8 @@ type candidate struct {
 	node *fw.Node
 	// backup is set once a bounded pod's candidate has been judged.
 	backup *backup
+	// rank, if known, is the node's place by name, which spares comparing names.
+	rank int32
 }
 
 func (a *mark) compare(b *mark) int {
@@ -53,7 +55,9 @@ func higherFirst(a, b float64) int {
 	return 1
 }
 
-func compareCandidates(a, b candidate) int {
+func compareCandidates(a, b candidate) int { return a.before(&b) }
+
+func (a *candidate) before(b *candidate) int {
 	if a.backup != nil && b.backup != nil && a.fit == b.fit {
 		if c := a.backup.compare(b.backup); c != 0 {
 			return c
@@ -61,6 +65,9 @@ func compareCandidates(a, b candidate) int {
 	}
 	if c := a.compare(&b.mark); c != 0 {
 		return c
+	}
+	if a.rank != b.rank {
+		return int(a.rank - b.rank)
 	}
 	return strings.Compare(a.node.Name, b.node.Name)
 }
@@ -147,6 +154,7 @@ type rankings struct {
 	// These are buffers.
 	gpus   []int
 	field  []candidate
+	nodes  []*fw.Node
 	roster roster
 }
 
@@ -286,18 +294,24 @@ const smallSet = 32
 func (e *Engine) candidates(shape *fw.Shape, prof *profile, within *fw.NodeSet) func(yield func(candidate) bool) {
 	return func(yield func(candidate) bool) {
 		nodes := e.nodesOf(within)
-		var r *ranking
-		if len(nodes) > smallSet {
-			r = e.ranking(shape, prof)
-		}
-		for _, node := range nodes {
-			c := candidate{node: node}
-			if r != nil {
-				c.mark = r.standings[node.ID].mark
-			} else {
-				c.mark = e.evaluate(shape, prof, node)
+		if len(nodes) <= smallSet {
+			for _, node := range nodes {
+				if m := e.evaluate(shape, prof, node); m.fit != fitsNever && !yield(candidate{mark: m, node: node}) {
+					return
+				}
 			}
-			if c.fit != fitsNever && !yield(c) {
+			return
+		}
+		r, roster := e.ranking(shape, prof), e.roster()
+		for i, node := range nodes {
+			// Where it can, this takes the ID from the roster, as reading each node would miss the cache.
+			id := fw.NodeID(i)
+			if within == roster.byName {
+				id = roster.ids[i]
+			} else if within != nil {
+				id = node.ID
+			}
+			if s := &r.standings[id]; s.fit != fitsNever && !yield(candidate{mark: s.mark, node: node, rank: roster.ranks[id]}) {
 				return
 			}
 		}

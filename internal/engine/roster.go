@@ -17,6 +17,7 @@ type roster struct {
 	sorts  sorts
 	cursor fw.Cursor
 	byName *fw.NodeSet
+	ids    []fw.NodeID // of byName
 	// namedAt is the node epoch of ranks and byName.
 	namedAt uint64
 }
@@ -76,8 +77,9 @@ func (r *roster) rename(nodes []*fw.Node) {
 		return
 	}
 	r.byName, r.ranks = &fw.NodeSet{Nodes: slices.SortedFunc(slices.Values(nodes), byName)}, resize(r.ranks, len(nodes))
+	r.ids = resize(r.ids, len(nodes))
 	for rank, node := range r.byName.Nodes {
-		r.ranks[node.ID] = int32(rank)
+		r.ranks[node.ID], r.ids[rank] = int32(rank), node.ID
 	}
 }
 
