@@ -265,5 +265,8 @@ func readPods(node *fw.Node) (rows []podRow) {
 		}
 		rows = append(rows, row)
 	}
+	if held := amountsIn(&node.Placeholder, 0); held != (amounts{}) {
+		rows = append(rows, podRow{Pod: "(room held for backups)", Queue: "none", Requests: held})
+	}
 	return rows
 }

@@ -162,6 +162,12 @@ func TestANodeListsItsPods(t *testing.T) {
 	})
 }
 
+func TestRoomForBackupsIsListed(t *testing.T) {
+	s := newSite(t, Node("a", "cpu=4", ""), Node("b", "cpu=4", ""), Objectf(objects.NodeLatency, "a", "rttMs: {b: 1}"),
+		Pod("near", "cpu=2", On("a"), Labels("delay_a=5"), Notes("berth.scheduler/backup-node=b")))
+	equal(t, "pods", get[[]podRow](s, "/ui/nodes/b"), []podRow{{Pod: "(room held for backups)", Queue: "none", Requests: amounts{0, 2, 0}, Slots: []int{}}})
+}
+
 func TestReservedNodesAreMarked(t *testing.T) {
 	st := get[state](newSite(t, Node("a", "gpu=4", ""), Pod("small", "gpu=1", On("a")), Pod("big", "gpu=4", Age(time.Hour))), "/ui/state")
 	if st.Nodes[0].Reserved != Namespace+"/big" || st.Waiting[0].Reserved != 1 {
