@@ -44,7 +44,9 @@ func namesAfter(sign byte, text []byte) (names []string) {
 	}
 }
 
-func isNameByte(b byte) bool { return isDigit(b) || 'a' <= b|0x20 && b|0x20 <= 'z' || b == '_' || b == '-' }
+func isNameByte(b byte) bool {
+	return isDigit(b) || 'a' <= b|0x20 && b|0x20 <= 'z' || b == '_' || b == '-'
+}
 
 // resolve returns the earlier items that an item refers to, and whether it has any alias.
 func (a *anchors) resolve(text []byte) (earlier [][]byte, aliased bool) {

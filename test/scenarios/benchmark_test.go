@@ -2,13 +2,16 @@ package scenarios
 
 import (
 	"fmt"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
-	"k8s.io/kubernetes/pkg/scheduler/framework"
+	kubescheduler "k8s.io/kubernetes/pkg/scheduler"
 
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/objects"
@@ -55,12 +58,8 @@ func BenchmarkAgainstKubeScheduler(b *testing.B) {
 		k, waiting := newKubeScheduler(b, read(b, nodes)), read(b, Join(pods...))
 		start := time.Now()
 		for _, o := range waiting {
-			pod := o.Object.(*corev1.Pod)
-			k.refresh(b)
-			info, _ := framework.NewPodInfo(pod)
-			result, err := k.SchedulePod(k.ctx, k.profile, framework.NewCycleState(), &framework.QueuedPodInfo{PodInfo: info})
-			if pod.Spec.NodeName = result.SuggestedHost; err != nil || result.EvaluatedNodes != 5000 || k.Cache.AssumePod(klog.Logger{}, pod) != nil {
-				b.Fatalf("kube-scheduler: %+v %v", result, err)
+			if evaluated := k.schedule(b, o.Object.(*corev1.Pod)); evaluated != 5000 {
+				b.Fatalf("kube-scheduler looked at %d nodes", evaluated)
 			}
 		}
 		theirs += time.Since(start)
@@ -70,6 +69,130 @@ func BenchmarkAgainstKubeScheduler(b *testing.B) {
 	b.ReportMetric(float64(b.N*len(pods))/ours.Seconds(), "berth-pods/s")
 	b.ReportMetric(float64(b.N*len(pods))/theirs.Seconds(), "kube-scheduler-pods/s")
 	b.ReportMetric(theirs.Seconds()/ours.Seconds(), "times-as-fast")
+}
+
+// ruled are the workloads of BenchmarkRulesAgainstKubeScheduler. Each returns a pod's rule, and the objects that it needs.
+var ruled = []struct {
+	name string
+	rule func(app, pod string, i int) (Option, Manifest)
+}{
+	{"zone-spread", func(app, _ string, _ int) (Option, Manifest) { return spreads(app, "zone", "DoNotSchedule"), "" }},
+	{"host-spread", func(app, _ string, _ int) (Option, Manifest) { return spreads(app, hostname, "DoNotSchedule"), "" }},
+	{"soft-spread", func(app, _ string, _ int) (Option, Manifest) { return spreads(app, "zone", "ScheduleAnyway"), "" }},
+	{"anti-affinity", func(app, _ string, _ int) (Option, Manifest) { return Repels(app, hostname), "" }},
+	{"soft-anti-affinity", func(app, _ string, _ int) (Option, Manifest) {
+		return Spec(fmt.Sprintf("affinity: {podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, podAffinityTerm: {topologyKey: %s, labelSelector: {matchLabels: {app: %s}}}}]}}", hostname, app)), ""
+	}},
+	{"bound-volume", func(_, pod string, i int) (Option, Manifest) {
+		return Mounts(pod), boundVolume(pod, "zone", fmt.Sprint("z", i%3))
+	}},
+	{"local-volume", func(_, pod string, i int) (Option, Manifest) {
+		return Mounts(pod), boundVolume(pod, hostname, fmt.Sprintf("node-%05d", i*37%5000))
+	}},
+	{"new-volume", func(_, pod string, _ int) (Option, Manifest) {
+		return Mounts(pod), Objectf(objects.VolumeClaim, pod, "spec: {storageClassName: disk, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}")
+	}},
+}
+
+func spreads(app, key, action string) Option {
+	return Spec(fmt.Sprintf("topologySpreadConstraints: [{maxSkew: 1, topologyKey: %s, whenUnsatisfiable: %s, labelSelector: {matchLabels: {app: %s}}}]", key, action, app))
+}
+
+func boundVolume(name, key, value string) Manifest {
+	return Join(Objectf(objects.VolumeClaim, name, "spec: {storageClassName: disk, volumeName: %s, accessModes: [ReadWriteOnce]}", name),
+		Objectf(objects.Volume, name, `spec: {storageClassName: disk, claimRef: {name: %s, namespace: ml}, csi: {driver: disk.example.com, volumeHandle: %[1]s},
+ nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: %s, operator: In, values: [%s]}]}]}}}, status: {phase: Bound}`, name, key, value))
+}
+
+// busySite has 5,000 nodes in three zones, and 150,000 running pods in apps of
+// 30. One app in 10 has anti-affinity, and one in 50 volumes.
+func busySite(b *testing.B) []objects.Object {
+	site := cluster{Objectf(objects.StorageClass, "disk", "provisioner: disk.example.com, volumeBindingMode: WaitForFirstConsumer"), Objectf(objects.Namespace, Namespace, "spec: {}")}
+	for i := range 5000 {
+		name := fmt.Sprintf("node-%05d", i)
+		site = append(site, Node(name, "", fmt.Sprint("zone=z", i*3/5000)),
+			Objectf(objects.CSINode, name, "spec: {drivers: [{name: disk.example.com, nodeID: x, allocatable: {count: 200}}]}"))
+	}
+	var pods []objects.Object
+	for app := range 5000 {
+		template := NewPod("", "cpu=500m memory=2Gi", On(""), Labels(fmt.Sprint("app=a", app)))
+		if app%10 == 0 {
+			Repels(fmt.Sprint("a", app), hostname)(template)
+		}
+		for i := range 30 {
+			pod, node := *template, (app+i*167)%5000
+			pod.Name, pod.Spec.NodeName = fmt.Sprintf("a%d-%d", app, i), fmt.Sprintf("node-%05d", node)
+			if pod.UID = types.UID(pod.Name); app%50 == 1 {
+				Mounts(pod.Name)(&pod)
+				site = append(site, boundVolume(pod.Name, "zone", fmt.Sprint("z", node*3/5000)))
+			}
+			pods = append(pods, objects.Object{Kind: objects.Pod, Object: &pod})
+		}
+	}
+	return append(read(b, Join(site...)), pods...)
+}
+
+// BenchmarkRulesAgainstKubeScheduler gives both the same busy cluster, and then apps of
+// 100 pods with one kind of rule. berth looks at every node, and kube-scheduler
+// at the 10 % that it would by default. Neither binds. It needs -benchtime 1x.
+func BenchmarkRulesAgainstKubeScheduler(b *testing.B) {
+	const apps, replicas = 3, 100
+	site, waiting := busySite(b), map[string]Manifest{}
+	for _, workload := range ruled {
+		var pods, needed cluster
+		for i := range apps * replicas {
+			app := fmt.Sprint(workload.name, i/replicas)
+			rule, more := workload.rule(app, fmt.Sprint(app, "-", i), i)
+			pods, needed = append(pods, Pod(fmt.Sprint(app, "-", i), "cpu=1 memory=2Gi", Labels("app="+app), rule)), append(needed, more)
+		}
+		site, waiting[workload.name] = append(site, read(b, Join(needed...))...), Join(pods...)
+	}
+	w := newWorld(b, "")
+	k := newKubeScheduler(b, slices.DeleteFunc(slices.Clone(site), func(o objects.Object) bool { return o.Kind == objects.Pod }), kubescheduler.WithPercentageOfNodesToScore(new(int32(0))))
+	defer k.stop()
+	for _, o := range site {
+		if w.Store.Set(o); o.Kind == objects.Pod && k.Cache.AddPod(klog.Logger{}, o.Object.(*corev1.Pod)) != nil {
+			b.Fatal("kube-scheduler refused", o.ID())
+		}
+	}
+	w.Cycle(Now, func(*engine.Result) {})
+	k.refresh(b)
+	for _, workload := range ruled {
+		b.Run(workload.name, func(b *testing.B) {
+			if b.N > 1 {
+				b.Fatal("the cluster fills up, so run it with -benchtime 1x")
+			}
+			pods, placed := read(b, waiting[workload.name]), 0
+			ours, ourCPU := timed(func() {
+				for _, o := range pods {
+					w.Store.Set(o)
+				}
+				w.Cycle(Now, func(result *engine.Result) { placed = len(result.Decisions) })
+			})
+			if placed != len(pods) {
+				b.Fatalf("berth placed %d", placed)
+			}
+			pods = read(b, waiting[workload.name])
+			theirs, theirCPU := timed(func() {
+				for _, o := range pods {
+					k.schedule(b, o.Object.(*corev1.Pod))
+				}
+			})
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(float64(placed)/ours.Seconds(), "berth-pods/s")
+			b.ReportMetric(float64(placed)/theirs.Seconds(), "kube-scheduler-pods/s")
+			b.ReportMetric(ourCPU.Seconds()*1000/float64(placed), "berth-CPU-ms/pod")
+			b.ReportMetric(theirCPU.Seconds()*1000/float64(placed), "kube-scheduler-CPU-ms/pod")
+		})
+	}
+}
+
+// timed starts from a collected heap, so that neither side pays for the other's garbage.
+func timed(work func()) (took, cpu time.Duration) {
+	runtime.GC()
+	start, startCPU := time.Now(), ownCPU()
+	work()
+	return time.Since(start), ownCPU() - startCPU
 }
 
 // BenchmarkReclaim fills every GPU with one-GPU pods of queue a, and has queue b

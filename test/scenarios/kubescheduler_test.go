@@ -3,7 +3,9 @@ package scenarios
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
 	kubescheduler "k8s.io/kubernetes/pkg/scheduler"
 	schedcache "k8s.io/kubernetes/pkg/scheduler/backend/cache"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
@@ -29,7 +32,7 @@ type kubeScheduler struct {
 	stop     func()
 }
 
-func newKubeScheduler(t tester, all []objects.Object) *kubeScheduler {
+func newKubeScheduler(t tester, all []objects.Object, options ...kubescheduler.Option) *kubeScheduler {
 	ctx, cancel := context.WithCancel(klog.NewContext(context.Background(), klog.Logger{}))
 	var stored []runtime.Object
 	for _, o := range all {
@@ -43,7 +46,7 @@ func newKubeScheduler(t tester, all []objects.Object) *kubeScheduler {
 	k := &kubeScheduler{ctx: ctx, snapshot: schedcache.NewEmptySnapshot(), stop: cancel}
 	var err error
 	k.Scheduler, err = kubescheduler.New(ctx, client, factory, nil, func(string) events.EventRecorderLogger { return &events.FakeRecorder{} },
-		kubescheduler.WithPercentageOfNodesToScore(new(int32(100))), kubescheduler.WithNodeInfoSnapshot(k.snapshot))
+		append([]kubescheduler.Option{kubescheduler.WithPercentageOfNodesToScore(new(int32(100))), kubescheduler.WithNodeInfoSnapshot(k.snapshot)}, options...)...)
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
@@ -75,6 +78,46 @@ func (k *kubeScheduler) fitting(t tester, pod *corev1.Pod) (names []string) {
 	}
 	slices.Sort(names)
 	return names
+}
+
+// wishes returns the scores for soft inter-pod rules of the nodes that fit, before their weight of 2.
+func (k *kubeScheduler) wishes(t tester, pod *corev1.Pod) map[string]float64 {
+	var nodes []fwk.NodeInfo
+	for _, name := range k.fitting(t, pod) {
+		node, _ := k.snapshot.Get(name)
+		nodes = append(nodes, node)
+	}
+	state, wishes := framework.NewCycleState(), map[string]float64{}
+	k.profile.RunPreFilterPlugins(k.ctx, state, pod)
+	k.profile.RunPreScorePlugins(k.ctx, state, pod, nodes)
+	scores, status := k.profile.RunScorePlugins(k.ctx, state, pod, nodes)
+	if !status.IsSuccess() {
+		t.Fatalf("%v", status)
+	}
+	// kube-scheduler also scores a pod with no wishes by those of others, and berth does not.
+	prefers := strings.Contains(string(Encode(pod)), "preferredDuring")
+	for _, node := range scores {
+		wishes[node.Name] = 0
+		for _, s := range node.Scores {
+			if s.Name == "PodTopologySpread" || s.Name == "InterPodAffinity" && prefers {
+				wishes[node.Name] += float64(s.Score) / 2
+			}
+		}
+	}
+	return wishes
+}
+
+// schedule decides for a pod and assumes it, but does not bind.
+func (k *kubeScheduler) schedule(t tester, pod *corev1.Pod) (evaluated int) {
+	k.refresh(t)
+	info, _ := framework.NewPodInfo(pod)
+	state := framework.NewCycleState()
+	result, err := k.SchedulePod(k.ctx, k.profile, state, &framework.QueuedPodInfo{PodInfo: info})
+	pod.Spec.NodeName = result.SuggestedHost
+	if err != nil || k.Cache.AssumePod(klog.Logger{}, pod) != nil || !k.profile.RunReservePluginsReserve(k.ctx, state, pod, result.SuggestedHost).IsSuccess() {
+		t.Fatalf("kube-scheduler: %+v %v", result, err)
+	}
+	return result.EvaluatedNodes
 }
 
 // randomRules returns a pod's options of every kind, and the objects that they refer to.
@@ -167,5 +210,87 @@ func TestFittingNodesAreKubeSchedulers(t *testing.T) {
 	})
 	if 10*fitting < refusing || 10*refusing < fitting {
 		t.Errorf("the test is lopsided: %d nodes fit and %d do not", fitting, refusing)
+	}
+}
+
+// randomNeighbourRules returns labels and inter-pod rules, hard and soft.
+func randomNeighbourRules(d dice) Option {
+	selector := func() string {
+		return "topologyKey: " + pick(d, "zone", "zone", hostname) + ", " + pick(d, "labelSelector: {matchLabels: {app: web}}", "labelSelector: {matchLabels: {app: db, tier: x}}",
+			"labelSelector: {matchExpressions: [{key: app, operator: In, values: [web, db]}]}", "labelSelector: {matchExpressions: [{key: tier, operator: "+pick(d, "Exists", "NotIn, values: [x]")+"}]}",
+			"labelSelector: {matchLabels: {tier: z}}", pick(d, "labelSelector: {}", "labelSelector: null"))
+	}
+	term := func() string {
+		return "{" + selector() + pick(d, "", "", ", namespaces: [other]", ", namespaceSelector: {}", ", namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: other}}") + "}"
+	}
+	options := []Option{Labels(pick(d, "app=web", "app=db", "app=other", "") + pick(d, "", " tier=x", " tier=z"))}
+	for _, kind := range []string{"podAffinity", "podAntiAffinity"} {
+		if d.chance(12) {
+			options = append(options, Spec("affinity: {"+kind+": {requiredDuringSchedulingIgnoredDuringExecution: ["+term()+"]}}"))
+		}
+		if d.chance(25) {
+			options = append(options, Spec(fmt.Sprintf("affinity: {%s: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: %d, podAffinityTerm: %s}]}}", kind, 1+d.IntN(9), term())))
+		}
+	}
+	var constraints []string
+	for range pick(d, 0, 1, 1, 2) {
+		constraints = append(constraints, fmt.Sprintf("{maxSkew: %d, whenUnsatisfiable: %s, %s}", 1+d.IntN(2), pick(d, "DoNotSchedule", "DoNotSchedule, minDomains: 3", "ScheduleAnyway"),
+			selector()+pick(d, "", "", ", nodeTaintsPolicy: Honor", ", nodeAffinityPolicy: Ignore")))
+	}
+	options = append(options, Spec("topologySpreadConstraints: ["+strings.Join(constraints, ", ")+"]"+pick(d, "", "", ", nodeSelector: {disk: ssd}")))
+	namespace := pick(d, Namespace, Namespace, "other")
+	return func(pod *corev1.Pod) {
+		for _, option := range options {
+			option(pod)
+		}
+		pod.Namespace = namespace
+	}
+}
+
+// berth shows the plugins only the pods that its indexes find, and those must follow every change.
+func TestInterPodRulesAreKubeSchedulersAsTheClusterChanges(t *testing.T) {
+	var fitting, refusing, wishing int
+	forSeeds(t, 15, func(t *testing.T, d dice) {
+		const nodes = 9
+		node := func(i int) Manifest {
+			return Node(fmt.Sprint("n", i), "", pick(d, "zone=a", "zone=b", "zone=c", "zone=c", "")+pick(d, "", " disk=ssd"), pick(d, "", "", "", "taints: [{key: team, effect: NoSchedule}]"))
+		}
+		w := newWorld(t, Join(Objectf(objects.Namespace, Namespace, "spec: {}"), Objectf(objects.Namespace, "other", "spec: {}")))
+		for i := range nodes {
+			w.create(node(i))
+		}
+		for round := range 4 {
+			w.create(node(d.IntN(nodes)))
+			for i := range 5 {
+				w.create(Pod(fmt.Sprintf("r%d-%d", round, i), "cpu=1", randomNeighbourRules(d), On(fmt.Sprint("n", d.IntN(nodes)))))
+			}
+			running := w.pods(func(*corev1.Pod) bool { return true })
+			relabelled, gone := pick(d, running...).DeepCopy(), objects.Object{Kind: objects.Pod, Object: pick(d, running...)}
+			relabelled.Labels = map[string]string{"app": pick(d, "web", "db")}
+			w.set(objects.Object{Kind: objects.Pod, Object: relabelled})
+			w.remove(gone.Ref())
+			k := newKubeScheduler(t, slices.Collect(maps.Values(w.objects)))
+			for range 10 {
+				o := read(t, Pod("p", "cpu=1", randomNeighbourRules(d)))[0]
+				w.set(o)
+				w.Store.Sync()
+				_, pod := w.Store.Pod(o.GetNamespace(), "p")
+				got := map[string]float64{}
+				for _, c := range w.Engine.Survey(pod, Now) {
+					if c.Fits {
+						got[c.Node], wishing = c.Wishes, wishing+int(min(c.Wishes, 1))
+					}
+				}
+				fitting, refusing = fitting+len(got), refusing+nodes-len(got)
+				if want := k.wishes(t, o.Object.(*corev1.Pod)); !maps.Equal(got, want) {
+					t.Fatalf("berth has %v, and kube-scheduler %v: %s", got, want, Encode(o.Object))
+				}
+				w.remove(o.Ref())
+			}
+			k.stop()
+		}
+	})
+	if 10*fitting < refusing || 10*refusing < fitting || 10*wishing < fitting {
+		t.Errorf("the test is lopsided: %d nodes fit, %d of them with a wish, and %d do not", fitting, wishing, refusing)
 	}
 }

@@ -2,6 +2,11 @@
 
 package scenarios
 
-import "os"
+import (
+	"os"
+	"time"
+)
 
 func peakMemory(*os.ProcessState) int64 { return 0 }
+
+func ownCPU() time.Duration { return 0 }

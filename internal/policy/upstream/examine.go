@@ -3,7 +3,6 @@ package upstream
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,13 +19,20 @@ import (
 type trial struct {
 	*Policy
 	horizon horizon
+	subject *fw.Pod
 	pod     *corev1.Pod
 	state   fwk.CycleState
 	// filters are the plugins that did not say to skip them.
-	filters []plugin
+	filters []filter
 	// only, if set, names the only nodes that can do. everywhere refuses them all.
 	only       sets.Set[string]
 	everywhere *fwk.Status
+}
+
+// filter is a plugin, and the nodes as it is to see them.
+type filter struct {
+	plugin
+	info func(*fw.Node) fwk.NodeInfo
 }
 
 func (p *Policy) look(h horizon) {
@@ -34,15 +40,21 @@ func (p *Policy) look(h horizon) {
 	p.claims.setHorizon(h)
 }
 
-func (p *Policy) newTrial(pod *corev1.Pod, plugins []plugin, h horizon) *trial {
+func (p *Policy) newTrial(subject *fw.Pod, pod *corev1.Pod, plugins []plugin, h horizon) *trial {
 	p.look(h)
-	t := &trial{Policy: p, horizon: h, pod: pod, state: framework.NewCycleState()}
+	t := &trial{Policy: p, horizon: h, subject: subject, pod: pod, state: framework.NewCycleState()}
 	for _, pl := range plugins {
-		var nodes []fwk.NodeInfo
-		if pl == p.affinity || pl == p.spread {
-			nodes, _ = p.views.List()
+		s, info := &scene{}, p.views.withVolumes
+		switch pl {
+		case p.affinity:
+			s = p.affinityScene(subject, requiredTerms, &p.repels)
+			info = s.info
+		case p.spread:
+			s = p.hardSpreadScene(subject)
+			info = s.info
 		}
-		result, status := pl.PreFilter(p.ctx, t.state, pod, nodes)
+		p.views.listed = s.nodes
+		result, status := pl.PreFilter(p.ctx, t.state, pod, s.nodes)
 		switch {
 		case status.IsSkip():
 			continue
@@ -54,7 +66,7 @@ func (p *Policy) newTrial(pod *corev1.Pod, plugins []plugin, h horizon) *trial {
 		case !result.AllNodes():
 			t.only = result.NodeNames
 		}
-		t.filters = append(t.filters, pl)
+		t.filters = append(t.filters, filter{pl, info})
 	}
 	return t
 }
@@ -70,12 +82,12 @@ func (t *trial) filter(node *fw.Node) *fwk.Status {
 		return elsewhere
 	}
 	t.look(t.horizon)
-	for _, pl := range t.filters {
+	for _, f := range t.filters {
 		ctx := t.ctx
-		if pl == plugin(t.devices) {
+		if f.plugin == plugin(t.devices) {
 			ctx = &stepLimit{Context: ctx, left: maxAllocatorSteps}
 		}
-		if status := pl.Filter(ctx, t.state, t.pod, t.views.info(node)); !status.IsSuccess() {
+		if status := f.Filter(ctx, t.state, t.pod, f.info(node)); !status.IsSuccess() {
 			return status
 		}
 	}
@@ -115,7 +127,7 @@ func (p *Policy) Examine(pod *fw.Pod) (fw.Examination, *fw.Wait) {
 	if name := p.claims.overbooked(object); name != "" {
 		return nil, fw.Waitf(fw.NoFit, "resource claim %s has as many users as it can take", name)
 	}
-	e := &examination{soon: p.newTrial(object, plugins, soon), plugins: plugins}
+	e := &examination{soon: p.newTrial(pod, object, plugins, soon), plugins: plugins}
 	if status := e.soon.everywhere; status != nil && status.Code() != fwk.Unschedulable {
 		return nil, fw.Waitf(fw.NoFit, "%s", status.Message())
 	}
@@ -131,19 +143,33 @@ func (p *Policy) Examine(pod *fw.Pod) (fw.Examination, *fw.Wait) {
 // Judge implements framework.Examination.
 func (e *examination) Judge(node *fw.Node) (bool, *fw.Refusal) {
 	if status := e.soon.filter(node); status != nil {
-		message := status.Message()
-		return false, &fw.Refusal{
-			Cause:        strings.ReplaceAll(message, "node(s) ", ""),
-			ArrivalsHelp: message == interpodaffinity.ErrReasonAffinityRulesNotMatch || message == podtopologyspread.ErrReasonConstraintsNotMatch,
-		}
+		return false, e.soon.refusal(status.Message())
 	}
 	if e.soon.views.unsettled == 0 || e.mustWait {
 		return !e.mustWait, nil
 	}
 	if e.now == nil {
-		e.now = e.soon.newTrial(e.soon.pod, e.plugins, now)
+		e.now = e.soon.newTrial(e.soon.subject, e.soon.pod, e.plugins, now)
 	}
 	return e.now.filter(node) == nil, nil
+}
+
+// maxRefusals bounds them, as some messages name an object.
+const maxRefusals = 64
+
+func (p *Policy) refusal(message string) *fw.Refusal {
+	refusal := p.refusals[message]
+	if refusal == nil {
+		if len(p.refusals) == maxRefusals {
+			clear(p.refusals)
+		}
+		refusal = &fw.Refusal{
+			Cause:        strings.ReplaceAll(message, "node(s) ", ""),
+			ArrivalsHelp: message == interpodaffinity.ErrReasonAffinityRulesNotMatch || message == podtopologyspread.ErrReasonConstraintsNotMatch,
+		}
+		p.refusals[message] = refusal
+	}
+	return refusal
 }
 
 type scorer interface {
@@ -156,7 +182,7 @@ func (p *Policy) scorersFor(pod *corev1.Pod) (scorers []scorer) {
 		a.PodAntiAffinity != nil && len(a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0) {
 		scorers = append(scorers, p.affinity.(scorer))
 	}
-	if slices.ContainsFunc(pod.Spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable == corev1.ScheduleAnyway }) {
+	if len(constraintsOf(pod, corev1.ScheduleAnyway)) > 0 {
 		scorers = append(scorers, p.spread.(scorer))
 	}
 	return scorers
@@ -171,12 +197,22 @@ type wishfulExamination struct {
 func (e wishfulExamination) Wishes(nodes []*fw.Node) []float64 {
 	t := e.soon
 	t.look(soon)
-	infos := make([]fwk.NodeInfo, len(nodes))
-	for i, node := range nodes {
-		infos[i] = t.views.info(node)
+	if len(nodes) == 0 {
+		return nil
 	}
-	wishes, scores := make([]float64, len(nodes)), make(fwk.NodeScoreList, len(nodes))
+	wishes, scores, infos := make([]float64, len(nodes)), make(fwk.NodeScoreList, len(nodes)), make([]fwk.NodeInfo, len(nodes))
 	for _, s := range e.scorers {
+		var seen *scene
+		if s == t.affinity.(scorer) {
+			seen = t.affinityScene(t.subject, preferredTerms, &t.scoring)
+		} else {
+			seen = t.spreadScene(t.subject, constraintsOf(t.pod, corev1.ScheduleAnyway))
+			seen.add(nodes[0]) // With no nodes listed it would not score.
+		}
+		t.views.listed = seen.nodes
+		for i, node := range nodes {
+			infos[i] = seen.info(node)
+		}
 		if !s.PreScore(t.ctx, t.state, t.pod, infos).IsSuccess() {
 			continue
 		}

@@ -65,10 +65,10 @@ func (p *Policy) reserve(pod *fw.Pod) {
 	}
 	prep.over, prep.end = context.WithCancel(context.Background())
 	prep.written, prep.finishWrites = context.WithCancel(context.Background())
-	prep.trial, p.claims.reserving = p.newTrial(object, plugins, h), prep
+	prep.trial, p.claims.reserving = p.newTrial(pod, object, plugins, h), prep
 	prep.err = prep.trial.filter(pod.Node).AsError()
-	for _, pl := range prep.trial.filters {
-		if step := pl.(preparer); prep.err == nil {
+	for _, f := range prep.trial.filters {
+		if step := f.plugin.(preparer); prep.err == nil {
 			prep.steps = append(prep.steps, step)
 			prep.err = step.Reserve(p.ctx, prep.trial.state, object, pod.Node.Name).AsError()
 		}

@@ -1,17 +1,15 @@
 // Package upstream runs kube-scheduler's own plugins for inter-pod affinity,
 // topology spread, volumes, resource claims and declared node features.
 //
-// It is the only package that knows them. It builds their view of the cluster
-// when a pod first needs it, so pods that no such rule touches never pay for it.
+// It is the only package that knows them. For each pod it shows them just the
+// pods that bear on it, so pods that no such rule touches never pay for them.
 package upstream
 
 import (
 	"context"
 	"fmt"
-	goruntime "runtime"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
@@ -45,7 +43,12 @@ type Policy struct {
 	stores  *stores
 	views   *views
 	claims  *claims
-	repels  repelIndex
+
+	labels          labelIndex
+	repels, scoring termIndex
+	domains         domainCache
+	// refusals are those so far, by the plugins' message.
+	refusals map[string]*fw.Refusal
 
 	affinity, spread, features plugin
 	volumeRules                []plugin
@@ -72,12 +75,14 @@ func New(cluster fw.Cluster, client kubernetes.Interface) (*Policy, error) {
 	p := &Policy{
 		cluster: cluster, ctx: klog.NewContext(context.Background(), klog.Logger{}),
 		stores: newStores(), views: newViews(cluster), claims: newClaims(), reserved: map[*fw.Pod]*Preparation{},
+		labels: labelIndex{cluster: cluster}, refusals: map[string]*fw.Refusal{},
+		repels: termIndex{cluster: cluster, termsOf: repellingTerms}, scoring: termIndex{cluster: cluster, termsOf: scoringTerms},
 	}
 	handle, err := schedruntime.NewFramework(p.ctx, nil, nil,
 		schedruntime.WithClientSet(client), schedruntime.WithInformerFactory(p.stores.factory), schedruntime.WithSnapshotSharedLister(p.views),
 		schedruntime.WithSharedDRAManager(p.claims), schedruntime.WithEventRecorder(&events.FakeRecorder{}),
 		schedruntime.WithSharedCSIManager(nodevolumelimits.NewCSIManager(p.stores.factory.Storage().V1().CSINodes().Lister())),
-		schedruntime.WithParallelism(goruntime.GOMAXPROCS(0)))
+		schedruntime.WithParallelism(1)) // They are shown too few pods to gain from more.
 	if err != nil {
 		return nil, err
 	}
@@ -87,6 +92,7 @@ func New(cluster fw.Cluster, client kubernetes.Interface) (*Policy, error) {
 	}
 	gates := feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate)
 	gates.EnableGenericWorkload = false // Gangs are berth's business, whatever an API server in this process has on.
+	p.domains = domainCache{cluster: cluster, compareTolerations: gates.EnableTaintTolerationComparisonOperators}
 	build := func(name string, factory schedruntime.PluginFactoryWithFts[fwk.Plugin]) plugin {
 		built, failure := factory(p.ctx, args[name], handle, gates)
 		if failure != nil {
@@ -140,9 +146,9 @@ func (p *Policy) ObjectChanged(before, after runtime.Object) {
 // PodMoved implements framework.PodObserver.
 func (p *Policy) PodMoved(pod *fw.Pod, from fw.Position) {
 	p.views.podMoved(pod, from)
-	if pod.Object != nil {
-		p.repels.podMoved(pod)
-	}
+	p.labels.podMoved(pod)
+	p.repels.podMoved(pod)
+	p.scoring.podMoved(pod)
 	if pod.Object != nil || len(p.claims.provided) > 0 || len(p.reserved) > 0 {
 		p.claims.setLeaving(pod)
 		p.keepReservation(pod, from)
@@ -157,7 +163,7 @@ func (p *Policy) Touches(pod *fw.Pod) bool { return len(p.pluginsFor(pod)) > 0 }
 
 func (p *Policy) pluginsFor(pod *fw.Pod) (plugins []plugin) {
 	object := pod.Object
-	if object != nil && hasPodAffinity(object) || p.repels.matches(pod, p.cluster) {
+	if hasPodAffinity(object) || len(p.repels.matching(pod)) > 0 {
 		plugins = append(plugins, p.affinity)
 	}
 	if object != nil {
@@ -180,8 +186,4 @@ func (p *Policy) pluginsFor(pod *fw.Pod) (plugins []plugin) {
 func (p *Policy) wantsDevices(pod *fw.Pod) bool {
 	return pod.Object != nil && len(pod.Object.Spec.ResourceClaims) > 0 ||
 		slices.ContainsFunc(p.claims.provided, func(name string) bool { return pod.Shape.Requests.Get(name) > 0 })
-}
-
-func hasPodAffinity(pod *corev1.Pod) bool {
-	return pod.Spec.Affinity != nil && (pod.Spec.Affinity.PodAffinity != nil || pod.Spec.Affinity.PodAntiAffinity != nil)
 }

@@ -3,11 +3,14 @@ package upstream
 import (
 	"fmt"
 	"maps"
-	"time"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 
@@ -22,45 +25,54 @@ const (
 	now
 )
 
-// views is the cluster as the plugins see it, at either horizon. It catches up
-// with the nodes that changed only when a plugin looks.
+func (h horizon) has(pod *fw.Pod) bool {
+	return pod.Node != nil && pod.Node.Object != nil && (h == soon && pod.State.InSoon() || h == now && pod.State.InNow())
+}
+
+// views is the cluster as the plugins see it, at either horizon. A plugin is
+// shown only the pods that can bear on its answer, so it need not pass over the rest.
 type views struct {
 	// The gates for the pod group listers are off, so they are never called.
 	fwk.SharedLister
 
 	cluster fw.Cluster
 	current horizon
+	// listed is what a plugin gets if it lists the nodes.
+	listed []fwk.NodeInfo
 	// unsettled counts the pods that one horizon has and the other has not.
 	unsettled int
 
-	cursor fw.Cursor
-	nodes  []nodeView // by NodeID
-	byName map[string]fw.NodeID
-	pods   map[*fw.Pod]*podView
-	lists  [2]nodeLists
-	// claimUsers counts pods by volume claim, at each horizon.
-	claimUsers [2]map[string]int
+	nodes []nodeView // by NodeID
+	pods  map[*fw.Pod]*podView
+	// claimUsers has the pods on nodes by their volume claims.
+	claimUsers map[types.NamespacedName][]*fw.Pod
 }
 
 type nodeView struct {
-	version uint64
-	name    string
-	infos   [2]*framework.NodeInfo
+	// bare has no pods.
+	bare *framework.NodeInfo
+	// mounting have the pods with volumes, at each horizon, as of a version of the node.
+	mounting [2]*nodeInfo
+	version  uint64
 }
+
+// nodeInfo is a node with some of its pods.
+type nodeInfo struct {
+	*framework.NodeInfo
+	pods []fwk.PodInfo
+}
+
+func (n *nodeInfo) GetPods() []fwk.PodInfo                         { return n.pods }
+func (n *nodeInfo) GetPodsWithAffinity() []fwk.PodInfo             { return n.pods }
+func (n *nodeInfo) GetPodsWithRequiredAntiAffinity() []fwk.PodInfo { return n.pods }
 
 type podView struct {
-	info    *framework.PodInfo
-	object  *corev1.Pod
-	deleted time.Time
-}
-
-type nodeLists struct {
-	current                     bool
-	all, withAffinity, withAnti []fwk.NodeInfo
+	info   *framework.PodInfo
+	object *corev1.Pod
 }
 
 func newViews(cluster fw.Cluster) *views {
-	return &views{cluster: cluster, byName: map[string]fw.NodeID{}, pods: map[*fw.Pod]*podView{}, claimUsers: [2]map[string]int{{}, {}}}
+	return &views{cluster: cluster, pods: map[*fw.Pod]*podView{}, claimUsers: map[types.NamespacedName][]*fw.Pod{}}
 }
 
 func (v *views) podMoved(pod *fw.Pod, from fw.Position) {
@@ -70,69 +82,41 @@ func (v *views) podMoved(pod *fw.Pod, from fw.Position) {
 		}
 	}
 	count(from, -1)
-	if count(pod.Position, +1); pod.State == fw.Gone || pod.State == fw.Succeeded {
+	count(pod.Position, +1)
+	if known := v.pods[pod]; known != nil && (pod.State == fw.Gone || pod.State == fw.Succeeded || !known.shows(pod)) {
 		delete(v.pods, pod)
 	}
-}
-
-func (v *views) update() {
-	for node := range v.cluster.Changed(&v.cursor) {
-		if int(node.ID) >= len(v.nodes) {
-			v.nodes = append(v.nodes, make([]nodeView, len(v.cluster.Nodes())-len(v.nodes))...)
-		}
-		if view := &v.nodes[node.ID]; view.version != node.Version {
-			v.rebuild(view, node)
-		}
+	if pod.Object != nil && (from.Node == nil) != (pod.Node == nil) {
+		v.fileClaims(pod)
 	}
 }
 
-func (v *views) rebuild(view *nodeView, node *fw.Node) {
-	v.countClaims(view, -1)
-	if id, named := v.byName[view.name]; named && id == node.ID {
-		delete(v.byName, view.name)
-	}
-	*view = nodeView{version: node.Version, name: node.Name}
-	v.lists[soon].current, v.lists[now].current = false, false
-	if node.Object == nil {
-		return
-	}
-	v.byName[node.Name] = node.ID
-	for h, counts := range [...]func(fw.State) bool{soon: fw.State.InSoon, now: fw.State.InNow} {
-		if horizon(h) == now && node.Unsettled == 0 {
-			view.infos[now] = view.infos[soon]
-			break
-		}
-		info := framework.NewNodeInfo()
-		info.SetNode(node.Object)
-		for _, pod := range node.Pods {
-			if counts(pod.State) {
-				info.AddPodInfo(v.podInfo(pod))
-			}
-		}
-		view.infos[h] = info
-	}
-	v.countClaims(view, +1)
+func (known *podView) shows(pod *fw.Pod) bool {
+	shown := known.info.Pod
+	return known.object == pod.Object && (shown.DeletionTimestamp == nil) == pod.Deleted.IsZero() && maps.Equal(shown.Labels, pod.Labels)
 }
 
-func (v *views) countClaims(view *nodeView, sign int) {
-	for h, info := range view.infos {
-		if info == nil {
+func (v *views) fileClaims(pod *fw.Pod) {
+	for i := range pod.Object.Spec.Volumes {
+		claim := pod.Object.Spec.Volumes[i].PersistentVolumeClaim
+		if claim == nil {
 			continue
 		}
-		for key := range info.PVCRefCounts {
-			if v.claimUsers[h][key] += sign; v.claimUsers[h][key] == 0 {
-				delete(v.claimUsers[h], key)
-			}
+		key := types.NamespacedName{Namespace: pod.Namespace, Name: claim.ClaimName}
+		if pod.Node != nil {
+			v.claimUsers[key] = append(v.claimUsers[key], pod)
+		} else if v.claimUsers[key] = slices.DeleteFunc(v.claimUsers[key], func(user *fw.Pod) bool { return user == pod }); len(v.claimUsers[key]) == 0 {
+			delete(v.claimUsers, key)
 		}
 	}
 }
 
 func (v *views) podInfo(pod *fw.Pod) *framework.PodInfo {
 	known := v.pods[pod]
-	if known == nil || known.object != pod.Object || !known.deleted.Equal(pod.Deleted) || !maps.Equal(known.info.Pod.Labels, pod.Labels) {
+	if known == nil {
 		// A term that cannot be parsed is left out, as kube-scheduler leaves it.
 		info, _ := framework.NewPodInfo(podObject(pod, false))
-		known = &podView{info, pod.Object, pod.Deleted}
+		known = &podView{info, pod.Object}
 		v.pods[pod] = known
 	}
 	return known.info
@@ -165,60 +149,92 @@ func podObject(pod *fw.Pod, toPlace bool) *corev1.Pod {
 	return object
 }
 
-func (v *views) info(node *fw.Node) *framework.NodeInfo {
-	v.update()
-	return v.nodes[node.ID].infos[v.current]
+func (v *views) of(node *fw.Node) *nodeView {
+	if int(node.ID) >= len(v.nodes) {
+		v.nodes = append(v.nodes, make([]nodeView, len(v.cluster.Nodes())-len(v.nodes))...)
+	}
+	view := &v.nodes[node.ID]
+	if view.bare.Node() != node.Object {
+		*view = nodeView{bare: framework.NewNodeInfo()}
+		view.bare.SetNode(node.Object)
+	}
+	return view
 }
 
-func (v *views) currentLists() *nodeLists {
-	v.update()
-	l := &v.lists[v.current]
-	if l.current {
-		return l
+// withVolumes returns a node with those of its pods that have volumes.
+func (v *views) withVolumes(node *fw.Node) fwk.NodeInfo {
+	view := v.of(node)
+	if view.version != node.Version {
+		view.version, view.mounting = node.Version, [2]*nodeInfo{}
 	}
-	*l = nodeLists{true, l.all[:0], l.withAffinity[:0], l.withAnti[:0]}
-	for i := range v.nodes {
-		info := v.nodes[i].infos[v.current]
-		if info == nil {
-			continue
+	if view.mounting[v.current] == nil {
+		info := &nodeInfo{NodeInfo: view.bare}
+		for _, pod := range node.Pods {
+			if pod.Object != nil && len(pod.Object.Spec.Volumes) > 0 && v.current.has(pod) {
+				info.pods = append(info.pods, &framework.PodInfo{Pod: pod.Object})
+			}
 		}
-		if l.all = append(l.all, info); len(info.PodsWithAffinity) > 0 {
-			l.withAffinity = append(l.withAffinity, info)
-		}
-		if len(info.PodsWithRequiredAntiAffinity) > 0 {
-			l.withAnti = append(l.withAnti, info)
+		view.mounting[v.current] = info
+	}
+	return view.mounting[v.current]
+}
+
+// scene is the nodes that hold some pods, each with just those.
+type scene struct {
+	views  *views
+	nodes  []fwk.NodeInfo
+	byNode map[*fw.Node]*nodeInfo
+}
+
+func (v *views) sceneOf(pods sets.Set[*fw.Pod]) *scene {
+	s := &scene{views: v, byNode: make(map[*fw.Node]*nodeInfo, len(pods))}
+	for pod := range pods {
+		if v.current.has(pod) {
+			info := s.add(pod.Node)
+			info.pods = append(info.pods, v.podInfo(pod))
 		}
 	}
-	return l
+	return s
+}
+
+func (s *scene) add(node *fw.Node) *nodeInfo {
+	info := s.byNode[node]
+	if info == nil {
+		info = &nodeInfo{NodeInfo: s.views.of(node).bare}
+		s.byNode[node], s.nodes = info, append(s.nodes, info)
+	}
+	return info
+}
+
+// info returns any node, in the scene or not.
+func (s *scene) info(node *fw.Node) fwk.NodeInfo {
+	if info := s.byNode[node]; info != nil {
+		return info
+	}
+	return s.views.of(node).bare
 }
 
 // The methods of kube-scheduler's SharedLister.
 
-func (v *views) NodeInfos() fwk.NodeInfoLister       { return v }
-func (v *views) StorageInfos() fwk.StorageInfoLister { return v }
-func (v *views) List() ([]fwk.NodeInfo, error)       { return v.currentLists().all, nil }
+func (v *views) NodeInfos() fwk.NodeInfoLister                     { return v }
+func (v *views) StorageInfos() fwk.StorageInfoLister               { return v }
+func (v *views) List() ([]fwk.NodeInfo, error)                     { return v.listed, nil }
+func (v *views) HavePodsWithAffinityList() ([]fwk.NodeInfo, error) { return v.listed, nil }
 
-func (v *views) HavePodsWithAffinityList() ([]fwk.NodeInfo, error) {
-	return v.currentLists().withAffinity, nil
-}
-
-func (v *views) HavePodsWithRequiredAntiAffinityList() ([]fwk.NodeInfo, error) {
-	return v.currentLists().withAnti, nil
-}
+func (v *views) HavePodsWithRequiredAntiAffinityList() ([]fwk.NodeInfo, error) { return v.listed, nil }
 
 func (v *views) HavePodsWithRequiredNonHostScopedAntiAffinityList() ([]fwk.NodeInfo, error) {
-	return v.currentLists().withAnti, nil
+	return v.listed, nil
 }
 
 func (v *views) Get(name string) (fwk.NodeInfo, error) {
-	v.update()
-	if id, known := v.byName[name]; known {
-		return v.nodes[id].infos[v.current], nil
+	if node := v.cluster.Node(name); node != nil {
+		return v.withVolumes(node), nil
 	}
 	return nil, fmt.Errorf("node %s is not known", name)
 }
 
 func (v *views) IsPVCUsedByPods(key string) bool {
-	v.update()
-	return v.claimUsers[v.current][key] > 0
+	namespace, name, _ := strings.Cut(key, "/")
+	return slices.ContainsFunc(v.claimUsers[types.NamespacedName{Namespace: namespace, Name: name}], v.current.has)
 }
