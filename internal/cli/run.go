@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -23,6 +24,9 @@ import (
 	"github.com/berth-scheduler/berth/internal/manifest"
 	"github.com/berth-scheduler/berth/internal/version"
 )
+
+// gcPercent trades a little CPU, of which a scheduler uses little, for a smaller memory request.
+const gcPercent = 60
 
 type runFlags struct {
 	kubeFlags
@@ -78,8 +82,11 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 			return failed(fmt.Errorf("--listen: %w", err))
 		}
 	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	klog.SetSlogLogger(options.Log)
-	options.Log.Debug("starting", "version", version.String())
+	options.Log.Info("starting", "version", version.String())
 	ctx, stop := untilSignal(cmd.Context())
 	defer stop()
 	return failed(live.Run(ctx, options))

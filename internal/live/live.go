@@ -27,6 +27,8 @@ import (
 const (
 	// tick is how often the loop looks at what only time changes.
 	tick = time.Second
+	// backlogNap lets events gather while the workers have plenty, to save a cycle for each.
+	backlogNap = 5 * time.Millisecond
 	// callTimeout is how long any one write may take.
 	callTimeout = 30 * time.Second
 	// drainTimeout is how long writes in flight may take to finish after a signal,
@@ -183,6 +185,8 @@ func (r *runner) loopUntil(ctx context.Context, done func() bool) bool {
 			return true
 		} else if done() {
 			r.inbox.nudge()
+		} else if r.binder.backlog.Load() {
+			sleep(ctx, backlogNap)
 		}
 		select {
 		case <-ctx.Done():

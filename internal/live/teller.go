@@ -153,12 +153,14 @@ func (p *statusPatch) send(ctx context.Context, r *runner) error {
 func (t *teller) event(pod metav1.ObjectMeta, kind, reason, action, note string) {
 	serial, at := t.serial.Add(1), metav1.NowMicro()
 	name := fmt.Sprintf("%s.%x", strings.TrimRight(fmt.Sprintf("%.230s", pod.Name), ".-"), serial)
+	// Thousands may wait behind the binds, so each keeps little.
+	namespace, podName, uid := pod.Namespace, pod.Name, pod.UID
 	t.writer.add("event "+name, &chore{write: func(ctx context.Context) error {
-		_, err := t.chores.EventsV1().Events(pod.Namespace).Create(ctx, &eventsv1.Event{
-			ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: name},
+		_, err := t.chores.EventsV1().Events(namespace).Create(ctx, &eventsv1.Event{
+			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
 			EventTime:  at, ReportingController: v1alpha1.SchedulerName, ReportingInstance: t.instance,
 			Type: kind, Reason: reason, Action: action, Note: strings.ToValidUTF8(note[:min(len(note), maxNote)], ""),
-			Regarding: corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
+			Regarding: corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: namespace, Name: podName, UID: uid},
 		}, metav1.CreateOptions{})
 		return err
 	}})
