@@ -31,7 +31,7 @@ func configFile(t *testing.T, fields string) string {
 func TestEveryKindOfGangStartsWhole(t *testing.T) {
 	c := newCluster(t)
 	// The definitions arrive while berth runs.
-	c.run().awaitLog("msg=scheduling")
+	c.run("--scheduler-name=berth", "--scheduler-name=volcano").awaitLog("msg=scheduling")
 	c.create(ownCRDs, foreignCRD(objects.KAIQueue), foreignCRD(objects.KAIPodGroup), foreignCRD(objects.VolcanoPodGroup), foreignCRD(objects.CoPodGroup), foreignCRD(objects.PyTorchJob))
 	const unlimited = "{quota: -1, limit: -1, overQuotaWeight: 1}"
 	only := func(name string) Option { return Spec("nodeSelector: {for: " + name + "}") }
@@ -67,6 +67,7 @@ func TestEveryKindOfGangStartsWhole(t *testing.T) {
 		return c.field(objects.KAIQueue, "team", "status", "allocated", "nvidia.com/gpu") == "2" &&
 			c.field(objects.KAIPodGroup, "kai", "status", "resourcesStatus", "allocated", "nvidia.com/gpu") == "2" &&
 			c.field(objects.PodGroup, "own", "status", "schedulingConditions") == "[]" &&
+			c.field(objects.VolcanoPodGroup, "volcano", "status", "phase") == "Inqueue" &&
 			c.field(objects.PodGroup, "own", "metadata", "annotations", "berth.scheduler/last-start-timestamp") != "<nil>"
 	})
 
