@@ -25,7 +25,9 @@ const (
 	bindWorkers = 32
 	// bindWindow is how many binds are handed out at once. The rest wait where
 	// the loop can still check them against what has happened since.
-	bindWindow     = 256
+	bindWindow = 256
+	// patience is how many tries a bind gets before its lane goes on without it, or a conflict is believed.
+	patience       = 5
 	firstBackoff   = time.Second
 	longestBackoff = 5 * time.Minute
 )
@@ -53,7 +55,7 @@ type binder struct {
 // bindStep is the binds of pods that start together.
 type bindStep []*bind
 
-// bind is one pod on its way to its node. Workers read only binding and preparations.
+// bind is one pod on its way to its node. Workers read only binding, preparations and tries.
 type bind struct {
 	pod          *fw.Pod
 	gang         *fw.Gang
@@ -166,7 +168,7 @@ func (one *bind) overtaken() bool {
 
 func (b *binder) work() {
 	for one := range b.queue.all(b.writes) {
-		outcome, err := b.try(one.binding)
+		outcome, err := b.try(one.binding, one.tries)
 		b.inbox.post(func() { b.settle(one, outcome, err) })
 	}
 }
@@ -184,7 +186,7 @@ const (
 	unsent outcome = "unsent"
 )
 
-func (b *binder) try(binding *corev1.Binding) (outcome, error) {
+func (b *binder) try(binding *corev1.Binding, tries int) (outcome, error) {
 	if !b.watches.hasNode(binding.Target.Name) {
 		return unsent, nil
 	}
@@ -207,8 +209,8 @@ func (b *binder) try(binding *corev1.Binding) (outcome, error) {
 		return bound, nil
 	case pod.UID != binding.UID || pod.Spec.NodeName != "" || pod.DeletionTimestamp != nil:
 		return moot, nil
-	// A conflict that the pod does not bear out has passed, and giving up would leave the gang half bound.
-	case transient(err), apierrors.IsConflict(err) && len(pod.Spec.SchedulingGates) == 0:
+	// A conflict that the pod does not bear out may pass, and giving up would leave the gang half bound.
+	case transient(err), apierrors.IsConflict(err) && tries < patience:
 		return unknown, err
 	}
 	return refused, err
@@ -256,7 +258,7 @@ func (b *binder) announce(one *bind) {
 func (b *binder) sendAgain(one *bind, err error) {
 	b.log.Warn("a bind went unanswered; its room is kept, and it will be sent again", "pod", one.pod.Key(), "error", err)
 	b.unsure++
-	if one.tries++; one.tries == lanePatience {
+	if one.tries++; one.tries == patience {
 		b.leaveLane(one)
 	}
 	time.AfterFunc(min(backoff(one.tries)/10, 30*time.Second), func() {

@@ -2,9 +2,6 @@ package live
 
 import "slices"
 
-// lanePatience is how many tries a bind gets before the others of its lane stop waiting for it.
-const lanePatience = 5
-
 // lanes keep the binds of each node's NUMA-aligned pods in the order in which
 // they were placed, since a kubelet gives each pod the lowest zone that is free when it arrives.
 type lanes struct {

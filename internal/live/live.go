@@ -124,7 +124,9 @@ func Run(ctx context.Context, options Options) error {
 		defer resign()
 		r.startWorkers()
 		for r.loopUntil(ctx, func() bool { return r.next != nil }) {
-			r.reconfigure(ctx)
+			if !r.reconfigure(ctx) {
+				break
+			}
 		}
 		r.finishWrites()
 	}

@@ -34,9 +34,9 @@ type placeholders struct {
 	// handovers has each replacement that is not bound yet, with the lost pod that it replaces.
 	handovers map[*fw.Pod]*fw.Pod
 	// clearances are those of the pods that the present cycle has placed.
-	clearances   []*clearance
-	notes   map[*fw.Pod]backupNote
-	writing int
+	clearances []*clearance
+	notes      map[*fw.Pod]backupNote
+	writing    int
 }
 
 type coverage struct {

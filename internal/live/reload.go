@@ -39,10 +39,10 @@ func (r *runner) followConfiguration(options scheduler.Options) {
 }
 
 // reconfigure puts the next scheduler in the place of the present one. The
-// watches, the lease and the binds that have begun all go on.
-func (r *runner) reconfigure(ctx context.Context) {
+// watches, the lease and the binds that have begun all go on. It reports false if the run ends first.
+func (r *runner) reconfigure(ctx context.Context) bool {
 	if !r.loopUntil(ctx, r.quiesce()) {
-		return
+		return false
 	}
 	old := r.Scheduler
 	r.Scheduler, r.options.Scheduler, r.next = r.next.scheduler, r.next.options, nil
@@ -59,6 +59,7 @@ func (r *runner) reconfigure(ctx context.Context) {
 		r.cycle(time.Now(), false)
 	}
 	r.log.Info("the new configuration is in force")
+	return true
 }
 
 // inherit takes over what the old model assumed and the API server has not shown yet.
