@@ -40,24 +40,24 @@ type Pod struct {
 	warnings      []string
 }
 
-// ReadPod converts a pod, which it may modify. It is safe for concurrent use.
+// ReadPod converts a pod, which it may modify and keeps parts of. It is safe for concurrent use.
 func ReadPod(pod *corev1.Pod) *Pod {
 	spec := &pod.Spec
 	p := &Pod{
-		ObjectMeta: objects.SlimMeta(pod), Node: spec.NodeName, Nominated: pod.Status.NominatedNodeName, Scheduler: spec.SchedulerName,
+		ObjectMeta: shareMeta(objects.SlimMeta(pod)), Node: spec.NodeName, Nominated: pod.Status.NominatedNodeName, Scheduler: spec.SchedulerName,
 		phase: pod.Status.Phase, priority: spec.Priority, priorityClass: spec.PriorityClassName, nativeGroup: spec.SchedulingGroup, claims: objects.ClaimNames(pod),
 		neverEvicts: spec.PreemptionPolicy != nil && *spec.PreemptionPolicy == corev1.PreemptNever,
 	}
 	shape, problem := readShape(pod)
 	p.info = fw.PodInfo{
-		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Labels: pod.Labels, Annotations: p.Annotations, Shape: shape,
+		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Labels: p.Labels, Annotations: p.Annotations, Shape: shape,
 		Created: pod.CreationTimestamp.Time, Started: timeOf(pod.Status.StartTime), Deleted: timeOf(pod.DeletionTimestamp),
 		Immovable: strings.EqualFold(p.Annotations[v1alpha1.AnnotationMovable], "false"),
 	}
 	for i := range spec.Containers {
 		size := func(name corev1.ResourceName) int64 {
 			r := &spec.Containers[i].Resources
-			return cmp.Or(amount(name, r.Limits[name]), amount(name, r.Requests[name]))
+			return cmp.Or(objects.Amount(name, r.Limits[name]), objects.Amount(name, r.Requests[name]))
 		}
 		p.info.Size.CPU, p.info.Size.Memory = fw.AddCapped(p.info.Size.CPU, size(fw.CPU)), fw.AddCapped(p.info.Size.Memory, size(fw.Memory))
 	}
@@ -81,8 +81,10 @@ func ReadPod(pod *corev1.Pod) *Pod {
 	case problem != nil:
 		p.info.Blocked = fw.Waitf(fw.InvalidRequest, "%s", strings.ReplaceAll(problem.Error(), "\n", "; "))
 	}
-	if needsObject(pod, shape) {
+	if p.info.Shape = shareShape(shape); needsObject(pod, shape) {
 		p.info.Object = objects.SlimPod(pod)
+		p.info.Object.ObjectMeta = p.ObjectMeta
+		shareSpec(p.info.Object)
 		p.info.Object.Status = corev1.PodStatus{ResourceClaimStatuses: pod.Status.ResourceClaimStatuses, ExtendedResourceClaimStatus: pod.Status.ExtendedResourceClaimStatus}
 	}
 	if p.phase == corev1.PodFailed {

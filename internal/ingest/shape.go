@@ -12,11 +12,13 @@ import (
 	json "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelper "k8s.io/component-helpers/resource"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/objects"
 )
 
 // readShape returns what a pod asks of a node. If part of that is unusable it
@@ -27,11 +29,11 @@ func readShape(pod *corev1.Pod) (*fw.Shape, error) {
 		problem = fmt.Errorf("its request for %s is negative", name)
 	}
 	// A pod that is being resized holds the most that the kubelet may give it.
-	bound := pod.Spec.NodeName != ""
+	resized := pod.Spec.NodeName != "" && mayBeResized(pod)
 	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{
-		UseStatusResources: bound, InPlacePodLevelResourcesVerticalScalingEnabled: bound,
+		UseStatusResources: resized, InPlacePodLevelResourcesVerticalScalingEnabled: resized,
 	})
-	shape := &fw.Shape{Requests: resources(requests, math.MaxInt64), Rules: readRules(&pod.Spec)}
+	shape := &fw.Shape{Requests: objects.Resources(requests, math.MaxInt64), Rules: readRules(&pod.Spec)}
 	shape.Requests.Pods, shape.MIGs = 1, migGPUs(&shape.Requests)
 	shape.Models, shape.Guaranteed = namedModels(shape.Rules), isGuaranteed(&pod.Spec)
 	shape.Aligned = readAligned(&pod.Spec, shape)
@@ -49,9 +51,28 @@ func readShape(pod *corev1.Pod) (*fw.Shape, error) {
 	return shape, errors.Join(problem, err)
 }
 
+// mayBeResized reports false if the status only repeats the spec, as it nearly always does.
+func mayBeResized(pod *corev1.Pod) bool {
+	differs := func(statuses []corev1.ContainerStatus, containers []corev1.Container) bool {
+		for i := range statuses {
+			s := &statuses[i]
+			c := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == s.Name })
+			repeats := func(list corev1.ResourceList) bool {
+				return len(list) == 0 || c >= 0 && maps.EqualFunc(list, containers[c].Resources.Requests, resource.Quantity.Equal)
+			}
+			if !repeats(s.AllocatedResources) || s.Resources != nil && !repeats(s.Resources.Requests) {
+				return true
+			}
+		}
+		return false
+	}
+	return pod.Spec.Resources != nil || pod.Status.AllocatedResources != nil || resourcehelper.IsPodResizeInfeasible(pod) ||
+		differs(pod.Status.ContainerStatuses, pod.Spec.Containers) || differs(pod.Status.InitContainerStatuses, pod.Spec.InitContainers)
+}
+
 func shapeKey(s *fw.Shape) string {
 	r := &s.Requests
-	key := appendNumbers(make([]byte, 0, 128), r.CPU, r.Memory, r.GPUs, int64(s.Slice.Devices), s.Slice.Share, s.Slice.MiB)
+	key := appendNumbers(make([]byte, 0, 512), r.CPU, r.Memory, r.GPUs, int64(s.Slice.Devices), s.Slice.Share, s.Slice.MiB)
 	key = appendAmounts(key, r.Other)
 	for _, p := range s.Ports {
 		key = fmt.Appendf(key, ":%q%q%d", p.HostIP, p.Protocol, p.HostPort)

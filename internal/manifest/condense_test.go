@@ -123,7 +123,7 @@ func TestNothingUnreadIsNeeded(t *testing.T) {
 		t.Fatal(err)
 	}
 	whole, err := yaml.YAMLToJSON([]byte(strings.ReplaceAll(string(template), "XCPU", "1")))
-	condensed, ok := piece{text: whole}.condense()
+	condensed, ok := piece{text: whole}.condense(nil)
 	if err != nil || !ok || 2*len(condensed) > len(whole) || !reflect.DeepEqual(slim(condensed), slim(whole)) {
 		t.Errorf("%v: %s", err, condensed)
 	}

@@ -52,10 +52,10 @@ type result struct {
 	err  *Error
 }
 
-// decode appends the piece's objects to results.
-func (p piece) decode(results []result) []result {
+// decode appends the piece's objects to results, which keep nothing of its text or of the buffer.
+func (p piece) decode(results []result, buffer []byte) []result {
 	// A fault is reported by the long way, which knows where it is.
-	if data, ok := p.condense(); ok {
+	if data, ok := p.condense(buffer); ok {
 		if decoded := p.decodeJSON(results, data); decoded[len(decoded)-1].err == nil && (decoded[len(decoded)-1].object.Kind != nil || jsontext.Value(data).IsValid()) {
 			return decoded
 		}
@@ -146,7 +146,7 @@ func decodeObject(results []result, data []byte, line int, within typeMeta, fina
 	case t.isList():
 		return decodeList(results, data, line, t)
 	case t.Kind == "" && !final:
-		return append(results, result{line: line, kindless: data})
+		return append(results, result{line: line, kindless: slices.Clone(data)})
 	case t.Kind == "":
 		return fail(t, errors.New("kind: the field is missing"))
 	case kind == nil && t.APIVersion == "":

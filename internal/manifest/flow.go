@@ -95,7 +95,7 @@ var itemsKey = regexp.MustCompile(`[{,\s]["']?items["']?\s*:\s*\[$`)
 // flowDocument reads one document in brackets, and sends the items of a list one by one.
 func (s *splitter) flowDocument() error {
 	var f flowScanner
-	rest := piece{line: s.line}
+	rest := piece{line: s.line, text: s.document[:0]}
 	for sawItems := false; ; {
 		var stop byte
 		var err error
@@ -104,6 +104,7 @@ func (s *splitter) flowDocument() error {
 		}
 		switch {
 		case f.depth <= 0:
+			s.document = rest.text
 			return s.send(rest)
 		case stop == '[' && len(rest.text) == 1:
 			if err := s.flowItems(&f, typeMeta{}); err != nil {
@@ -139,7 +140,7 @@ func (s *splitter) flowItems(f *flowScanner, within typeMeta) error {
 		}
 		content := bytes.TrimLeft(text[:len(text)-1], " \t\r\n")
 		line += bytes.Count(text[:len(text)-1-len(content)], []byte("\n"))
-		p := piece{text: slices.Clone(content), line: line, form: item}
+		p := piece{text: content, line: line, form: item}
 		if !looksLikeJSON(content) {
 			if earlier, aliased := known.resolve(p.text); aliased {
 				if p, err = s.wrap(slices.Concat([]byte("items: ["), bytes.Join(append(earlier, nil), []byte("\n,"))), content, "\n]", line); err != nil {

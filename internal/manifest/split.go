@@ -38,8 +38,9 @@ type splitter struct {
 	in     *bufio.Reader
 	line   int
 	charge *int64
-	emit   func(piece) bool
-	buffer []byte
+	// emit must copy the text, as document and wrapped are used again.
+	emit              func(piece) bool
+	document, wrapped []byte
 }
 
 func (s *splitter) send(p piece) error {
@@ -135,7 +136,7 @@ func (s *splitter) readDeeper(text []byte, column int) []byte {
 
 // blockDocument reads one document of block YAML, and sends the entries of a top-level `items` one by one.
 func (s *splitter) blockDocument() (err error) {
-	rest := piece{line: s.line, text: s.buffer[:0]}
+	rest := piece{line: s.line, text: s.document[:0]}
 	var firstKey []byte
 	sawItems := false
 	for {
@@ -169,8 +170,7 @@ func (s *splitter) blockDocument() (err error) {
 			}
 		}
 	}
-	s.buffer, rest.text = rest.text, slices.Clone(rest.text)
-	rest.unfinished = !bytes.HasSuffix(rest.text, []byte("\n"))
+	s.document, rest.unfinished = rest.text, !bytes.HasSuffix(rest.text, []byte("\n"))
 	return s.send(rest)
 }
 
@@ -227,7 +227,8 @@ func (s *splitter) blockItems(header []byte) (streamed bool, err error) {
 
 // wrap makes an item a document of its own. What is put around it counts as input.
 func (s *splitter) wrap(before, text []byte, after string, line int) (piece, error) {
-	p := piece{text: slices.Concat(before, text, []byte(after)), line: line, shift: bytes.Count(before, []byte("\n")), form: wrappedItem}
+	s.wrapped = append(append(append(s.wrapped[:0], before...), text...), after...)
+	p := piece{text: s.wrapped, line: line, shift: bytes.Count(before, []byte("\n")), form: wrappedItem}
 	switch *s.charge += int64(len(before)); {
 	case *s.charge > MaxBytes:
 		return p, &Error{Line: line, Err: errTooMuch}

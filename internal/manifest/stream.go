@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 
@@ -18,9 +19,28 @@ const batchBytes = 128 << 10
 
 // batch is some pieces on their way through a worker.
 type batch struct {
-	pieces  []piece
+	pieces []piece
+	// text holds that of the pieces.
+	text    []byte
 	results []result
 	done    chan struct{}
+}
+
+// spareBatches keeps a dump's text from passing through the garbage collector.
+var spareBatches = sync.Pool{New: func() any { return &batch{} }}
+
+func newBatch() *batch {
+	b := spareBatches.Get().(*batch)
+	clear(b.results)
+	*b = batch{b.pieces[:0], b.text[:0], b.results[:0], make(chan struct{})}
+	return b
+}
+
+func (b *batch) add(p piece) {
+	from := len(b.text)
+	b.text = append(b.text, p.text...)
+	p.text = slices.Clip(b.text[from:])
+	b.pieces = append(b.pieces, p)
 }
 
 // ReadStream reads one input. If required, it must hold at least one document.
@@ -36,9 +56,10 @@ func (r *Reader) ReadStream(name string, raw io.Reader, required bool) error {
 	defer close(stop)
 	for range workers {
 		pool.Go(func() {
+			buffer := make([]byte, 0, 16<<10)
 			for b := range work {
 				for _, p := range b.pieces {
-					b.results = p.decode(b.results)
+					b.results = p.decode(b.results, buffer)
 				}
 				close(b.done)
 			}
@@ -47,8 +68,7 @@ func (r *Reader) ReadStream(name string, raw io.Reader, required bool) error {
 	go func() {
 		defer close(inOrder)
 		defer close(work)
-		splitError = splitInBatches(&metered{Reader: text, total: &r.bytes}, func(pieces []piece) bool {
-			b := &batch{pieces: pieces, done: make(chan struct{})}
+		splitError = splitInBatches(&metered{Reader: text, total: &r.bytes}, func(b *batch) bool {
 			select {
 			case inOrder <- b:
 				work <- b
@@ -68,6 +88,7 @@ func (r *Reader) ReadStream(name string, raw io.Reader, required bool) error {
 				return err
 			}
 		}
+		spareBatches.Put(b)
 	}
 	pool.Wait()
 	if fault, ok := errors.AsType[*Error](splitError); ok {
@@ -83,23 +104,21 @@ func (r *Reader) ReadStream(name string, raw io.Reader, required bool) error {
 	return nil
 }
 
-func splitInBatches(text *metered, send func([]piece) bool) error {
-	var pieces []piece
-	size := 0
+func splitInBatches(text *metered, send func(*batch) bool) error {
+	b := newBatch()
 	s := &splitter{in: bufio.NewReaderSize(text, 256<<10), line: 1, charge: text.total, emit: func(p piece) bool {
-		pieces, size = append(pieces, p), size+len(p.text)
-		if size < batchBytes {
+		if b.add(p); len(b.text) < batchBytes {
 			return true
 		}
-		full := pieces
-		pieces, size = nil, 0
+		full := b
+		b = newBatch()
 		return send(full)
 	}}
 	err := s.run()
 	if text.err != nil && !errors.Is(text.err, io.EOF) {
 		return text.err // What was read last is likely to be half an object.
 	}
-	send(pieces)
+	send(b)
 	return err
 }
 

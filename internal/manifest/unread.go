@@ -26,7 +26,7 @@ func without(names string, below fields) fields {
 // unread is the bulk of a dump, which berth has no use for. No two kinds that it
 // reads give one of these paths different meanings, so one tree serves them all.
 var unread = func() fields {
-	container := without(`image imagePullPolicy command args env envFrom lifecycle livenessProbe readinessProbe startupProbe
+	container := without(`image command args env envFrom lifecycle livenessProbe readinessProbe startupProbe
 		securityContext terminationMessagePath terminationMessagePolicy`, fields{"volumeMounts": without("mountPath readOnly", nil)})
 	containerStatus := without("state lastState image imageID containerID volumeMounts user", nil)
 	metadata := without("managedFields", fields{"annotations": without("kubectl.kubernetes.io/last-applied-configuration", nil)})
@@ -35,7 +35,7 @@ var unread = func() fields {
 	})
 	spec["template"] = fields{"metadata": metadata, "spec": spec}
 	return fields{"metadata": metadata, "spec": spec, "status": without("images hostIP hostIPs podIP podIPs ephemeralContainerStatuses", fields{
-		"containerStatuses": containerStatus, "initContainerStatuses": containerStatus, "conditions": without("lastProbeTime lastHeartbeatTime", nil),
+		"containerStatuses": containerStatus, "initContainerStatuses": containerStatus, "conditions": without("lastProbeTime lastHeartbeatTime lastTransitionTime", nil),
 	})}
 }()
 
@@ -49,8 +49,7 @@ func unreadIn(text []byte) fields {
 
 // condense is a short cut to a piece's JSON, without what is unread. It reports
 // false for anything unusual, and what it returns may yet be invalid.
-func (p piece) condense() ([]byte, bool) {
-	out := make([]byte, 0, min(len(p.text), 3<<10))
+func (p piece) condense(out []byte) ([]byte, bool) {
 	switch drop := unreadIn(p.text); {
 	case p.unfinished || p.form == listRest:
 		return nil, false

@@ -4,6 +4,8 @@ package offline
 
 import (
 	"fmt"
+	"os"
+	"runtime/debug"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -71,7 +73,9 @@ func (in *Input) Add(o objects.Object) error {
 		if err := in.makeRoom(o.Kind, 1); err != nil {
 			return err
 		}
-		in.counts[o.Kind.Kind]++
+		if in.counts[o.Kind.Kind]++; in.counts[o.Kind.Kind] == manyObjects {
+			collectSooner()
+		}
 	} else if o.GetResourceVersion() == "" {
 		in.cluster.Warn(o.ID(), "it is given more than once; the last counts")
 	}
@@ -98,6 +102,16 @@ func (in *Input) Add(o objects.Object) error {
 	}
 	in.store.Set(o)
 	return nil
+}
+
+// manyObjects is the size from which memory matters more than the collector's time.
+const manyObjects = 20_000
+
+// collectSooner keeps the heap near what is in use. By default it would be twice that.
+func collectSooner() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(40)
+	}
 }
 
 func (in *Input) makeRoom(kind *objects.Kind, more int) error {

@@ -134,9 +134,9 @@ func busySite(b *testing.B) []objects.Object {
 
 // BenchmarkRulesAgainstKubeScheduler gives both the same busy cluster, and then apps of
 // 100 pods with one kind of rule. berth looks at every node, and kube-scheduler
-// at the 10 % that it would by default. Neither binds. It needs -benchtime 1x.
+// at the 10 % that it would by default, for the first pods only. Neither binds. It needs -benchtime 1x.
 func BenchmarkRulesAgainstKubeScheduler(b *testing.B) {
-	const apps, replicas = 3, 100
+	const apps, replicas, theirPods = 3, 100, 20
 	site, waiting := busySite(b), map[string]Manifest{}
 	for _, workload := range ruled {
 		var pods, needed cluster
@@ -172,7 +172,7 @@ func BenchmarkRulesAgainstKubeScheduler(b *testing.B) {
 			if placed != len(pods) {
 				b.Fatalf("berth placed %d", placed)
 			}
-			pods = read(b, waiting[workload.name])
+			pods = read(b, waiting[workload.name])[:theirPods]
 			theirs, theirCPU := timed(func() {
 				for _, o := range pods {
 					k.schedule(b, o.Object.(*corev1.Pod))
@@ -180,9 +180,9 @@ func BenchmarkRulesAgainstKubeScheduler(b *testing.B) {
 			})
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(float64(placed)/ours.Seconds(), "berth-pods/s")
-			b.ReportMetric(float64(placed)/theirs.Seconds(), "kube-scheduler-pods/s")
+			b.ReportMetric(theirPods/theirs.Seconds(), "kube-scheduler-pods/s")
 			b.ReportMetric(ourCPU.Seconds()*1000/float64(placed), "berth-CPU-ms/pod")
-			b.ReportMetric(theirCPU.Seconds()*1000/float64(placed), "kube-scheduler-CPU-ms/pod")
+			b.ReportMetric(theirCPU.Seconds()*1000/theirPods, "kube-scheduler-CPU-ms/pod")
 		})
 	}
 }

@@ -164,6 +164,7 @@ func TestEveryFormOfADumpGivesOnePlan(t *testing.T) {
 }
 
 // BenchmarkDump runs `berth plan` as a process of its own on each form of a dump.
+// Run it alone: Linux reports a child's peak memory as at least its parent's.
 func BenchmarkDump(b *testing.B) {
 	binary := filepath.Join(b.TempDir(), "berth")
 	if out, err := exec.CommandContext(b.Context(), "go", "build", "-o", binary, "../../cmd/berth").CombinedOutput(); err != nil {
