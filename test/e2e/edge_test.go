@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -192,6 +191,34 @@ func TestPlaceholdersFollowTheirPods(t *testing.T) {
 	c.awaitPlaceholders("")
 }
 
+func TestPlaceholdersAreMadeAnewWhereTheyCannotBeResized(t *testing.T) {
+	c := newCluster(t, ownCRDs, Node("a", "gpu=2", ""), Node("b", "gpu=2", ""))
+	c.install()
+	own := func(pod *corev1.Pod) { pod.Namespace, pod.Labels[v1alpha1.LabelPlaceholder] = ownNamespace, "true" }
+	c.create(Objectf(objects.NodeLatency, "tower", "rttMs: {a: 5, b: 5}"),
+		Pod("stray", "memory=3Gi", On("a"), own), Pod("theirs", "memory=1Mi", On("a"), own, Notes("berth.scheduler/held-by=another")))
+	c.run()
+	c.awaitPlaceholders("a=1Mi")
+
+	c.create(Pod("first", "gpu=1 memory=1Gi", nearTower))
+	c.awaitBound("first", 1)
+	c.create(Pod("second", "gpu=1 memory=1Gi", nearTower))
+	c.awaitBound("second", 1)
+	held := c.awaitPlaceholders(backupOf(c.pods("first")[0]) + "=2Gi a=1Mi")[0]
+	if gpus := held.Spec.Containers[0].Resources.Limits["nvidia.com/gpu"]; gpus.Value() != 2 {
+		t.Errorf("the placeholder holds %s GPUs", &gpus)
+	}
+
+	c.eventually("the placeholder runs", func() bool { return c.placeholders()[0].Status.Phase == corev1.PodRunning })
+	_, err := c.Client.CoreV1().Pods(ownNamespace).Patch(t.Context(), held.Name, types.MergePatchType,
+		[]byte(`{"status": {"phase": "Failed", "reason": "Evicted"}}`), metav1.PatchOptions{}, "status")
+	c.must(err)
+	c.eventually("a placeholder that has failed is replaced", func() bool {
+		now := c.placeholders()[0]
+		return now.Name == held.Name && now.UID != held.UID && now.Status.Phase == corev1.PodRunning
+	})
+}
+
 func TestPlaceholdersKeepKubeSchedulerOut(t *testing.T) {
 	c := newSite(t)
 	c.create(cameras(4, "0s"))
@@ -239,6 +266,6 @@ func TestReoptimizingSplitsAHost(t *testing.T) {
 	c.eventually("the cameras are on two hosts, with one placeholder of 1Gi", func() bool {
 		cams, held := c.pods("cam"), c.placeholders()
 		return c.count("cam", bound) == 2 && len(cams) == 2 && cams[0].Spec.NodeName != cams[1].Spec.NodeName &&
-			len(held) == 1 && fmt.Sprint(memoryOf(&held[0])) == "1Gi"
+			len(held) == 1 && memoryOf(&held[0]).String() == "1Gi"
 	})
 }

@@ -1,6 +1,9 @@
 package joint
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // polish shrinks the placeholders by ruin and recreate, in memory or in CPU. No pod loses its seat.
 func (s *search) polish(d int, steps int64) {
@@ -12,20 +15,30 @@ func (s *search) polish(d int, steps int64) {
 	best := s.snapshot()
 	for end := s.work + steps; s.before(end); {
 		formerMemory, formerCPU := s.held[memory], s.held[cpu]
-		p := covered[s.random.IntN(len(covered))]
-		s.ruin(p, d)
-		limit := formerMemory
-		if d == memory {
-			limit++
-		}
-		homeless, ok := s.reseat(emptiest, limit)
-		if !ok || len(homeless) > 0 || s.held[memory] > formerMemory || d == cpu && s.held[memory] == formerMemory && s.held[cpu] > formerCPU {
-			s.undo()
+		// A pod that has moved tries to go back instead.
+		if p := covered[s.random.IntN(len(covered))]; d == cpu && best.moves > 0 && p.moved() {
+			s.lift(p)
+			s.liftHosted(s.nodes[p.Start.Host])
 		} else {
+			s.ruin(p, d)
+		}
+		// While memory is the aim, one placeholder may grow by what another gives up, and CPU may drift.
+		homeless, ok := s.reseat(emptiest, formerMemory+int64(count(d == memory)))
+		if ok && len(homeless) == 0 && cmp.Or(s.held[memory]-formerMemory, s.movesAdded(), (s.held[cpu]-formerCPU)*int64(count(d == cpu))) <= 0 {
 			s.commit()
+		} else {
+			s.undo()
 		}
 	}
 	s.keepBetter(best)
+}
+
+// movesAdded is by how many the trial raises the number of moved pods.
+func (s *search) movesAdded() (added int64) {
+	for _, e := range s.journal {
+		added += int64(count(e.pod.moved()) - count(e.pod.running() && e.seat.Host != e.pod.Start.Host))
+	}
+	return added
 }
 
 // ruin lifts the pods that set the size of one or two placeholders near p, and those of up to three hosts there.

@@ -11,7 +11,7 @@ import (
 const (
 	stepsPerTriple = 200
 	stepsPerPod    = 300_000
-	mostSteps      = 500_000_000
+	mostSteps      = 400_000_000
 )
 
 func fullBudget(pods int) float64 {
@@ -215,10 +215,11 @@ func compareServed(a, b seating) int {
 }
 
 // keepBetter goes back to an earlier seating unless the present one is better.
+// Moves weigh more than CPU here, or a large part would restart many pods for a few millicores.
 func (s *search) keepBetter(earlier seating) {
 	now := s.snapshot()
 	if cmp.Or(compareServed(now, earlier), cmp.Compare(now.memory, earlier.memory),
-		cmp.Compare(now.cpu, earlier.cpu), cmp.Compare(now.moves, earlier.moves)) >= 0 {
+		cmp.Compare(now.moves, earlier.moves), cmp.Compare(now.cpu, earlier.cpu)) >= 0 {
 		s.restore(earlier)
 	}
 }
