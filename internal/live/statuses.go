@@ -137,7 +137,14 @@ func (s *statuses) patch(o objects.Object, sort, gist string, data []byte, subre
 			_, err := client.Patch(ctx, ref.Name, types.MergePatchType, data, metav1.PatchOptions{}, subresources...)
 			return err
 		},
-		dropped: func() { delete(s.written[ref], sort) },
+		dropped: func() {
+			delete(s.written[ref], sort)
+			for gang, group := range s.groups {
+				if group == ref {
+					s.dirty[gang] = true
+				}
+			}
+		},
 	})
 }
 

@@ -23,6 +23,8 @@ const (
 	// retellAfter is how long a pod's message stays when only its numbers have
 	// changed. Otherwise each placement would rewrite every waiting pod.
 	retellAfter = 5 * time.Minute
+	// retryTellingAfter leaves the watch time to show the change that a write conflicted with.
+	retryTellingAfter = 2 * time.Second
 	// rewarnAfter is how long a warning that was logged is not logged again.
 	rewarnAfter = 10 * time.Minute
 	maxNote     = 1024
@@ -99,8 +101,19 @@ func (t *teller) tell(now time.Time, pod *fw.Pod) {
 			}
 			return err
 		},
-		dropped: func() { delete(t.told, patch.pod.UID) },
+		dropped: func() {
+			delete(t.told, patch.pod.UID)
+			time.AfterFunc(retryTellingAfter, func() { t.inbox.post(func() { t.tellAgain(patch.pod) }) })
+		},
 	})
+}
+
+// tellAgain follows a write that failed, as no cycle may look at the pod for a long time.
+func (t *teller) tellAgain(meta metav1.ObjectMeta) {
+	t.Store.Sync()
+	if _, pod := t.Store.Pod(meta.Namespace, meta.Name); pod != nil && pod.State == fw.Waiting && pod.Wait != nil && pod.Nominated == "" {
+		t.tell(time.Now(), pod)
+	}
 }
 
 // statusPatch is a waiting pod's status. It applies only to the version of the

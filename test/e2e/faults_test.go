@@ -313,6 +313,9 @@ func TestFaultsBreakNothing(t *testing.T) {
 		}
 		return berths.leader() != nil
 	})
+	c.eventually("every pod that waits is told why", func() bool {
+		return c.count("", func(pod corev1.Pod) bool { return pod.Spec.NodeName == "" && condition(pod).Reason == "" }) == 0
+	})
 	berths.leader().awaitMetric("berth_assumed_pods", 0)
 	c.eventually("nothing that fits waits", func() bool { return strings.Contains(c.output("plan", "-o", "json"), `"placements": []`) })
 
