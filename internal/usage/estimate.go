@@ -37,8 +37,11 @@ type part struct {
 	from float64
 	// backfill goes on each of the node's samples from before the pod came.
 	backfill Amounts
-	// measured is its mean so far. shift and variance are for what its samples cannot show yet.
-	measured, shift, variance Amounts
+	// measured is its mean so far, and charged how much of that the policy adds by itself.
+	measured, charged Amounts
+	// doubt is the deviation that its samples cannot show yet. Pods that have missed
+	// the same hours of a day miss the same peak, so doubts add up in full.
+	doubt Amounts
 }
 
 func (e *estimator) estimate(n *nodeSeries, pods []Resident) Estimate {
@@ -51,12 +54,12 @@ func (e *estimator) estimate(n *nodeSeries, pods []Resident) Estimate {
 	slices.SortStableFunc(e.parts, func(a, b part) int { return cmp.Compare(b.from, a.from) })
 	for r := range Resources {
 		mean, variance, seconds := backfilled(n.slots, e.parts, r)
-		var measured, shift float64
+		var measured, charged, doubt float64
 		for i := range e.parts {
 			p := &e.parts[i]
-			measured, shift, variance = measured+p.measured[r], shift+p.shift[r], variance+p.variance[r]
+			measured, charged, doubt = measured+p.measured[r], charged+p.charged[r], doubt+p.doubt[r]
 		}
-		mean = max(0, max(mean, measured)+shift)
+		mean, variance = max(0, max(mean, measured)-charged), variance+doubt*doubt
 		if n.prior != nil {
 			mean, variance, seconds = e.blend(n.prior, r, now, mean, variance, seconds)
 		}
@@ -77,14 +80,13 @@ func (e *estimator) partOf(n *nodeSeries, pod Resident, now float64, seen bool) 
 		switch {
 		case !seen:
 			// The policy charges it by its request, so only what it uses beyond that stays.
-			p.shift[r] = -min(mean, expected)
+			p.charged[r] = min(mean, expected)
 		case seconds == 0:
 			p.backfill[r] = expected
-			p.variance[r] = deviation * deviation * min(max((p.from-n.slots[0].first)/max(now-n.slots[0].first, 1), 0), 1)
+			p.doubt[r] = deviation * min(max((p.from-n.slots[0].first)/max(now-n.slots[0].first, 1), 0), 1)
 		default:
-			growth, variance := e.strays.drift(r, max(0, len(series.guesses)-1))
-			unknown := max(0, 1-seconds/e.window)
-			p.shift[r], p.variance[r] = unknown*growth*mean, unknown*max(variance, e.leastDrift)*mean*mean
+			drift := max(e.strays.drift(r, max(0, len(series.guesses)-1)), e.leastDrift)
+			p.doubt[r] = mean * math.Sqrt(drift*max(0, 1-seconds/e.window))
 		}
 	}
 	return p
@@ -116,10 +118,11 @@ func (e *estimator) blend(prior *Estimate, r int, now, mean, variance, seconds f
 	if covered <= 0 {
 		return mean, variance, seconds
 	}
-	priorMean, priorVariance := prior.Mean[r], prior.Deviation[r]*prior.Deviation[r]
+	priorMean, doubt := prior.Mean[r], 0.0
 	for i := 0; i < len(e.parts) && e.parts[i].from > unix(prior.Cutoff()); i++ {
-		priorMean, priorVariance = priorMean+e.parts[i].backfill[r]+e.parts[i].shift[r], priorVariance+e.parts[i].variance[r]
+		priorMean, doubt = priorMean+e.parts[i].backfill[r]-e.parts[i].charged[r], doubt+e.parts[i].doubt[r]
 	}
+	priorVariance := prior.Deviation[r]*prior.Deviation[r] + doubt*doubt
 	w, gap := covered/(covered+seconds), priorMean-mean
 	return mean + w*gap, w*priorVariance + (1-w)*variance + w*(1-w)*gap*gap, covered + seconds
 }

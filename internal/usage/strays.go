@@ -20,9 +20,9 @@ const (
 	priorPods      = 3
 	// A history that is shorter than the window cannot show how far a mean
 	// drifts over all of it, so the part that is missing counts as this much.
-	priorDrift = 0.25
-	// maxGrowth keeps pods that start from nothing from speaking for all.
-	maxGrowth = 2
+	priorDrift = 0.15
+	// maxDrift keeps pods that start from nothing from speaking for all.
+	maxDrift = 1
 )
 
 // Strays record how far pods' use has turned out from what was first known of
@@ -43,8 +43,6 @@ type ratios struct {
 
 // misses compare an early mean, the guess, with the use that followed.
 type misses struct {
-	Guess        float64 `json:"guess,omitzero"`
-	Use          float64 `json:"use,omitzero"`
 	GuessSquares float64 `json:"guessSquares,omitzero"`
 	ErrorSquares float64 `json:"errorSquares,omitzero"`
 }
@@ -64,7 +62,7 @@ func (s *Strays) pass(seconds, window float64) {
 			s.FromRequest[r][i] = ratios{kept * x.Seconds, kept * x.Sum, kept * x.Squares}
 		}
 		for i, x := range s.FromMean[r] {
-			s.FromMean[r][i] = misses{kept * x.Guess, kept * x.Use, kept * x.GuessSquares, kept * x.ErrorSquares}
+			s.FromMean[r][i] = misses{kept * x.GuessSquares, kept * x.ErrorSquares}
 		}
 	}
 }
@@ -76,20 +74,19 @@ func (s *Strays) learn(request Amounts, guesses []compact, use Amounts, seconds 
 		x.Seconds, x.Sum, x.Squares = x.Seconds+seconds, x.Sum+seconds*ratio, x.Squares+seconds*ratio*ratio
 		for stage := range guesses {
 			m, guess := &s.FromMean[r][stage], float64(guesses[stage][r])
-			m.Guess, m.Use = m.Guess+seconds*guess, m.Use+seconds*used
+
 			m.GuessSquares, m.ErrorSquares = m.GuessSquares+seconds*guess*guess, m.ErrorSquares+seconds*(used-guess)*(used-guess)
 		}
 	}
 }
 
-// drift returns by what part pods have grown beyond their mean at a stage, and
-// the variance of their use around it, for a mean of 1.
-func (s *Strays) drift(resource, stage int) (growth, variance float64) {
+// drift returns the variance of pods' later use around their mean at a stage, for a mean of 1.
+func (s *Strays) drift(resource, stage int) float64 {
 	m := &s.FromMean[resource][stage]
-	if m.Guess == 0 || m.GuessSquares == 0 {
-		return 0, 0
+	if m.GuessSquares == 0 {
+		return 0
 	}
-	return min(max(m.Use/m.Guess, 1), maxGrowth) - 1, min(m.ErrorSquares/m.GuessSquares, maxGrowth*maxGrowth)
+	return min(m.ErrorSquares/m.GuessSquares, maxDrift*maxDrift)
 }
 
 // Expectations say what a pod that has not been measured will use.

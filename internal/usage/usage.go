@@ -69,6 +69,11 @@ type Resident struct {
 	Started time.Time
 }
 
+// ResidentOf returns a pod's entry in a roster.
+func ResidentOf(pod *fw.PodInfo) Resident {
+	return Resident{pod.Key(), AmountsOf(&pod.Shape.Requests), pod.Started}
+}
+
 // RosterOf lists the model's nodes and pods.
 func RosterOf(c fw.Cluster, now time.Time) *Roster {
 	roster := &Roster{At: now}
@@ -79,7 +84,7 @@ func RosterOf(c fw.Cluster, now time.Time) *Roster {
 		pods := make([]Resident, 0, len(node.Pods))
 		for _, pod := range node.Pods {
 			if !pod.State.Planned() {
-				pods = append(pods, Resident{pod.Key(), AmountsOf(&pod.Shape.Requests), pod.Started})
+				pods = append(pods, ResidentOf(&pod.PodInfo))
 			}
 		}
 		roster.Nodes = append(roster.Nodes, Residents{node.Name, pods})

@@ -30,7 +30,7 @@ type reading struct {
 	at time.Time
 }
 
-func (r *reading) any() bool { return r.known[usage.CPU] || r.known[usage.Memory] }
+func (r *reading) measured() bool { return r.known[usage.CPU] || r.known[usage.Memory] }
 
 // readAnnotations passes over what is unusable, and warns of it.
 func (g *Gauge) readAnnotations(node *fw.Node) (r reading) {

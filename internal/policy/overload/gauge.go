@@ -156,7 +156,7 @@ func (g *Gauge) refresh(h *host, node *fw.Node) {
 	if h.object != node.Object {
 		h.object, h.reading = node.Object, g.read(node)
 	}
-	if !h.any() {
+	if !h.measured() {
 		return
 	}
 	if !h.at.IsZero() && g.now.Sub(h.at) > usage.MaxAge {

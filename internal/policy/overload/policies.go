@@ -2,6 +2,7 @@ package overload
 
 import (
 	"fmt"
+	"math"
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/usage"
@@ -10,8 +11,7 @@ import (
 // SafeOverload keeps pods off nodes that would be too likely to overload, and prefers the safest.
 type SafeOverload struct {
 	*Gauge
-	// refusals are by the resource with the greater risk.
-	refusals [usage.Resources]*fw.Refusal
+	refusals map[grounds]*fw.Refusal
 	// last spares Score the work that Filter has just done.
 	last struct {
 		question
@@ -26,16 +26,16 @@ type question struct {
 	version uint64
 }
 
+// grounds are all that a refusal says.
+type grounds struct {
+	resource, percent int
+	lasting           bool
+}
+
 // NewSafeOverload returns the policy, or says which argument is unusable.
 func NewSafeOverload(cluster fw.Cluster, args Args, getenv func(string) string) (*SafeOverload, error) {
 	g, err := newGauge(cluster, args, getenv)
-	p := &SafeOverload{Gauge: g}
-	wait := &fw.Wait{Reason: fw.OverloadRisk, MoreNodesHelp: true,
-		Detail: fw.Sayf("on each node with room, the risk of using over %.0f %% of its CPU or memory would be above %.0f %%", 100*g.threshold, 100*g.tolerance)}
-	for r, name := range usage.Names {
-		p.refusals[r] = &fw.Refusal{Wait: wait, Cause: fmt.Sprintf("the risk of %s use over %.0f %% would be above %.0f %%", name, 100*g.threshold, 100*g.tolerance)}
-	}
-	return p, err
+	return &SafeOverload{Gauge: g, refusals: map[grounds]*fw.Refusal{}}, err
 }
 
 // Name implements framework.Policy.
@@ -47,8 +47,12 @@ func (p *SafeOverload) risk(h *host, shape *fw.Shape, node *fw.Node) (risk float
 	if q := (question{shape, node, node.Version}); p.last.question != q {
 		var risks usage.Amounts
 		for r, known := range h.known {
-			if known {
-				risks[r] = p.load(h, r, shape, node).risk(p.threshold)
+			if !known {
+				continue
+			}
+			l := p.load(h, r, shape, node)
+			if risks[r] = l.risk(p.threshold); p.expected != nil {
+				risks[r] = max(risks[r], l.unboundedRisk(p.threshold))
 			}
 		}
 		if risks[usage.Memory] > risks[usage.CPU] {
@@ -66,18 +70,20 @@ func (p *SafeOverload) risk(h *host, shape *fw.Shape, node *fw.Node) (risk float
 func (p *SafeOverload) Filter(shape *fw.Shape, node *fw.Node) *fw.Refusal {
 	if h := p.host(node); h.usable {
 		if risk, worst := p.risk(h, shape, node); risk > p.tolerance {
-			return p.refusals[worst]
+			return p.refusal(grounds{worst, int(math.Ceil(100 * risk)), !h.planned})
 		}
 	}
 	return nil
 }
 
-// Describe gives the figures behind a refusal.
-func (p *SafeOverload) Describe(shape *fw.Shape, node *fw.Node) string {
-	h := p.host(node)
-	risk, worst := p.risk(h, shape, node)
-	l := p.load(h, worst, shape, node)
-	return fmt.Sprintf("it is %.1f %%, at a mean of %.1f %% and a deviation of %.1f %%", 100*risk, 100*l.mean, 100*l.deviation)
+// refusal words the risk so that the lowest sorts first, which makes that the pod's message.
+func (p *SafeOverload) refusal(g grounds) *fw.Refusal {
+	if p.refusals[g] == nil {
+		cause := fmt.Sprintf("a risk of %.2f, past the limit of %.2f, that %s use is over %.0f %%", float64(g.percent)/100, p.tolerance, usage.Names[g.resource], 100*p.threshold)
+		p.refusals[g] = &fw.Refusal{Cause: cause, Lasting: g.lasting,
+			Wait: &fw.Wait{Reason: fw.OverloadRisk, MoreNodesHelp: true, Detail: fw.Sayf("the safest node with room would have %s", cause)}}
+	}
+	return p.refusals[g]
 }
 
 // Score implements framework.Scorer.

@@ -49,6 +49,15 @@ func (l load) risk(threshold float64) float64 {
 	return min(risk, 1)
 }
 
+// unboundedRisk takes use to be normal. A Beta distribution ends at the node's
+// capacity and demand does not, so on a full node the Beta's tail is too thin.
+func (l load) unboundedRisk(threshold float64) float64 {
+	if z := (threshold - l.mean) / l.deviation; l.deviation > 0 && -z*math.Abs(z)/2 > logNegligible {
+		return math.Erfc(z/math.Sqrt2) / 2
+	}
+	return 0
+}
+
 // edgeworthTail is the normal tail beyond z, corrected for the Beta's skewness and kurtosis.
 func edgeworthTail(mu, k, z float64) float64 {
 	spread, lean := mu*(1-mu), 1-2*mu

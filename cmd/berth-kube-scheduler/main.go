@@ -1,0 +1,15 @@
+// Berth-kube-scheduler is Kubernetes' own scheduler with berth's per-pod policies as plugins.
+package main
+
+import (
+	"os"
+
+	"k8s.io/component-base/cli"
+	// As in kube-scheduler itself, these add the clients' and the build's metrics.
+	_ "k8s.io/component-base/metrics/prometheus/clientgo"
+	_ "k8s.io/component-base/metrics/prometheus/version"
+
+	"github.com/berth-scheduler/berth/internal/plugins"
+)
+
+func main() { os.Exit(cli.Run(plugins.Command())) }
