@@ -5,7 +5,8 @@ import (
 	"os"
 
 	"k8s.io/component-base/cli"
-	// As in kube-scheduler itself, these add the clients' and the build's metrics.
+	// As in kube-scheduler itself, these add the JSON log format and the clients' and the build's metrics.
+	_ "k8s.io/component-base/logs/json/register"
 	_ "k8s.io/component-base/metrics/prometheus/clientgo"
 	_ "k8s.io/component-base/metrics/prometheus/version"
 

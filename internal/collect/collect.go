@@ -169,7 +169,7 @@ func (c *Collector) collect(ctx context.Context) (measured bool) {
 		return false
 	}
 	if sample == nil {
-		c.report("measuring use", err)
+		c.report(measuring, err)
 		return false
 	}
 	// The questions may have taken long.
@@ -183,7 +183,7 @@ func (c *Collector) collect(ctx context.Context) (measured bool) {
 	if measured = len(statistics.Nodes) > 0; !measured && err == nil && len(roster.Nodes) > 0 {
 		err = errors.New("the source has figures for none of the cluster's nodes")
 	}
-	c.report("measuring use", errors.Join(err, pastErr))
+	c.report(measuring, errors.Join(err, pastErr))
 	if measured {
 		c.Apply(func() { c.tell(statistics) })
 		c.save(ctx, statistics)
@@ -219,7 +219,9 @@ func (c *Collector) save(ctx context.Context, statistics *usage.Statistics) {
 	}
 }
 
-// report logs the first outcome of a job, and then each change.
+const measuring = "measuring use"
+
+// report logs each change in how a job goes, and the first measurement.
 func (c *Collector) report(job string, err error) {
 	complaint := ""
 	if err != nil {
@@ -227,7 +229,7 @@ func (c *Collector) report(job string, err error) {
 	}
 	before, known := c.complaints[job]
 	switch c.complaints[job] = complaint; {
-	case known && before == complaint:
+	case known && before == complaint, !known && err == nil && job != measuring:
 	case err != nil:
 		c.Log.Warn(job+" failed; scheduling goes on", "source", c.feed.Source, "error", err)
 	default:

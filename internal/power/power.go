@@ -166,23 +166,44 @@ func (m *Model) Watts(load Load, sleep bool) float64 {
 	return m.Host(load.Millicores) + m.GPUs(load.BusyGPUs)
 }
 
-// Gain returns the watts that a node gains between two loads. With lookAhead the
-// host is priced at the best rate that it can reach by filling up, so a node
-// that is dear to start and cheap to fill is not passed over.
-func (m *Model) Gain(before, after Load, sleep, lookAhead bool) float64 {
-	host, gpus := m.Host(before.Millicores), m.GPUs(before.BusyGPUs)
-	if sleep && !before.Awake {
-		host, gpus = 0, 0
+// Outlook prices what could be added to a node at one load.
+type Outlook struct {
+	millicores int64
+	host, gpus float64
+	// rise and run lead from the load to each tenth of the CPUs above it, the highest first.
+	rise, run [10]float64
+	tenths    int
+}
+
+// Outlook with lookAhead prices the host at the best rate that it can reach by
+// filling up, so a node that is dear to start and cheap to fill is not passed over.
+func (m *Model) Outlook(load Load, sleep, lookAhead bool) Outlook {
+	o := Outlook{millicores: load.Millicores}
+	if !sleep || load.Awake {
+		o.host, o.gpus = m.Host(load.Millicores), m.GPUs(load.BusyGPUs)
 	}
-	gain := m.Host(after.Millicores) - host
-	for tenth := int64(10); lookAhead && tenth > 0; tenth-- {
-		level := m.millicores / 10 * tenth
-		if level <= after.Millicores {
-			break
+	for level := m.millicores / 10 * 10; lookAhead && level > load.Millicores; level -= m.millicores / 10 {
+		o.rise[o.tenths], o.run[o.tenths] = m.Host(level)-o.host, float64(level-load.Millicores)
+		o.tenths++
+	}
+	return o
+}
+
+// Gain returns the watts that the node, whose model is m, gains at a higher load.
+func (o *Outlook) Gain(m *Model, after Load) float64 {
+	gain, added := m.Host(after.Millicores)-o.host, float64(after.Millicores-o.millicores)
+	for i := 0; i < o.tenths && o.run[i] > added; i++ {
+		if rated := o.rise[i] * added / o.run[i]; rated < gain {
+			gain = rated
 		}
-		gain = min(gain, (m.Host(level)-host)*float64(after.Millicores-before.Millicores)/float64(level-before.Millicores))
 	}
-	return gain + m.GPUs(after.BusyGPUs) - gpus
+	return gain + m.GPUs(after.BusyGPUs) - o.gpus
+}
+
+// Gain is an Outlook's, for one question.
+func (m *Model) Gain(before, after Load, sleep, lookAhead bool) float64 {
+	outlook := m.Outlook(before, sleep, lookAhead)
+	return outlook.Gain(m, after)
 }
 
 // Meter follows the watts of a whole cluster at the cost of the nodes that change.

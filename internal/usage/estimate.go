@@ -27,7 +27,7 @@ func (h *History) Statistics(roster *Roster) *Statistics {
 type estimator struct {
 	*History
 	expected *Expectations
-	// leastDrift is the least variance of a pod around a young mean of 1.
+	// leastDrift is the least variance of a pod around a young mean of 1. It is 0 once the history spans a window.
 	leastDrift float64
 	parts      []part
 }
@@ -39,9 +39,24 @@ type part struct {
 	backfill Amounts
 	// measured is its mean so far, and charged how much of that the policy adds by itself.
 	measured, charged Amounts
-	// doubt is the deviation that its samples cannot show yet. Pods that have missed
-	// the same hours of a day miss the same peak, so doubts add up in full.
+	// doubt is the deviation that its samples cannot show yet.
 	doubt Amounts
+}
+
+// doubts are those of a node's pods.
+type doubts struct{ sum, squares float64 }
+
+func (d *doubts) add(deviation float64) {
+	d.sum, d.squares = d.sum+deviation, d.squares+deviation*deviation
+}
+
+// variance takes half of each pod's to be common to all, as pods that have missed the same
+// hours of a day miss the same peak. While the history itself misses hours, all of it is.
+func (e *estimator) variance(d doubts) float64 {
+	if e.leastDrift > 0 {
+		return d.sum * d.sum
+	}
+	return (d.sum*d.sum + d.squares) / 2
 }
 
 func (e *estimator) estimate(n *nodeSeries, pods []Resident) Estimate {
@@ -54,12 +69,14 @@ func (e *estimator) estimate(n *nodeSeries, pods []Resident) Estimate {
 	slices.SortStableFunc(e.parts, func(a, b part) int { return cmp.Compare(b.from, a.from) })
 	for r := range Resources {
 		mean, variance, seconds := backfilled(n.slots, e.parts, r)
-		var measured, charged, doubt float64
+		var measured, charged float64
+		var doubt doubts
 		for i := range e.parts {
 			p := &e.parts[i]
-			measured, charged, doubt = measured+p.measured[r], charged+p.charged[r], doubt+p.doubt[r]
+			measured, charged = measured+p.measured[r], charged+p.charged[r]
+			doubt.add(p.doubt[r])
 		}
-		mean, variance = max(0, max(mean, measured)-charged), variance+doubt*doubt
+		mean, variance = max(0, max(mean, measured)-charged), variance+e.variance(doubt)
 		if n.prior != nil {
 			mean, variance, seconds = e.blend(n.prior, r, now, mean, variance, seconds)
 		}
@@ -118,11 +135,12 @@ func (e *estimator) blend(prior *Estimate, r int, now, mean, variance, seconds f
 	if covered <= 0 {
 		return mean, variance, seconds
 	}
-	priorMean, doubt := prior.Mean[r], 0.0
+	priorMean, doubt := prior.Mean[r], doubts{}
 	for i := 0; i < len(e.parts) && e.parts[i].from > unix(prior.Cutoff()); i++ {
-		priorMean, doubt = priorMean+e.parts[i].backfill[r]-e.parts[i].charged[r], doubt+e.parts[i].doubt[r]
+		priorMean += e.parts[i].backfill[r] - e.parts[i].charged[r]
+		doubt.add(e.parts[i].doubt[r])
 	}
-	priorVariance := prior.Deviation[r]*prior.Deviation[r] + doubt*doubt
+	priorVariance := prior.Deviation[r]*prior.Deviation[r] + e.variance(doubt)
 	w, gap := covered/(covered+seconds), priorMean-mean
 	return mean + w*gap, w*priorVariance + (1-w)*variance + w*(1-w)*gap*gap, covered + seconds
 }

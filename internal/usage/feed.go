@@ -21,19 +21,28 @@ const (
 
 // Feed says how use is measured. Policies with equal feeds share a collector.
 type Feed struct {
-	Source        Source          `json:"source"`
-	Window        metav1.Duration `json:"window"`
-	Interval      metav1.Duration `json:"interval"`
-	PrometheusURL string          `json:"prometheusURL"`
-	Queries       Queries         `json:"queries"`
+	// Source is annotations, metrics-api or prometheus.
+	Source Source `json:"source"`
+	// Window is the time that mean and deviation cover.
+	Window metav1.Duration `json:"window"`
+	// Interval is the time between samples.
+	Interval metav1.Duration `json:"interval"`
+	// PrometheusURL is the server to ask, for the source prometheus.
+	PrometheusURL string `json:"prometheusURL"`
+	// Queries replace the PromQL for the kubelet's cAdvisor series.
+	Queries Queries `json:"queries"`
 }
 
 // Queries are PromQL, giving cores and bytes.
 type Queries struct {
-	NodeCPU    string `json:"nodeCPU"`
+	// NodeCPU gives the cores that each node uses.
+	NodeCPU string `json:"nodeCPU"`
+	// NodeMemory gives the bytes that each node uses.
 	NodeMemory string `json:"nodeMemory"`
-	PodCPU     string `json:"podCPU"`
-	PodMemory  string `json:"podMemory"`
+	// PodCPU gives the cores that each pod uses.
+	PodCPU string `json:"podCPU"`
+	// PodMemory gives the bytes that each pod uses.
+	PodMemory string `json:"podMemory"`
 }
 
 // DefaultFeed has queries for the kubelet's cAdvisor series. Their max keeps a

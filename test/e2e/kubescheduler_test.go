@@ -50,7 +50,8 @@ func (c *cluster) background(cmd *exec.Cmd) (logged func() string, stop func()) 
 }
 
 func (c *cluster) kubeScheduler(build, config string) (stop func()) {
-	cmd := exec.Command(os.Args[0], "--secure-port=0", "--config", c.tempFile(fmt.Sprintf(`{apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration,
+	cmd := exec.Command(os.Args[0], "--secure-port=0", "--config", c.tempFile(fmt.Sprintf(`# YAML, though it starts like JSON.
+{apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration,
  clientConnection: {kubeconfig: %q}, leaderElection: {leaderElect: false}, %s}`, c.Kubeconfig, config)))
 	cmd.Env = append(os.Environ(), asScheduler+"="+build)
 	_, stop = c.background(cmd)

@@ -57,8 +57,10 @@ func (c *cluster) wantOn(node, prefix string, count int) {
 
 func TestUseIsCollectedAndOutlivesTheLeader(t *testing.T) {
 	c := newCluster(t, hotAndCool()...)
-	flags := []string{"--config", c.policyConfig("SafeOverload", "source: metrics-api, interval: 1s"), "--own-namespace", "berth-system"}
-	_ = c.tryCreate("{apiVersion: v1, kind: Namespace, metadata: {name: berth-system}}")
+	flags := []string{"--config", c.policyConfig("SafeOverload", "source: metrics-api, interval: 1s")}
+	c.create(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: metrics}, rules: [{apiGroups: [metrics.k8s.io], resources: [nodes, pods], verbs: [list]}]}`,
+		`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: metrics}, roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: metrics},
+ subjects: [{kind: ServiceAccount, namespace: berth-system, name: berth}]}`)
 	first := c.run(flags...)
 	first.awaitLog("measuring use works")
 	c.eventually("there is a checkpoint", func() bool {

@@ -13,8 +13,11 @@ import (
 
 // Args are the arguments of both policies. A percentage that is not given comes from the environment.
 type Args struct {
-	Utilization    *int `json:"utilization"`
-	Percentile     *int `json:"percentile"`
+	// Utilization is the percent of a node above which it is overloaded. The default is $SAFEUTILIZATION, else 90.
+	Utilization *int `json:"utilization"`
+	// Percentile is the risk of that, in percent, which is accepted. The default is $SAFEPERCENTILE, else 30.
+	Percentile *int `json:"percentile"`
+	// ForecastWeight is the forecast's part against the mean, in percent. The default is $SAFEFORECASTWEIGHT, else 20.
 	ForecastWeight *int `json:"forecastWeight"`
 	usage.Feed
 }

@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"testing"
+
+	"gonum.org/v1/gonum/mathext"
 )
 
 func TestTheWorkedExamples(t *testing.T) {
@@ -52,6 +54,18 @@ func TestTheRiskIsRightHoweverSteadyTheNode(t *testing.T) {
 		l := load{threshold + deviation*(12*random.Float64()-8), deviation}
 		if got, want := l.risk(threshold), integratedRisk(l, threshold); !(math.Abs(got-want) < 1e-6) {
 			t.Errorf("%+v over %v: got %v, want %v", l, threshold, got, want)
+		}
+	}
+}
+
+func TestTheShortcutsAgreeWithTheLibrary(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 50_000 {
+		l, threshold := load{random.Float64(), 0.005 + 0.3*math.Pow(random.Float64(), 3)}, random.Float64()
+		if k := l.mean*(1-l.mean)/(l.deviation*l.deviation) - 1; k > 0 {
+			if got, want := l.risk(threshold), mathext.RegIncBeta((1-l.mean)*k, l.mean*k, 1-threshold); !(math.Abs(got-want) <= 1e-15+1e-7*want) {
+				t.Fatalf("%+v over %v: got %v, want %v", l, threshold, got, want)
+			}
 		}
 	}
 }

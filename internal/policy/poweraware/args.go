@@ -15,27 +15,43 @@ import (
 
 // Args are the policy's arguments.
 type Args struct {
-	Power               Criterion `json:"powerCriteria"`
-	CPUBalance          Criterion `json:"cpuLBCriteria"`
-	MemoryBalance       Criterion `json:"memLBCriteria"`
-	PodBalance          Criterion `json:"podLBCriteria"`
-	CPUFragmentation    Criterion `json:"cpuFragmentationCriteria"`
+	// Power weighs watts.
+	Power Criterion `json:"powerCriteria"`
+	// CPUBalance weighs how unevenly the nodes' CPUs are loaded.
+	CPUBalance Criterion `json:"cpuLBCriteria"`
+	// MemoryBalance weighs how unevenly their memory is.
+	MemoryBalance Criterion `json:"memLBCriteria"`
+	// PodBalance weighs how unevenly pods are spread.
+	PodBalance Criterion `json:"podLBCriteria"`
+	// CPUFragmentation weighs the mean share of CPU left unused.
+	CPUFragmentation Criterion `json:"cpuFragmentationCriteria"`
+	// MemoryFragmentation weighs the mean share of memory left unused.
 	MemoryFragmentation Criterion `json:"memFragmentationCriteria"`
 
-	Optimizer       string          `json:"optimizer"`
-	PopulationSize  int             `json:"populationSize"`
-	NumGenerations  int             `json:"numGenerations"`
-	Moves           int             `json:"maxMoves"`
-	BatchWindow     metav1.Duration `json:"batchWindow"`
-	Scaling         string          `json:"scaling"`
-	EmptyNodesSleep bool            `json:"emptyNodesSleep"`
-	LookAhead       bool            `json:"lookAhead"`
+	// Optimizer is Topsis, pod by pod, or Nsga2 or DNsga2, which rearrange a cycle's pods together.
+	Optimizer string `json:"optimizer"`
+	// PopulationSize is how many plans that search keeps.
+	PopulationSize int `json:"populationSize"`
+	// NumGenerations is how often it breeds them.
+	NumGenerations int `json:"numGenerations"`
+	// Moves is how many running pods may move each minute.
+	Moves int `json:"maxMoves"`
+	// BatchWindow is how long `berth run` gathers pods for that search.
+	BatchWindow metav1.Duration `json:"batchWindow"`
+	// Scaling is Vector, the paper's, or Range, whose weights mean the same at any cluster size.
+	Scaling string `json:"scaling"`
+	// EmptyNodesSleep counts a node with only DaemonSet pods as off.
+	EmptyNodesSleep bool `json:"emptyNodesSleep"`
+	// LookAhead prices a host, under Range, at the best rate that it reaches as it fills.
+	LookAhead bool `json:"lookAhead"`
 }
 
 // Criterion says how much a column counts, and whether less (Negative) or more (Positive) is better.
 type Criterion struct {
+	// Weight is how much the criterion counts.
 	Weight float64 `json:"weight"`
-	Type   string  `json:"type"`
+	// Type is Negative if less is better, else Positive.
+	Type string `json:"type"`
 }
 
 const (

@@ -67,7 +67,8 @@ func (p *Policy) newBatch(genes []fw.Gene) *batch {
 		for i, name := range [...]string{fw.CPU, fw.Memory, fw.Pods, fw.GPU} {
 			s.room[i] = min(node.Free(&node.Now, name), node.Free(&node.Soon, name))
 		}
-		t := tally{used: usage{node.Soon.Used.CPU, node.Soon.Used.Memory, node.Soon.Used.Pods, h.load.BusyGPUs}}
+		used := working(node)
+		t := tally{used: usage{used.CPU, used.Memory, used.Pods, h.load.BusyGPUs}}
 		for _, pod := range node.Pods {
 			if pod.State.Active() && !pod.Daemon {
 				t.guests++

@@ -38,7 +38,7 @@ func (p *Policy) Plan(genes []fw.Gene) []*fw.Node {
 	for i, member := range front {
 		rows[i] = member.values
 	}
-	closeness := b.closeness(rows)
+	closeness := b.closeness(tableOf(rows))
 	nodes := make([]*fw.Node, len(genes))
 	for i, at := range front[slices.Index(closeness, slices.Max(closeness))].at {
 		nodes[i] = b.sites[at].node

@@ -14,21 +14,26 @@ type Policy struct {
 	Args
 	cluster fw.Cluster
 	nodes   []host // by NodeID
-	rows    []row
+	// These are buffers.
+	table  table
+	unused [2][]float64
 }
 
 // host is a node as the criteria see it.
 type host struct {
 	version uint64
-	object  *corev1.Node
-	model   power.Model
-	load    power.Load
-	watts   float64
-	// used and has are millicores, bytes and pods.
+	// used and has are millicores, bytes and pods. unused is the share left of the first two.
 	used, has [3]float64
+	unused    [2]float64
+	watts     float64
 	// gain is remembered for the last shape, as most nodes do not change between two pods.
 	gain    float64
 	gainFor *fw.Shape
+
+	load    power.Load
+	model   power.Model
+	outlook power.Outlook
+	object  *corev1.Node
 }
 
 // New returns the policy, or says which argument is unusable.
@@ -41,6 +46,13 @@ func (*Policy) Name() string { return "PowerAware" }
 
 func amounts(r *fw.Resources) [3]float64 {
 	return [3]float64{float64(r.CPU), float64(r.Memory), float64(r.Pods)}
+}
+
+// working is what the node's pods request. The room that it holds for backups is idle.
+func working(node *fw.Node) fw.Resources {
+	used := node.Soon.Used
+	used.Sub(&node.Placeholder)
+	return used
 }
 
 func (p *Policy) host(node *fw.Node) *host {
@@ -56,67 +68,75 @@ func (p *Policy) host(node *fw.Node) *host {
 		h.model, _ = power.Of(&node.NodeInfo)
 	}
 	h.version, h.load, h.gainFor = node.Version, power.LoadOf(node), nil
-	h.watts, h.used, h.has = h.model.Watts(h.load, p.EmptyNodesSleep), amounts(&node.Soon.Used), amounts(&node.Allocatable)
+	h.watts, h.used, h.has = h.model.Watts(h.load, p.EmptyNodesSleep), amounts(new(working(node))), amounts(&node.Allocatable)
+	h.unused = [2]float64{unused(h.used[0], h.has[0]), unused(h.used[1], h.has[1])}
+	h.outlook = h.model.Outlook(h.load, p.EmptyNodesSleep, p.LookAhead && p.Scaling == byRange)
 	return h
 }
 
 // ScoreField implements framework.FieldScorer. Row k describes all the nodes
 // with the pod on k. From sums taken once, each row costs the same however many nodes there are.
 func (p *Policy) ScoreField(pod *fw.Pod, nodes []*fw.Node) []float64 {
-	size := amounts(&pod.Shape.Requests)
-	if p.Scaling == byVector {
+	size, vector := amounts(&pod.Shape.Requests), p.Scaling == byVector
+	if vector {
 		size[0], size[1] = float64(pod.Size.CPU), float64(pod.Size.Memory)
 	}
 	var watts float64
 	var spread [3]moments
 	var free [2]float64
-	for _, node := range nodes {
+	t, n := p.table.resize(len(nodes)), float64(len(nodes))
+	p.unused = [2][]float64{resized(p.unused[0], len(nodes)), resized(p.unused[1], len(nodes))}
+	for k, node := range nodes {
 		h := p.host(node)
-		watts += h.watts
-		for i, used := range h.used {
-			spread[i].add(used)
-		}
-		free[0], free[1] = free[0]+unused(h.used[0], h.has[0]), free[1]+unused(h.used[1], h.has[1])
-	}
-	n := float64(len(nodes))
-	p.rows = p.rows[:0]
-	for _, node := range nodes {
-		h := p.host(node)
-		var r row
-		if r[colPower] = p.gain(h, pod, node); p.Scaling == byVector {
-			r[colPower] = (watts + r[colPower]) / n
-		}
-		for i, used := range h.used {
-			r[colCPUBalance+i] = spread[i].variation(n, used, size[i])
+		watts, t[colPower][k] = watts+h.watts, p.gain(h, pod, node, vector)
+		for i := range spread {
+			t[colCPUBalance+i][k] = h.used[i]
+			spread[i].add(h.used[i])
 		}
 		for i := range free {
-			r[colCPUFragmentation+i] = (free[i] - unused(h.used[i], h.has[i]) + unused(h.used[i]+size[i], h.has[i])) / n
+			p.unused[i][k], t[colCPUFragmentation+i][k] = h.unused[i], unused(h.used[i]+size[i], h.has[i])
+			free[i] += h.unused[i]
 		}
-		p.rows = append(p.rows, r)
 	}
-	scores := p.closeness(p.rows)
-	for i := range scores {
-		scores[i] *= 100
+	// So far each cell describes one node. These make it describe them all.
+	for k := 0; vector && k < len(nodes); k++ {
+		t[colPower][k] = (watts + t[colPower][k]) / n
+	}
+	for i, m := range spread {
+		column := t[colCPUBalance+i]
+		for k, used := range column {
+			column[k] = m.variation(n, used, size[i])
+		}
+	}
+	for i, sum := range free {
+		column := t[colCPUFragmentation+i]
+		for k, before := range p.unused[i] {
+			column[k] = (sum - before + column[k]) / n
+		}
+	}
+	scores := p.closeness(t)
+	for k := range scores {
+		scores[k] *= 100
 	}
 	return scores
 }
 
-func (p *Policy) gain(h *host, pod *fw.Pod, node *fw.Node) float64 {
+func (p *Policy) gain(h *host, pod *fw.Pod, node *fw.Node, vector bool) float64 {
 	shape, millicores := pod.Shape, pod.Size.CPU
-	if p.Scaling == byRange {
+	if !vector {
 		if millicores = shape.Requests.CPU; h.gainFor == shape {
 			return h.gain
 		}
 	}
 	// A sharer wakes no GPU as long as busy ones have room.
 	woken := int64(shape.Slice.Devices)
-	for _, held := range node.Soon.Shares {
-		if woken > 0 && held > 0 && held+shape.Slice.ShareOf(node.GPUMemoryMiB) <= fw.WholeGPU {
+	for gpu := 0; woken > 0 && gpu < len(node.Soon.Shares); gpu++ {
+		if held := node.Soon.Shares[gpu]; held > 0 && held+shape.Slice.ShareOf(node.GPUMemoryMiB) <= fw.WholeGPU {
 			woken--
 		}
 	}
 	after := power.Load{Millicores: fw.AddCapped(h.load.Millicores, millicores), BusyGPUs: h.load.BusyGPUs + min(shape.Requests.GPUs, fw.MaxGPUs) + woken, Awake: true}
-	h.gain, h.gainFor = h.model.Gain(h.load, after, p.EmptyNodesSleep, p.LookAhead && p.Scaling == byRange), shape
+	h.gain, h.gainFor = h.outlook.Gain(&h.model, after), shape
 	return h.gain
 }
 

@@ -1,48 +1,83 @@
 package poweraware
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 type row = [columns]float64
 
-// closeness rates each row from 0 to 1 by how near it lies to the ideal, against the worst.
-func (a *Args) closeness(rows []row) []float64 {
-	var least, most, squares, scale row
+// table holds rows column by column, which keeps the loops over thousands of them tight.
+type table [columns][]float64
+
+func resized(column []float64, rows int) []float64 { return slices.Grow(column[:0], rows)[:rows] }
+
+func (t *table) resize(rows int) *table {
+	for col := range t {
+		t[col] = resized(t[col], rows)
+	}
+	return t
+}
+
+func tableOf(rows []row) *table {
+	t := new(table).resize(len(rows))
 	for i := range rows {
 		for col, x := range &rows[i] {
-			if i == 0 || x < least[col] {
-				least[col] = x
-			}
-			if i == 0 || x > most[col] {
-				most[col] = x
-			}
-			squares[col] += x * x
+			t[col][i] = x
 		}
 	}
-	ideal, worst := least, most
+	return t
+}
+
+// closeness rates each row from 0 to 1 by how near it lies to the ideal, against the worst. It spoils the table.
+func (a *Args) closeness(t *table) []float64 {
+	// The squares of the distances to the worst gather in the first column, once that has been read.
+	toIdeal, toWorst := make([]float64, len(t[0])), t[0]
 	for col, c := range a.criteria() {
-		switch spread := most[col] - least[col]; {
-		case spread <= 1e-9*max(1, math.Abs(most[col])):
-		case a.Scaling == byRange:
-			scale[col] = c.Weight / spread
-		default:
-			scale[col] = c.Weight / math.Sqrt(squares[col])
-		}
-		if c.Type == positive {
-			ideal[col], worst[col] = most[col], least[col]
+		column := t[col][:len(toIdeal)]
+		ideal, worst, scale := a.measure(column, c)
+		for i, x := range column {
+			near, far := (x-ideal)*scale, (x-worst)*scale
+			if toIdeal[i] += near * near; col == 0 {
+				toWorst[i] = 0
+			}
+			toWorst[i] += far * far
 		}
 	}
-	closeness := make([]float64, len(rows))
-	for i := range rows {
-		var toIdeal, toWorst float64
-		for col, x := range &rows[i] {
-			near, far := (x-ideal[col])*scale[col], (x-worst[col])*scale[col]
-			toIdeal, toWorst = toIdeal+near*near, toWorst+far*far
-		}
-		if closeness[i] = 1; toIdeal > 0 {
-			closeness[i] = math.Sqrt(toWorst) / (math.Sqrt(toIdeal) + math.Sqrt(toWorst))
+	closeness := toIdeal
+	for i, near := range toIdeal {
+		if far := math.Sqrt(toWorst[i]); near > 0 {
+			closeness[i] = far / (math.Sqrt(near) + far)
+		} else {
+			closeness[i] = 1
 		}
 	}
 	return closeness
+}
+
+// measure returns a column's ends, and what its differences are multiplied by. That is 0 for a flat one.
+func (a *Args) measure(column []float64, c Criterion) (ideal, worst, scale float64) {
+	least, most, squares := math.Inf(1), math.Inf(-1), 0.0
+	for _, x := range column {
+		if x < least {
+			least = x
+		}
+		if x > most {
+			most = x
+		}
+		squares += x * x
+	}
+	switch spread := most - least; {
+	case spread <= 1e-9*max(1, math.Abs(most)):
+	case a.Scaling == byRange:
+		scale = c.Weight / spread
+	default:
+		scale = c.Weight / math.Sqrt(squares)
+	}
+	if c.Type == positive {
+		return most, least, scale
+	}
+	return least, most, scale
 }
 
 // moments are the sum and the sum of squares of an amount over some nodes.
