@@ -54,6 +54,9 @@ func New(options scheduler.Options, names ...string) (a *Advisor, err error) {
 	for _, policy := range a.all {
 		c.Attach(policy)
 	}
+	for _, gauge := range overload.Gauges(a.all) {
+		gauge.WarnOfVariables()
+	}
 	return a, nil
 }
 

@@ -83,6 +83,7 @@ func New(options Options) (*Extender, error) {
 	if err != nil {
 		return nil, err
 	}
+	e.warner.Drain(a)
 	l := &live{Advisor: a, listed: make(chan struct{})}
 	if l.collectors, err = a.Collectors(options.Config, options.Log, l.roster); options.Config != nil {
 		e.live = l

@@ -2,6 +2,7 @@ package usage
 
 import (
 	"maps"
+	"slices"
 	"time"
 )
 
@@ -56,10 +57,15 @@ func (h *History) Add(sample *Sample, roster *Roster) {
 	}
 	h.strays.pass(sample.Span.Seconds(), h.window)
 	former := formerPods(sample, roster)
+	// Some sources have no series of whole nodes, or name nodes by their address.
+	podsOnly := !slices.ContainsFunc(roster.Nodes, func(r Residents) bool {
+		_, has := sample.Nodes[r.Node]
+		return has
+	})
 	listed := make(map[string]bool, len(roster.Nodes))
 	for _, residents := range roster.Nodes {
 		listed[residents.Node] = true
-		h.addNode(sample, residents, former[residents.Node])
+		h.addNode(sample, residents, former[residents.Node], podsOnly)
 	}
 	maps.DeleteFunc(h.nodes, func(name string, _ *nodeSeries) bool { return !listed[name] })
 }
@@ -76,7 +82,7 @@ func formerPods(sample *Sample, roster *Roster) map[string][]string {
 	return byNode
 }
 
-func (h *History) addNode(sample *Sample, residents Residents, former []string) {
+func (h *History) addNode(sample *Sample, residents Residents, former []string, podsOnly bool) {
 	n, at, seconds := h.node(residents.Node), unix(sample.At), sample.Span.Seconds()
 	var sum Amounts
 	measured := false
@@ -112,8 +118,7 @@ func (h *History) addNode(sample *Sample, residents Residents, former []string) 
 	}
 	if total, has := sample.Nodes[residents.Node]; has {
 		n.add(at, seconds, h.window, total)
-	} else if measured && len(sample.Nodes) == 0 {
-		// The source measures only pods.
+	} else if podsOnly && (measured || len(residents.Pods) == 0 && len(sample.Pods) > 0) {
 		n.add(at, seconds, h.window, sum)
 	}
 	for key, pod := range n.pods {

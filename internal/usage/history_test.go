@@ -101,6 +101,14 @@ func TestOneJobAfterAnotherCountsOnce(t *testing.T) {
 	}
 }
 
+func TestPodsStandInForNodesThatTheSourceLacks(t *testing.T) {
+	h, roster := NewHistory(time.Hour), &Roster{start, []Residents{{"n", []Resident{{Key: "a", Started: start.Add(-time.Hour)}}}, {Node: "empty"}}}
+	h.Add(&Sample{At: start, Span: time.Minute, Nodes: map[string]Amounts{"10.0.0.1": {}}, Pods: map[string]PodUse{"a": {Use: Amounts{CPU: 700}}}}, roster)
+	if nodes := h.Statistics(roster).Nodes; len(nodes) != 2 || nodes["n"].Mean[CPU] != 700 {
+		t.Errorf("got %+v", nodes)
+	}
+}
+
 func TestPodsAreExpectedToStrayAsThoseOfTheirSizeHave(t *testing.T) {
 	b := newBench(24 * time.Hour)
 	for i := range 100 {

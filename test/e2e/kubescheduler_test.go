@@ -49,10 +49,13 @@ func (c *cluster) background(cmd *exec.Cmd) (logged func() string, stop func()) 
 	return logged, stop
 }
 
-func (c *cluster) kubeScheduler(build, config string) (stop func()) {
-	cmd := exec.Command(os.Args[0], "--secure-port=0", "--config", c.tempFile(fmt.Sprintf(`# YAML, though it starts like JSON.
-{apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration,
- clientConnection: {kubeconfig: %q}, leaderElection: {leaderElect: false}, %s}`, c.Kubeconfig, config)))
+// kubeScheduler takes the rest of a configuration as flow YAML.
+func (c *cluster) kubeScheduler(build, more string) (stop func()) {
+	return c.kubeSchedulerFrom(build, "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\nleaderElection: {leaderElect: false}\n"+more+"\n")
+}
+
+func (c *cluster) kubeSchedulerFrom(build, config string) (stop func()) {
+	cmd := exec.Command(os.Args[0], "--secure-port=0", "--config", c.tempFile(fmt.Sprintf("%sclientConnection: {kubeconfig: %q}\n", config, c.Kubeconfig)))
 	cmd.Env = append(os.Environ(), asScheduler+"="+build)
 	_, stop = c.background(cmd)
 	return stop
@@ -122,7 +125,7 @@ func TestKubeSchedulerIsSteeredByTheExtender(t *testing.T) {
 		for i, verb := range verbs {
 			verbs[i] = fmt.Sprintf("{urlPrefix: %q, weight: 5, httpTimeout: 60s, nodeCacheCapable: %t, %s}", prefix, byName, verb)
 		}
-		return "profiles: [{schedulerName: stock}], extenders: [" + strings.Join(verbs, ", ") + "]"
+		return "profiles: [{schedulerName: stock}]\nextenders: [" + strings.Join(verbs, ", ") + "]"
 	}
 	stock := func(name string) Option { return Spec("schedulerName: stock, nodeSelector: {group: " + name + "}") }
 	const safeOverload = "filterVerb: predicates/safe-overload, prioritizeVerb: priorities/safe-overload"
@@ -149,8 +152,7 @@ func TestBerthKubeSchedulerIsSteeredByItsPlugins(t *testing.T) {
  {schedulerName: safe, plugins: {multiPoint: {enabled: [{name: SafeOverload}]}}},
  {schedulerName: balance, plugins: {score: {enabled: [{name: SafeBalance, weight: 5}]}}},
  {schedulerName: power, plugins: {score: {enabled: [{name: PowerAware}]}}, pluginConfig: [{name: PowerAware, args: {optimizer: Nsga2, powerCriteria: {weight: 0.9}}}]},
- {schedulerName: numa, plugins: {multiPoint: {enabled: [{name: LeastNUMANodes}]}}},
- {schedulerName: measured, plugins: {multiPoint: {enabled: [{name: SafeOverload}]}}, pluginConfig: [{name: SafeOverload, args: {source: metrics-api, interval: 1s}}]}]`)
+ {schedulerName: numa, plugins: {multiPoint: {enabled: [{name: LeastNUMANodes}]}}}]`)
 	c.wantSteered(group)
 
 	// Only the zones stand in the way, and kube-scheduler's own preemption frees one.
@@ -159,6 +161,9 @@ func TestBerthKubeSchedulerIsSteeredByItsPlugins(t *testing.T) {
 		Pod("urgent", "cpu=4", Guaranteed, Spec("schedulerName: numa, nodeSelector: {group: zoned}, priorityClassName: urgent")))
 	c.eventually("the zone's pod is evicted", func() bool { return c.count("held", bound) == 0 })
 
-	c.create(Pod("collected", "cpu=1", Spec("schedulerName: measured, affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: group, operator: DoesNotExist}]}]}}}")))
+	example, err := os.ReadFile("../../examples/config/kube-scheduler/plugins.yaml")
+	c.must(err)
+	c.kubeSchedulerFrom("plugins", string(example))
+	c.create(Pod("collected", "cpu=1", Spec("schedulerName: berth-kube-scheduler, affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: group, operator: DoesNotExist}]}]}}}")))
 	c.wantOn("b-cool", "collected", 1)
 }

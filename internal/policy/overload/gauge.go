@@ -133,12 +133,17 @@ func (g *Gauge) host(node *fw.Node) *host {
 	return h
 }
 
+// WarnOfVariables reports those that could not be used. The first question does so too.
+func (g *Gauge) WarnOfVariables() {
+	for variable, message := range g.ignored {
+		g.cluster.Warn("Environment/"+variable, message)
+	}
+}
+
 // grow reads every new node, so that warnings do not depend on which of them have room.
 func (g *Gauge) grow() {
 	if len(g.hosts) == 0 {
-		for variable, message := range g.ignored {
-			g.cluster.Warn("Environment/"+variable, message)
-		}
+		g.WarnOfVariables()
 		if g.statistics != nil && g.statistics.At.IsZero() {
 			g.cluster.Warn("Source/"+string(g.feed.Source), "nothing has been measured yet and there is no checkpoint, so every node passes and scores 0")
 		}
