@@ -120,13 +120,17 @@ func sockets(millicores int64) int64 {
 // Load is what draws power on a node.
 type Load struct {
 	Millicores, BusyGPUs int64
-	// Awake is set if the node has a pod that does not belong to the node itself.
+	// Awake is set if the node has a placeholder, or a pod that does not belong to the node itself.
 	Awake bool
 }
+
+// HoldsRoom reports whether the node is some pod's backup, and so may not sleep.
+func HoldsRoom(node *fw.Node) bool { return !new(fw.Resources).Covers(&node.Placeholder) }
 
 // LoadOf counts the pods that run on a node or are planned for it.
 func LoadOf(node *fw.Node) (load Load) {
 	var shared [fw.MaxGPUs]bool
+	load.Awake = HoldsRoom(node)
 	for _, pod := range node.Pods {
 		if !pod.State.Active() {
 			continue

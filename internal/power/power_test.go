@@ -33,3 +33,10 @@ func TestWatts(t *testing.T) {
 		}
 	}
 }
+
+func TestAPlaceholderKeepsANodeAwakeAndIdle(t *testing.T) {
+	held := fw.Resources{CPU: 4000, Memory: 1 << 30}
+	if got := LoadOf(&fw.Node{Placeholder: held, Soon: fw.Ledger{Used: held}}); got != (Load{Awake: true}) || LoadOf(&fw.Node{}).Awake {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -69,6 +69,9 @@ func (p *Policy) newBatch(genes []fw.Gene) *batch {
 		}
 		used := working(node)
 		t := tally{used: usage{used.CPU, used.Memory, used.Pods, h.load.BusyGPUs}}
+		if power.HoldsRoom(node) {
+			t.guests++
+		}
 		for _, pod := range node.Pods {
 			if pod.State.Active() && !pod.Daemon {
 				t.guests++
