@@ -146,7 +146,8 @@ func randomRules(d dice, name string, nodes int, running bool) (options []Option
 	}
 	bound := func(mode, volume string) cluster {
 		return cluster{Objectf(objects.VolumeClaim, name, "spec: {volumeName: %s, accessModes: [%s]}", name, mode), Manifest(fmt.Sprintf(
-			"{apiVersion: v1, kind: PersistentVolume, metadata: {name: %s, labels: {%s}}, spec: {claimRef: {name: %[1]s, namespace: ml}, csi: {driver: disk.example.com, volumeHandle: %[1]s}}}", name, volume))}
+			"{apiVersion: v1, kind: PersistentVolume, metadata: {name: %s, labels: {%s}}, spec: {claimRef: {name: %[1]s, namespace: ml}, csi: {driver: disk.example.com, volumeHandle: %[1]s}, %[3]s}}", name, volume,
+			pick(d, "", "nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: disk, operator: Exists}]}]}}")))}
 	}
 	switch d.IntN(10) {
 	case 0, 1:
@@ -157,7 +158,8 @@ func randomRules(d dice, name string, nodes int, running bool) (options []Option
 		options = append(options, Spec("volumes: [{name: v, iscsi: {targetPortal: t, iqn: q, lun: 0}}]"))
 	case 4:
 		if !running {
-			options, more = append(options, Mounts(name)), cluster{VolumeClaim(name), LocalVolume(name, node)}
+			options, more = append(options, Mounts(name)), cluster{VolumeClaim(name),
+				rewritten(LocalVolume(name, node), "local: {", pick(d, "", "claimRef: {namespace: ml, name: "+pick(d, name, "another")+"}, ")+"local: {")}
 		}
 	}
 	if !running && d.chance(20) {

@@ -3,10 +3,12 @@ package upstream
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/interpodaffinity"
@@ -33,6 +35,8 @@ type trial struct {
 type filter struct {
 	plugin
 	info func(*fw.Node) fwk.NodeInfo
+	// within is what a node must match before the plugin is asked.
+	within []*nodeaffinity.NodeSelector
 }
 
 func (p *Policy) look(h horizon) {
@@ -43,6 +47,8 @@ func (p *Policy) look(h horizon) {
 func (p *Policy) newTrial(subject *fw.Pod, pod *corev1.Pod, plugins []plugin, h horizon) *trial {
 	p.look(h)
 	t := &trial{Policy: p, horizon: h, subject: subject, pod: pod, state: framework.NewCycleState()}
+	p.stores.inHand = pod
+	var within []*nodeaffinity.NodeSelector
 	for _, pl := range plugins {
 		s, info := &scene{}, p.views.withVolumes
 		switch pl {
@@ -52,6 +58,8 @@ func (p *Policy) newTrial(subject *fw.Pod, pod *corev1.Pod, plugins []plugin, h 
 		case p.spread:
 			s = p.hardSpreadScene(subject)
 			info = s.info
+		case p.volumeRules[0]:
+			within = p.stores.reaches(pod)
 		}
 		p.views.listed = s.nodes
 		result, status := pl.PreFilter(p.ctx, t.state, pod, s.nodes)
@@ -66,7 +74,7 @@ func (p *Policy) newTrial(subject *fw.Pod, pod *corev1.Pod, plugins []plugin, h 
 		case !result.AllNodes():
 			t.only = result.NodeNames
 		}
-		t.filters = append(t.filters, filter{pl, info})
+		t.filters, within = append(t.filters, filter{pl, info, within}), nil
 	}
 	return t
 }
@@ -83,6 +91,9 @@ func (t *trial) filter(node *fw.Node) *fwk.Status {
 	}
 	t.look(t.horizon)
 	for _, f := range t.filters {
+		if slices.ContainsFunc(f.within, func(s *nodeaffinity.NodeSelector) bool { return !s.Match(node.Object) }) {
+			return outOfReach
+		}
 		ctx := t.ctx
 		if f.plugin == plugin(t.devices) {
 			ctx = &stepLimit{Context: ctx, left: maxAllocatorSteps}

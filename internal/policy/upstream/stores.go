@@ -1,8 +1,6 @@
 package upstream
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,14 +16,16 @@ import (
 // model's own events fill them, so the plugins see just what the engine sees.
 type stores struct {
 	factory informers.SharedInformerFactory
+	// inHand is the pod that the plugins last prepared for.
+	inHand *corev1.Pod
 }
 
 func newStores() *stores {
-	factory := informers.NewSharedInformerFactory(nil, 0)
-	factory.InformerFor(&corev1.PersistentVolume{}, func(client kubernetes.Interface, _ time.Duration) cache.SharedIndexInformer {
-		return sortedInformer{coreinformers.NewPersistentVolumeInformer(client, 0, cache.Indexers{})}
+	s := &stores{factory: informers.NewSharedInformerFactory(nil, 0)}
+	s.factory.InformerFor(&corev1.PersistentVolume{}, func(client kubernetes.Interface, _ time.Duration) cache.SharedIndexInformer {
+		return volumeInformer{coreinformers.NewPersistentVolumeInformer(client, 0, cache.Indexers{}), s}
 	})
-	return &stores{factory}
+	return s
 }
 
 func (s *stores) of(object runtime.Object) cache.Indexer {
@@ -62,21 +62,4 @@ func (s *stores) change(before, after runtime.Object) {
 	} else if store := s.of(before); store != nil {
 		_ = store.Delete(before)
 	}
-}
-
-// sortedInformer lists volumes by name, or those of equal size would tie in map order.
-type sortedInformer struct{ cache.SharedIndexInformer }
-
-func (i sortedInformer) GetIndexer() cache.Indexer {
-	return sortedIndexer{i.SharedIndexInformer.GetIndexer()}
-}
-
-type sortedIndexer struct{ cache.Indexer }
-
-func (i sortedIndexer) ByIndex(index, value string) ([]any, error) {
-	volumes, err := i.Indexer.ByIndex(index, value)
-	slices.SortFunc(volumes, func(a, b any) int {
-		return cmp.Compare(a.(*corev1.PersistentVolume).Name, b.(*corev1.PersistentVolume).Name)
-	})
-	return volumes, err
 }
