@@ -215,13 +215,13 @@ func (c *Cluster) IsOrphan(pod *fw.Pod) bool {
 	return is
 }
 
-// ExpireOrphans forgets those that were replaced, or deleted longer ago than life.
+// ExpireOrphans forgets those whose host is back, or that were deleted longer ago than life.
 func (c *Cluster) ExpireOrphans(now time.Time, life time.Duration) {
 	for orphan := range c.orphans {
 		if orphan.Deleted.IsZero() {
 			orphan.Deleted = now
 		}
-		if from := orphan.Position; from.Backup == nil || now.Sub(orphan.Deleted) > life {
+		if from := orphan.Position; !from.Node.Failed() || now.Sub(orphan.Deleted) > life {
 			delete(c.orphans, orphan)
 			c.move(orphan, fw.Position{})
 			c.noteIfVacant(from.Node)

@@ -58,6 +58,8 @@ type Engine struct {
 	// short has the gangs that run below their minimum, and since when.
 	short        map[*fw.Gang]time.Time
 	reservations reservations
+	// handedOver has the replacements that have taken a claim, until they are seen bound.
+	handedOver map[*fw.Pod]claim
 	// searched has the searches that failed in cycles that were cut short.
 	searched map[searchID]struct{}
 	// resting says when a costly consolidation last failed for a pod.
@@ -84,7 +86,7 @@ type cycle struct {
 	// and dismissed have gone back.
 	called               map[*fw.Gang]*call
 	following, dismissed []*fw.Gang
-	// gained are the gangs for which this cycle has evicted.
+	// gained are the gangs for which this cycle has evicted, or given up a placeholder.
 	gained gangSet
 	// misfits remembers steps that found no room, until room is freed.
 	misfits map[signature]misfit
@@ -110,7 +112,7 @@ func New(c *cluster.Cluster, options Options) *Engine {
 	e := &Engine{
 		Options: options, policies: sortPolicies(c, options), c: c,
 		parking: newParking(), waiting: gangSet{}, held: gangSet{}, drawn: gangSet{},
-		short: map[*fw.Gang]time.Time{}, searched: map[searchID]struct{}{}, resting: map[*fw.Pod]time.Time{},
+		handedOver: map[*fw.Pod]claim{}, short: map[*fw.Gang]time.Time{}, searched: map[searchID]struct{}{}, resting: map[*fw.Pod]time.Time{},
 		postponed: map[*fw.Gang]postponement{}, spared: map[*fw.Pod]time.Time{},
 	}
 	e.examiners = append(e.examiners, backupRule{e})
@@ -259,7 +261,7 @@ func (e *Engine) end() {
 			e.c.Commit()
 		}
 	}
-	e.renewClaims()
+	e.restoreClaims()
 	e.c.Commit()
 	for gang := range e.inPlay {
 		e.track(gang)

@@ -31,8 +31,10 @@ func oldestFirst(a, b *fw.Pod) int { return cmp.Or(a.Created.Compare(b.Created),
 // in the room that was held, before any other pod can take it.
 func (e *Engine) failOver() {
 	if !e.c.HasBounded() {
+		clear(e.handedOver)
 		return
 	}
+	e.restoreClaims()
 	lost := e.boundedWhere(cluster.Lost)
 	for _, pod := range lost {
 		if pod.State == fw.Running && pod.Controller != "" && e.spared[pod].IsZero() {
@@ -107,15 +109,20 @@ func (e *Engine) takeClaims(step *fw.Step) {
 	for _, pod := range step.Pods {
 		if old := e.replacing[pod].pod; old != nil && old.Backup != nil {
 			e.setBackup(old, nil)
-			e.again = true
+			// Were it withdrawn for a higher priority, that pod would have borrowed the placeholder.
+			e.handedOver[pod], e.gained[step.Gang], e.again = e.replacing[pod], struct{}{}, true
 		}
 	}
 }
 
-// renewClaims keeps the claims whose replacements are not bound by this plan.
-func (e *Engine) renewClaims() {
-	for pod, old := range e.replacing {
-		if old.pod != nil && old.pod.Backup == nil && pod.State == fw.Waiting {
+// restoreClaims renews the claims whose replacements were placed, but have not been bound after all.
+func (e *Engine) restoreClaims() {
+	for pod, old := range e.handedOver {
+		if pod.State == fw.Binding {
+			continue
+		}
+		delete(e.handedOver, pod)
+		if pod.State != fw.Running && old.pod.Node != nil && old.pod.Node.Failed() && old.pod.Backup == nil && !old.backup.Failed() {
 			e.setBackup(old.pod, old.backup)
 		}
 	}

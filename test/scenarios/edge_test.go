@@ -154,7 +154,7 @@ func TestFailOver(t *testing.T) {
 			cluster: cluster{abc, Pod("old", "memory=2Gi", near, On("a"), backedBy("b"))},
 			want:    `evicted() == 0; "no controller" in warning("old"); placeholder_mib("b") == 2048`},
 		{name: "the replacement goes before a higher priority",
-			cluster: cluster{abc, lost, replacement, Pod("rival", "memory=2Gi", Priority(90), Age(time.Hour), Spec("preemptionPolicy: Never, nodeSelector: {kubernetes.io/hostname: b}"))},
+			cluster: cluster{abc, lost, replacement, Pod("rival", "memory=2Gi", Priority(90), Age(time.Hour), Spec("nodeSelector: {kubernetes.io/hostname: b}"))},
 			want:    `node("new") == "b"; not waits("new"); backup("new") == "c"; pending("rival") == 1`},
 		{name: "a replacement with no backup is placed all the same",
 			cluster: cluster{down(edgeNodes("a=4Gi b=2Gi"), "a"), lost, replacement},

@@ -118,6 +118,15 @@ func (w *world) cycle() (plan *report.Plan) {
 			}
 		})
 	}
+	for _, row := range plan.Placeholders {
+		for _, key := range row.Covers {
+			if _, exists := w.objects[podRef(key)]; exists && w.pod(key).Annotations[v1alpha1.AnnotationBackupNode] != row.Node {
+				w.update(key, func(pod *corev1.Pod) {
+					metav1.SetMetaDataAnnotation(&pod.ObjectMeta, v1alpha1.AnnotationBackupNode, row.Node)
+				})
+			}
+		}
+	}
 	for _, e := range plan.Evictions {
 		w.update(e.Pod, func(pod *corev1.Pod) { pod.DeletionTimestamp = new(metav1.NewTime(w.now.Add(30 * time.Second))) })
 	}
