@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -204,6 +205,8 @@ func (rs *rankings) find(key rankingKey, nodes int) *ranking {
 		if rs.byKey == nil {
 			rs.byKey = map[rankingKey]*ranking{}
 		}
+		// A shape whose last pod has gone is never asked for again.
+		maps.DeleteFunc(rs.byKey, func(old rankingKey, _ *ranking) bool { return old.shape.Count == 0 })
 		for len(rs.byKey) >= min(1024, max(8, maxMarks/max(1, nodes))) {
 			r = rs.dropOldest()
 		}
