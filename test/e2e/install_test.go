@@ -17,23 +17,12 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/berth-scheduler/berth/internal/objects"
-	"github.com/berth-scheduler/berth/internal/sandbox"
 	. "github.com/berth-scheduler/berth/internal/testkit"
 )
 
-// bareCluster has nothing of berth's, and namespaces that admit only restricted pods.
-func bareCluster(t *testing.T, namespaces ...string) *cluster {
-	t.Helper()
-	box, err := sandbox.Start(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(box.Stop)
-	c := &cluster{Sandbox: box, t: t}
-	for _, name := range namespaces {
-		c.create(Manifest("{apiVersion: v1, kind: Namespace, metadata: {name: " + name + ", labels: {pod-security.kubernetes.io/enforce: restricted}}}"))
-	}
-	return c
+// restricted returns a namespace that admits only pods which meet that Pod Security Standard.
+func restricted(name string) Manifest {
+	return Manifest("{apiVersion: v1, kind: Namespace, metadata: {name: " + name + ", labels: {pod-security.kubernetes.io/enforce: restricted}}}")
 }
 
 // release is a Helm release in a namespace of the same name.
@@ -117,7 +106,7 @@ func monitoringCRD(kind string) Manifest {
 func TestHelmInstallsUpgradesAndRemoves(t *testing.T) {
 	chart, older := copyOfChart(t), copyOfChart(t)
 	mustTool(t, "helm", "version")
-	c := bareCluster(t, "berth-east", "berth-west")
+	c := newCluster(t, restricted("berth-east"), restricted("berth-west"))
 	east, west := release{c, "berth-east"}, release{c, "berth-west"}
 	c.create(monitoringCRD("ServiceMonitor"), monitoringCRD("PrometheusRule"))
 
@@ -174,7 +163,7 @@ func TestHelmInstallsUpgradesAndRemoves(t *testing.T) {
 }
 
 func TestThePlainManifests(t *testing.T) {
-	c := bareCluster(t)
+	c := newCluster(t)
 	for _, name := range []string{"berth.yaml", "crds.yaml", "optional/gpu-sharing.yaml"} {
 		c.create(Manifest(textOf(t, "../../deploy/"+name)))
 	}
