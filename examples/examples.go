@@ -5,10 +5,10 @@ import _ "embed"
 
 // The manifests of the demo.
 var (
-	//go:embed queues.yaml
+	//go:embed teams/queues.yaml
 	Queues string
-	//go:embed vision.yaml
+	//go:embed teams/vision.yaml
 	Vision string
-	//go:embed speech.yaml
+	//go:embed teams/speech.yaml
 	Speech string
 )

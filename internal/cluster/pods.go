@@ -225,3 +225,23 @@ func (c *Cluster) SetMoves(claimant types.UID, moves []Move) {
 
 // Moves yields the moves by claimant, in no fixed order.
 func (c *Cluster) Moves() iter.Seq2[types.UID, []Move] { return maps.All(c.moves) }
+
+// Pods implements framework.Cluster.
+func (c *Cluster) Pods() iter.Seq[*fw.Pod] {
+	return func(yield func(*fw.Pod) bool) {
+		for _, node := range c.nodes {
+			for _, pod := range node.Pods {
+				if !yield(pod) {
+					return
+				}
+			}
+		}
+		for gang := range c.gangs {
+			for _, pod := range gang.Pods {
+				if pod.Node == nil && pod.State != fw.Succeeded && !yield(pod) {
+					return
+				}
+			}
+		}
+	}
+}

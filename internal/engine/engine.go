@@ -51,10 +51,10 @@ type Engine struct {
 
 	// waiting has every gang with a waiting pod.
 	waiting gangSet
-	parking
 	// held are those of them with a nominated pod, and drawn those that another
 	// pod's arrival could help.
 	held, drawn gangSet
+	parking
 	// short has the gangs that run below their minimum, and since when.
 	short        map[*fw.Gang]time.Time
 	reservations reservations
@@ -68,7 +68,7 @@ type Engine struct {
 	postponed                            map[*fw.Gang]postponement
 	spared                               map[*fw.Pod]time.Time
 	lastRetry, lastReoptimize, lastJoint time.Time
-	// again makes the next cycle consider every gang.
+	// again makes the next cycle consider every gang that has any chance.
 	again bool
 
 	cycle
@@ -172,28 +172,30 @@ func (e *Engine) begin(now time.Time) (periodic bool) {
 		e.reservations.outdate(gang)
 	}
 
-	periodic = e.Forgetful || now.Sub(e.lastRetry).Abs() >= RetryInterval
-	if periodic {
+	if periodic = e.Forgetful || now.Sub(e.lastRetry).Abs() >= RetryInterval; periodic {
 		e.lastRetry = now
 	}
-	helped := e.again
-	for _, starter := range e.starters {
-		helped = starter.StartCycle(now) || helped
-	}
-	// A policy may have outdated nodes as it started.
-	news.Altered = append(news.Altered, e.c.TakeNews().Altered...)
-	news.Upheaval = e.noteProvided() || news.Upheaval
+	helped := e.startPolicies(&news) || e.again
 	e.again, e.reviewBackups = false, periodic || helped || e.Reoptimize || news.Any()
 	e.endRespites()
-	maps.DeleteFunc(e.resting, func(_ *fw.Pod, since time.Time) bool { return now.Sub(since).Abs() >= consolidationRest })
+	e.wake(news, periodic, helped)
+	return periodic
+}
+
+// startPolicies adds to the news what they change, and reports whether that could help any gang.
+func (e *Engine) startPolicies(news *cluster.News) (helped bool) {
+	for _, starter := range e.starters {
+		helped = starter.StartCycle(e.now) || helped
+	}
+	news.Altered = append(news.Altered, e.c.TakeNews().Altered...)
+	news.Upheaval = e.noteProvided() || news.Upheaval
 	if len(e.waiting) > 0 {
 		// Here, so that what they learn does not depend on who is woken.
 		for _, prof := range e.profiles {
 			prof.tune()
 		}
 	}
-	e.wake(news, periodic, helped)
-	return periodic
+	return helped
 }
 
 // play has this cycle consider a gang, if it waits.

@@ -65,20 +65,11 @@ func (e *Engine) bystanders(gangs iter.Seq[*fw.Gang]) (pods []*fw.Pod) {
 		return nil
 	}
 	ahead := 0
-	defer e.c.RollBack(e.c.Mark())
-	for t := range e.inOrder(gangs) {
-		step := t.steps[0]
-		if e.admit(step) != nil {
-			t.refuse(nil)
-			continue
-		}
-		e.pretend(step)
-		for _, pod := range step.Pods {
-			if pod.Bounds == nil {
-				pods = append(pods, pod)
-			} else if e.proposals[pod].host != nil {
-				ahead = len(pods)
-			}
+	for _, pod := range e.admitted(gangs) {
+		if pod.Bounds == nil {
+			pods = append(pods, pod)
+		} else if e.proposals[pod].host != nil {
+			ahead = len(pods)
 		}
 	}
 	return pods[:ahead]

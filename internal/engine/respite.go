@@ -21,6 +21,7 @@ func (e *Engine) Postpone(gang *fw.Gang, until time.Time, wait *fw.Wait) {
 func (e *Engine) Spare(pod *fw.Pod, until time.Time) { e.spared[pod] = until }
 
 func (e *Engine) endRespites() {
+	maps.DeleteFunc(e.resting, func(_ *fw.Pod, since time.Time) bool { return e.now.Sub(since).Abs() >= consolidationRest })
 	maps.DeleteFunc(e.spared, func(_ *fw.Pod, until time.Time) bool { return !e.now.Before(until) })
 	for gang, p := range e.postponed {
 		if e.now.Before(p.until) {

@@ -174,7 +174,7 @@ func TestTheTableStaysShortAndInert(t *testing.T) {
 
 func TestTheExamplesPlan(t *testing.T) {
 	examples := filepath.Join("..", "..", "examples")
-	files, _ := filepath.Glob(filepath.Join(examples, "*.yaml"))
+	files, _ := filepath.Glob(filepath.Join(examples, "teams", "*.yaml"))
 	var all cluster
 	for _, name := range files {
 		text, err := os.ReadFile(name)
