@@ -40,6 +40,7 @@ type Input struct {
 	now     metav1.Time
 
 	counts map[string]int
+	bound  int
 	// These wait for Finish, as what they need may come later in the input.
 	workloads map[objects.Ref]objects.Object
 	pods      map[objects.Ref]*corev1.Pod
@@ -73,9 +74,7 @@ func (in *Input) Add(o objects.Object) error {
 		if err := in.makeRoom(o.Kind, 1); err != nil {
 			return err
 		}
-		if in.counts[o.Kind.Kind]++; in.counts[o.Kind.Kind] == manyObjects {
-			collectSooner()
-		}
+		in.counts[o.Kind.Kind]++
 	} else if o.GetResourceVersion() == "" {
 		in.cluster.Warn(o.ID(), "it is given more than once; the last counts")
 	}
@@ -88,6 +87,7 @@ func (in *Input) Add(o objects.Object) error {
 			return nil
 		}
 		in.noteNeeds(v)
+		in.noteSize(v)
 		in.namespaces[v.Namespace] = true
 		if delete(in.pods, o.Ref()); lacksClaims(v) {
 			in.pods[o.Ref()] = objects.SlimPod(v)
@@ -104,12 +104,15 @@ func (in *Input) Add(o objects.Object) error {
 	return nil
 }
 
-// manyObjects is the size from which memory matters more than the collector's time.
-const manyObjects = 20_000
+// largeCluster is how many bound pods make memory matter more than the collector's time.
+const largeCluster = 50_000
 
-// collectSooner keeps the heap near what is in use. By default it would be twice that.
-func collectSooner() {
-	if os.Getenv("GOGC") == "" {
+// noteSize keeps a large cluster's heap near what is in use. By default it would be twice that.
+func (in *Input) noteSize(pod *corev1.Pod) {
+	if pod.Spec.NodeName == "" {
+		return
+	}
+	if in.bound++; in.bound == largeCluster && os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(40)
 	}
 }

@@ -324,3 +324,31 @@ func TestNUMACachesChangeNoDecision(t *testing.T) {
 		t.Errorf("%d placements and %d evictions", placed, evicted)
 	}
 }
+
+// BenchmarkNUMA places the same pods on 5,000 nodes with and without zones.
+func BenchmarkNUMA(b *testing.B) {
+	zones, pods := make(cluster, 5000), make(cluster, 20000)
+	for i := range zones {
+		zones[i] = Zones(fmt.Sprintf("node-%05d", i), singleZone+"saw=", "gpu=4 cpu=48 memory=384Gi", "gpu=4 cpu=48 memory=384Gi")
+	}
+	for i := range pods {
+		gpus := 1 + i%3
+		pods[i] = Pod(fmt.Sprintf("p%05d", i), fmt.Sprintf("gpu=%d cpu=%d memory=%dGi", gpus, gpus*(4+2*(i%4)), gpus*16), Guaranteed)
+	}
+	for _, c := range []struct {
+		name  string
+		zones Manifest
+	}{{"without", ""}, {"with", Join(zones...)}} {
+		b.Run(c.name, func(b *testing.B) {
+			var took, cpu time.Duration
+			for range b.N {
+				w := newWorld(b, Join(gpuNodes(len(zones)), c.zones, Join(pods...)))
+				wall, used := timed(func() { w.Cycle(Now, func(*engine.Result) {}) })
+				took, cpu = took+wall, cpu+used
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(float64(b.N*len(pods))/took.Seconds(), "pods/s")
+			b.ReportMetric(float64(cpu.Microseconds())/float64(b.N*len(pods)), "CPU-µs/pod")
+		})
+	}
+}
