@@ -3,6 +3,7 @@ package live
 import (
 	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"math/rand/v2"
 	"net/http"
@@ -19,6 +20,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
+	"github.com/berth-scheduler/berth/internal/config"
+	"github.com/berth-scheduler/berth/internal/scheduler"
 )
 
 func TestLanesSendEachNodesBindsInOrderAndStepsWhole(t *testing.T) {
@@ -223,5 +226,45 @@ func TestEveryNodeHasReservationNamesOfItsOwn(t *testing.T) {
 			t.Errorf("node %s gives %s", node, name)
 		}
 		seen[name] = true
+	}
+}
+
+// echo is a policy with a route.
+type echo struct{}
+
+func (echo) Name() string { return "Echo" }
+
+func (echo) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body)
+	if string(body) == "panic" {
+		panic("a bug")
+	}
+	w.WriteHeader(http.StatusAccepted)
+	_, _ = w.Write(body)
+}
+
+func TestAPolicysRouteIsServedOnTheLoopAndCannotEndIt(t *testing.T) {
+	r := bareRunner(t)
+	var err error
+	if r.Scheduler, err = scheduler.New(scheduler.Options{Config: config.Default()}); err != nil {
+		t.Fatal(err)
+	}
+	r.Policies, r.options.ExposePage = append(r.Policies, echo{}), true
+	r.watches.once.Store(true)
+	go r.loopUntil(t.Context(), func() bool { return false })
+	for _, c := range []struct {
+		route, body string
+		status      int
+	}{
+		{"/policies/Echo", "panic", http.StatusServiceUnavailable},
+		{"/policies/Echo", "hello", http.StatusAccepted},
+		{"/policies/Echo", strings.Repeat("x", maxPolicyRequest+1), http.StatusRequestEntityTooLarge},
+		{"/policies/Pack", "", http.StatusNotFound},
+	} {
+		answer := httptest.NewRecorder()
+		r.routes().ServeHTTP(answer, httptest.NewRequest(http.MethodPost, c.route, strings.NewReader(c.body)))
+		if answer.Code != c.status || c.status == http.StatusAccepted && answer.Body.String() != c.body {
+			t.Errorf("%s with %.10q is answered %d: %.80s", c.route, c.body, answer.Code, answer.Body)
+		}
 	}
 }
