@@ -37,7 +37,7 @@ func (s *Store) setNode(full *corev1.Node) {
 
 func readNode(node *corev1.Node) (info fw.NodeInfo, problems []string) {
 	// One below the cap, so that a request that has hit it fits nowhere.
-	info = fw.NodeInfo{Object: node, Allocatable: resources(node.Status.Allocatable, math.MaxInt64-1),
+	info = fw.NodeInfo{Object: node, Allocatable: objects.Resources(node.Status.Allocatable, math.MaxInt64-1),
 		GPUModel: node.Labels[fw.LabelGPUModel], Cordoned: node.Spec.Unschedulable, Ready: true, Cloud: node.Labels[v1alpha1.LabelNodeRole] == v1alpha1.RoleCloud}
 	for _, c := range node.Status.Conditions {
 		info.Ready = c.Status == corev1.ConditionTrue

@@ -10,10 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/objects"
 )
-
-var amount, resources = objects.Amount, objects.Resources
 
 var migResource = regexp.MustCompile(`^nvidia\.com/mig-(?:\dc\.)?(\d{1,2})g\.`)
 

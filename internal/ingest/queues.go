@@ -139,7 +139,7 @@ func readVolcanoQueue(spec *fw.QueueSpec, q *objects.PeerQueue) {
 			if quantity, listed := list[name]; listed && dim == fw.DimGPU {
 				*into = math.Round(max(0, quantity.AsApproximateFloat64()) * queueUnits[dim])
 			} else if listed {
-				*into = float64(amount(name, quantity))
+				*into = float64(objects.Amount(name, quantity))
 			}
 		}
 		terms := openTerms(dim)

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	nrt "github.com/k8stopologyawareschedwg/noderesourcetopology-api/pkg/apis/topology/v1alpha2"
+	"github.com/k8stopologyawareschedwg/podfingerprint"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -70,7 +72,7 @@ func (in *Input) removeNodes() error {
 func (in *Input) noteForCopies(o objects.Object) {
 	var node string
 	switch v := o.Object.(type) {
-	case *corev1.Node, *storagev1.CSINode:
+	case *corev1.Node, *storagev1.CSINode, *nrt.NodeResourceTopology:
 		node = o.GetName()
 	case *resourcev1.ResourceSlice:
 		node = ptr.Deref(v.Spec.NodeName, "")
@@ -111,6 +113,8 @@ func (in *Input) copyNode(name, suffix string) error {
 			copied = healthyCopy(v, name+suffix)
 		case *storagev1.CSINode:
 			copied = v.DeepCopy()
+		case *nrt.NodeResourceTopology:
+			copied = emptyZones(v)
 		case *resourcev1.ResourceSlice:
 			slice := v.DeepCopy()
 			slice.Spec.NodeName, slice.Spec.Pool.Name, copied = ptr.To(name+suffix), slice.Spec.Pool.Name+suffix, slice
@@ -125,6 +129,19 @@ func (in *Input) copyNode(name, suffix string) error {
 		}
 	}
 	return nil
+}
+
+// emptyZones returns a copy on which no pod has drawn.
+func emptyZones(original *nrt.NodeResourceTopology) *nrt.NodeResourceTopology {
+	topology := original.DeepCopy()
+	topology.Annotations = nil
+	topology.Attributes = slices.DeleteFunc(topology.Attributes, func(a nrt.AttributeInfo) bool { return a.Name == podfingerprint.Attribute })
+	for _, zone := range topology.Zones {
+		for i := range zone.Resources {
+			zone.Resources[i].Available = zone.Resources[i].Allocatable
+		}
+	}
+	return topology
 }
 
 // healthyCopy leaves behind the troubles of the original, and renames it in every label.

@@ -55,6 +55,8 @@ func TestNUMAFilter(t *testing.T) {
 			want: `"whose memory spans another number" in message("p")`},
 		{name: "best-effort gives an estimate", cluster: cluster{zoned("policy=best-effort", "cpu=4", "cpu=4"), p("cpu=6")}, want: `numa("p") == [0, 1]`},
 		{name: "best-effort filters nothing", cluster: cluster{zoned("policy=best-effort", "cpu=1", "cpu=1"), p("cpu=6")}, want: `numa("p") == None`},
+		{name: "an added node has its original's zones, empty", cluster: cluster{zoned(singleZone, "cpu=0/8", "cpu=0/8"), p("cpu=8"), Pod("wide", "cpu=9", Guaranteed)},
+			args: []string{"--add-nodes", "n1=1"}, want: `node("p") == "n1-copy-1"; reason("wide") == "NUMA"`},
 		{name: "none names no zones", cluster: cluster{zoned("", "cpu=4", "cpu=4"), p("cpu=2")}, want: `numa("p") == None`},
 		{name: "a pod too large for the node is not NUMA's", cluster: cluster{zoned(singleZone, half, half), p("cpu=100")}, want: `reason("p") == "NoFit"`},
 		{name: "a sidecar keeps its CPUs", cluster: cluster{zoned(singleZone+"scope=pod", half, half), p("cpu=6", Beside("sidecar", "cpu=3"))}, want: `reason("p") == "NUMA"`},
