@@ -45,9 +45,9 @@ func (p prometheus) sample(ctx context.Context, now time.Time) (*usage.Sample, e
 func (p prometheus) past(ctx context.Context, from, to time.Time, pods int, each func(*usage.Sample)) error {
 	pods = max(pods, 1)
 	step := max(p.feed.Resolution(), (to.Sub(from) / time.Duration(max(leastSteps, pointsInAll/pods))).Truncate(time.Second))
-	steps := time.Duration(max(1, pointsPerAnswer/pods))
-	for start, last := from.Add(step), to.Add(-step); !start.After(last); start = start.Add(min(steps, last.Sub(start)/step+1) * step) {
-		samples, err := p.fetch(ctx, promv1.Range{Start: start, End: start.Add(min(steps-1, last.Sub(start)/step) * step), Step: step})
+	span := time.Duration(max(1, pointsPerAnswer/pods)) * step
+	for start, last := from.Add(step), to.Add(-step); !start.After(last); start = start.Add(span) {
+		samples, err := p.fetch(ctx, promv1.Range{Start: start, End: start.Add(min(span-step, last.Sub(start).Truncate(step))), Step: step})
 		if err != nil {
 			return fmt.Errorf("fetching the past: %w", err)
 		}

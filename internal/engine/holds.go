@@ -95,8 +95,11 @@ func (e *Engine) matchSuccessors() (vacancies []vacancy) {
 				continue
 			}
 			if successor != nil {
+				successor.Nominated = move.Node
 				// It was moved for berth's reasons, so it must not wait for a backup.
-				successor.Nominated, e.replacing[successor] = move.Node, e.replacing[successor]
+				if _, replaces := e.replacing[successor]; !replaces {
+					e.replacing[successor] = claim{}
+				}
 				e.held[successor.Gang] = struct{}{}
 				e.play(successor.Gang)
 			}
