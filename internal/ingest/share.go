@@ -27,6 +27,20 @@ func (r *recent[T]) share(hash uint64, value T, equal func(a, b T) bool) T {
 	return value
 }
 
+func (r *recent[T]) forget() {
+	for i := range r {
+		r[i].Store(nil)
+	}
+}
+
+// ForgetRecent lets go of the values of pods that may be long gone. A process that lives long calls it now and then.
+func ForgetRecent() {
+	recentShapes.forget()
+	recentLabels.forget()
+	recentOwners.forget()
+	recentSpecs.forget()
+}
+
 var (
 	hashSeed     = maphash.MakeSeed()
 	recentShapes recent[*fw.Shape]

@@ -91,8 +91,8 @@ type runner struct {
 	// paused holds cycles back, before an exit or a new configuration.
 	paused bool
 	// next is a scheduler with a new configuration, about to take over.
-	next                    *reconfigured
-	cycleStart, gatherUntil time.Time
+	next                              *reconfigured
+	cycleStart, gatherUntil, forgotAt time.Time
 	// heartbeat is when the loop last came round, in Unix seconds.
 	heartbeat atomic.Int64
 }
@@ -222,6 +222,10 @@ func (r *runner) step(ticked bool) {
 			r.status.flush(now)
 			r.binder.forgetGoneGangs()
 		}
+	}
+	if now.Sub(r.forgotAt) >= time.Minute {
+		r.forgotAt = now
+		ingest.ForgetRecent()
 	}
 	for _, warning := range r.Cluster.TakeWarnings() {
 		r.teller.warn(now, warning)

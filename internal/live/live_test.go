@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -96,12 +97,15 @@ func TestAnOlderChoreNeverLandsAfterANewerOne(t *testing.T) {
 			go r.writer.work()
 		}
 		var landed []string
+		var mu sync.Mutex
 		write := func(name string, takes time.Duration, failures int) *chore {
 			return &chore{write: func(context.Context) error {
 				if time.Sleep(takes); failures > 0 {
 					failures--
 					return errors.New("no answer")
 				}
+				mu.Lock()
+				defer mu.Unlock()
 				landed = append(landed, name)
 				return nil
 			}}
@@ -114,6 +118,8 @@ func TestAnOlderChoreNeverLandsAfterANewerOne(t *testing.T) {
 		r.writer.add("failing", write("failed and new", time.Second, 0))
 		r.writer.cancel("cancelled")
 		r.writer.awaitEmpty(t.Context())
+		mu.Lock()
+		defer mu.Unlock()
 		if want := []string{"slow and old", "slow and new", "failed and new"}; !slices.Equal(landed, want) {
 			t.Errorf("%q landed, not %q", landed, want)
 		}

@@ -46,7 +46,22 @@ type Sandbox struct {
 }
 
 // Start returns once the cluster serves. It has no nodes yet.
-func Start(ctx context.Context) (_ *Sandbox, err error) {
+func Start(ctx context.Context) (*Sandbox, error) {
+	s, err := StartBare()
+	if err != nil {
+		return nil, err
+	}
+	if err = s.startControllers(); err != nil {
+		err = fmt.Errorf("starting the controllers: %w", err)
+	} else if err = ctx.Err(); err == nil {
+		return s, nil
+	}
+	s.Stop()
+	return nil, err
+}
+
+// StartBare returns a cluster of only an API server: no controller or kubelet acts on its objects.
+func StartBare() (_ *Sandbox, err error) {
 	s := &Sandbox{}
 	if s.dir, err = os.MkdirTemp("", "berth-sandbox-"); err != nil {
 		return nil, err
@@ -64,10 +79,7 @@ func Start(ctx context.Context) (_ *Sandbox, err error) {
 	if err := s.startAPIServer(etcd); err != nil {
 		return nil, fmt.Errorf("starting the API server: %w", err)
 	}
-	if err := s.startControllers(); err != nil {
-		return nil, fmt.Errorf("starting the controllers: %w", err)
-	}
-	return s, ctx.Err()
+	return s, nil
 }
 
 // Stop ends the cluster and removes its files.

@@ -115,8 +115,8 @@ func TestAConfigurationIsReloadedUnlessItIsBad(t *testing.T) {
 	}
 	first := nodeOf("first", "gpu=1")
 
-	c.replaceFile(file, head+"profiles: [{name: mine, policies: [{name: Spred}]}]}")
-	berth.awaitLog(`refused, and the old one stays.*config.yaml.*Spred`)
+	c.replaceFile(file, head+"profiles: [{name: mine, policies: [{name: Sprinkle}]}]}")
+	berth.awaitLog(`refused, and the old one stays.*config.yaml.*Sprinkle`)
 	if berth.awaitMetric("berth_config_valid", 0); nodeOf("packed", "gpu=1") != first {
 		t.Error("the old configuration is not in force")
 	}

@@ -5,11 +5,14 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/objects"
+	"github.com/berth-scheduler/berth/internal/report"
+	"github.com/berth-scheduler/berth/internal/scheduler"
 	. "github.com/berth-scheduler/berth/internal/testkit"
 )
 
@@ -129,5 +132,27 @@ func BenchmarkSteady(b *testing.B) {
 			b.ReportMetric(exits[events/2], "µs-an-exit")
 			b.ReportMetric(max(arrivals[events-1], exits[events-1])/1000, "ms-the-longest-cycle")
 		})
+	}
+}
+
+// BenchmarkProfiles decides the same pods by each profile, on nodes whose measured loads all differ.
+func BenchmarkProfiles(b *testing.B) {
+	const pods = 4000
+	for _, unique := range []bool{false, true} {
+		documents := strings.Split(string(mixedCluster(5000, pods, unique)), "\n---\n")
+		for i, text := range documents {
+			if strings.Contains(text, `"kind":"Node"`) {
+				notes := fmt.Sprintf(`"annotations":{"mean-free-cpu":"%d","std-free-cpu":"%d"},"labels":`, 11000+i, 500+i%700)
+				documents[i] = strings.Replace(text, `"labels":`, notes, 1)
+			}
+		}
+		for _, profile := range scheduler.BuiltInProfiles() {
+			b.Run(fmt.Sprintf("%s/unique=%t", profile, unique), func(b *testing.B) {
+				p := decode[report.Plan](b, run(b, Manifest(strings.Join(documents, "\n---\n")), "plan", "-o", "json", "--profile", profile))
+				b.ReportMetric(0, "ns/op")
+				b.ReportMetric(1000*p.Stats.DecideSeconds/pods, "ms/pod")
+				b.ReportMetric(float64(len(p.Placements)), "placed")
+			})
+		}
 	}
 }
