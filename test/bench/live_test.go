@@ -4,7 +4,6 @@ package bench
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -73,7 +72,7 @@ func newArena(b *testing.B) *arena {
 	config.ContentType = runtime.ContentTypeProtobuf
 	a := &arena{box, b, kubernetes.NewForConfigOrDie(config).CoreV1().Pods(Namespace), make(chan time.Time, backlog)}
 	a.must(box.Create(b.Context(), strings.NewReader(string(Join(all...)))))
-	events, err := a.pods.Watch(b.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName!="})
+	events, err := a.pods.Watch(b.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName!=", ResourceVersion: "0"})
 	a.must(err)
 	go func() {
 		for event := range events.ResultChan() {
@@ -113,8 +112,8 @@ func (a *arena) nextBind() time.Time {
 	select {
 	case at := <-a.bound:
 		return at
-	case <-time.After(time.Minute):
-		a.b.Fatal("no pod was bound for a minute")
+	case <-time.After(20 * time.Second):
+		a.b.Fatal("no pod was bound for 20 seconds")
 		return time.Time{}
 	}
 }
@@ -125,12 +124,17 @@ func (a *arena) start(c contender) (stop func() (cpuSeconds, peakMiB float64)) {
 	if c.name == "kube-scheduler" {
 		config := filepath.Join(a.b.TempDir(), "config.yaml")
 		args = []string{"--config", config, "--secure-port=0"}
-		a.must(os.WriteFile(config, fmt.Appendf(nil, `{apiVersion: kubescheduler.config.k8s.io/v1, kind: KubeSchedulerConfiguration, profiles: [{schedulerName: berth}],
-leaderElection: {leaderElect: false}, clientConnection: {kubeconfig: %q, qps: 5000, burst: 5000}}`, a.Kubeconfig), 0o600))
+		a.must(os.WriteFile(config, fmt.Appendf(nil, `apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+profiles: [{schedulerName: berth}]
+leaderElection: {leaderElect: false}
+clientConnection: {kubeconfig: %q, qps: 5000, burst: 5000}`, a.Kubeconfig), 0o600))
 	}
 	ctx, kill := context.WithCancel(a.b.Context())
 	cmd := exec.CommandContext(ctx, c.program, args...)
-	cmd.Stderr = io.Discard
+	if testing.Verbose() {
+		cmd.Stderr = os.Stderr
+	}
 	a.must(cmd.Start())
 	return func() (cpuSeconds, peakMiB float64) {
 		defer func() { kill(); _ = cmd.Wait() }()
