@@ -17,11 +17,12 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
 	"github.com/berth-scheduler/berth/internal/sandbox"
@@ -54,9 +55,10 @@ func build(b *testing.B) (berth, kube contender) {
 // arena is a new cluster with nodes, and a watch that tells when each pod is bound.
 type arena struct {
 	*sandbox.Sandbox
-	b     *testing.B
-	pods  typedcorev1.PodInterface
-	bound chan time.Time
+	b            *testing.B
+	pods         typedcorev1.PodInterface
+	bound        chan time.Time
+	stopWatching func()
 }
 
 func newArena(b *testing.B) *arena {
@@ -70,18 +72,24 @@ func newArena(b *testing.B) *arena {
 	}
 	config := rest.CopyConfig(box.Config)
 	config.ContentType = runtime.ContentTypeProtobuf
-	a := &arena{box, b, kubernetes.NewForConfigOrDie(config).CoreV1().Pods(Namespace), make(chan time.Time, backlog)}
+	client := kubernetes.NewForConfigOrDie(config).CoreV1()
+	a := &arena{Sandbox: box, b: b, pods: client.Pods(Namespace), bound: make(chan time.Time, backlog)}
 	a.must(box.Create(b.Context(), strings.NewReader(string(Join(all...)))))
-	events, err := a.pods.Watch(b.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName!=", ResourceVersion: "0"})
-	a.must(err)
-	go func() {
-		for event := range events.ResultChan() {
-			if event.Type == watch.Added {
-				a.bound <- time.Now()
-			}
-		}
-	}()
+	// The API server drops a watch that falls behind, and an informer resumes it.
+	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: cache.NewListWatchFromClient(client.RESTClient(), "pods", Namespace, fields.OneTermNotEqualSelector("spec.nodeName", "")),
+		ObjectType:    &corev1.Pod{}, Handler: cache.ResourceEventHandlerFuncs{AddFunc: func(any) { a.bound <- time.Now() }},
+	})
+	ctx, stop := context.WithCancel(b.Context())
+	a.stopWatching = stop
+	go informer.RunWithContext(ctx)
+	cache.WaitForCacheSync(ctx.Done(), informer.HasSynced)
 	return a
+}
+
+func (a *arena) close() {
+	a.stopWatching()
+	a.Stop()
 }
 
 func (a *arena) must(err error) {
@@ -187,7 +195,7 @@ func BenchmarkBacklog(b *testing.B) {
 				results.add(c.name+"-MiB", peak)
 			}
 			results.add(c.name+"-pods/s", (backlog-1)/last.Sub(first).Seconds())
-			a.Stop()
+			a.close()
 		}
 	}
 	results.report(b)
@@ -213,7 +221,7 @@ func BenchmarkTrickle(b *testing.B) {
 				time.Sleep(time.Until(created.Add(50 * time.Millisecond)))
 			}
 			stop()
-			a.Stop()
+			a.close()
 			slices.Sort(waits)
 			results.add(c.name+"-median-ms", waits[pods/2])
 			results.add(c.name+"-p99-ms", waits[pods*99/100])
