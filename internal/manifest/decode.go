@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -168,8 +169,13 @@ func decodeObject(results []result, data []byte, line int, within typeMeta, fina
 	return append(results, result{line: line, object: o})
 }
 
+var kindName = regexp.MustCompile(`^[-0-9A-Za-z]+$`)
+
 // misspelt catches a pod or node that would be skipped as an unknown kind, leaving a smaller cluster.
 func misspelt(t typeMeta) error {
+	if !kindName.MatchString(t.Kind) {
+		return fmt.Errorf("kind: %+.40q has a character that no kind has", t.Kind)
+	}
 	for _, kind := range []string{"Pod", "Node"} {
 		if strings.EqualFold(t.Kind, kind) && !strings.Contains(t.APIVersion, "/") {
 			return fmt.Errorf("apiVersion and kind must be v1 and %s", kind)

@@ -19,6 +19,7 @@ import (
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
 
 	"github.com/berth-scheduler/berth/internal/objects"
@@ -148,7 +149,7 @@ func ReadText(path string, maxMiB int) ([]byte, error) {
 
 var byteOrderMark = []byte("\ufeff")
 
-// plainText undoes gzip and UTF-16.
+// plainText undoes gzip, UTF-16 and lines that end in a carriage return alone.
 func plainText(raw io.Reader) (io.Reader, error) {
 	in := bufio.NewReader(raw)
 	if start, _ := in.Peek(2); bytes.Equal(start, []byte{0x1f, 0x8b}) {
@@ -164,9 +165,18 @@ func plainText(raw io.Reader) (io.Reader, error) {
 		return nil, err
 	case len(start) < 2:
 	case start[0] == 0xff && start[1] == 0xfe, start[0] != 0 && start[1] == 0:
-		return transform.NewReader(in, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder()), nil
+		in = bufio.NewReader(transform.NewReader(in, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder()))
 	case start[0] == 0xfe && start[1] == 0xff, start[0] == 0 && start[1] != 0:
-		return transform.NewReader(in, unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder()), nil
+		in = bufio.NewReader(transform.NewReader(in, unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder()))
+	}
+	// An error here comes again at the first read.
+	if start, _ = in.Peek(in.Size()); bytes.Count(start, []byte("\r")) > 1 && !bytes.Contains(start, []byte("\n")) {
+		return transform.NewReader(in, runes.Map(func(r rune) rune {
+			if r == '\r' {
+				return '\n'
+			}
+			return r
+		})), nil
 	}
 	return in, nil
 }

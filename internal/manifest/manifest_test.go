@@ -67,6 +67,7 @@ var forms = map[string]string{
 	"a late list kind": `{"items":[{"metadata":{"name":"n"}}],"kind":"NodeList","apiVersion":"v1"}` + podJSON,
 	"aliases across items": "apiVersion: &v v1\nkind: List\nitems:\n- {apiVersion: *v, kind: Node, metadata: &m {name: 'n'}}\n" +
 		"- {apiVersion: *v, kind: Pod, metadata: {<<: *m, name: p}, spec: {containers: [{}]}}\n",
+	"carriage returns":     strings.ReplaceAll("# top\n"+nodeYAML+"---\n"+podYAML, "\n", "\r"),
 	"Latin-1 in a comment": "# caf\xe9\n" + nodeYAML + "# caf\xe9\n---\n" + podYAML,
 }
 
@@ -116,7 +117,8 @@ func TestFaultsAreLocated(t *testing.T) {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 9))
 	}
 	for text, want := range map[string]string{
-		bomb: "aliases expand",
+		bomb:                            "aliases expand",
+		"apiVersion: v1\nkind: Node.\n": "has a character that no kind has",
 		"kind: Node\nbig: &a " + strings.Repeat("x", 100_000) + "\nlist: [" + strings.Repeat("*a,", 5000) + "]": "aliases expand",
 		strings.Replace(listYAML, "- name: c", "- name: [c", 1):                                                 "in:19: not valid YAML",
 		strings.Replace(listYAML, "- name: c", "- name: [c]", 1):                                                "in:9: Pod p: spec.containers[0].name",
