@@ -10,7 +10,7 @@ import (
 	_ "k8s.io/component-base/metrics/prometheus/clientgo"
 	_ "k8s.io/component-base/metrics/prometheus/version"
 
-	"github.com/berth-scheduler/berth/internal/plugins"
+	"github.com/berth-scheduler/berth/internal/kubescheduler/plugins"
 )
 
 func main() { os.Exit(cli.Run(plugins.Command())) }

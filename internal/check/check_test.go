@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/berth-scheduler/berth/internal/manifest"
-	"github.com/berth-scheduler/berth/internal/objects"
+	"github.com/berth-scheduler/berth/internal/input/manifest"
+	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/report"
 	. "github.com/berth-scheduler/berth/internal/testkit"
 )

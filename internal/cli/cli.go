@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/manifest"
+	"github.com/berth-scheduler/berth/internal/input/manifest"
 	"github.com/berth-scheduler/berth/internal/report"
 )
 

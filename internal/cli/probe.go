@@ -14,8 +14,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
 
-	"github.com/berth-scheduler/berth/internal/kube"
-	"github.com/berth-scheduler/berth/internal/latency"
+	"github.com/berth-scheduler/berth/internal/input/kube"
+	"github.com/berth-scheduler/berth/internal/live/latency"
 )
 
 type probeFlags struct {

@@ -9,13 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/berth-scheduler/berth/internal/kube"
-	"github.com/berth-scheduler/berth/internal/manifest"
-	"github.com/berth-scheduler/berth/internal/objects"
-	"github.com/berth-scheduler/berth/internal/offline"
+	"github.com/berth-scheduler/berth/internal/input/kube"
+	"github.com/berth-scheduler/berth/internal/input/manifest"
+	"github.com/berth-scheduler/berth/internal/input/objects"
+	"github.com/berth-scheduler/berth/internal/input/offline"
+	"github.com/berth-scheduler/berth/internal/input/sheet"
 	"github.com/berth-scheduler/berth/internal/policy/edge"
 	"github.com/berth-scheduler/berth/internal/scheduler"
-	"github.com/berth-scheduler/berth/internal/sheet"
 )
 
 // sourceFlags say where objects come from.

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/berth-scheduler/berth/internal/config"
+	"github.com/berth-scheduler/berth/internal/input/config"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 	"github.com/berth-scheduler/berth/internal/version"
 )

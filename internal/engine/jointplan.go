@@ -5,7 +5,7 @@ import (
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
-	"github.com/berth-scheduler/berth/internal/joint"
+	"github.com/berth-scheduler/berth/internal/engine/backup/joint"
 )
 
 // jointPlan is bounded pods as a problem for the joint solver.

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 
-	"github.com/berth-scheduler/berth/internal/objects"
+	"github.com/berth-scheduler/berth/internal/input/objects"
 )
 
 // catchUp waits until the cache has the last leader's binds: on a watch that

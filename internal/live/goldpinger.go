@@ -3,7 +3,7 @@ package live
 import (
 	"context"
 
-	"github.com/berth-scheduler/berth/internal/latency"
+	"github.com/berth-scheduler/berth/internal/live/latency"
 )
 
 // goldpingerDuty has the leader copy Goldpinger's times into NodeLatencies.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/ingest"
+	"github.com/berth-scheduler/berth/internal/input/ingest"
 )
 
 // GPUOptions say how to run the pods that reserve shared GPUs.

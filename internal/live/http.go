@@ -18,8 +18,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/live/web"
 	"github.com/berth-scheduler/berth/internal/scheduler"
-	"github.com/berth-scheduler/berth/internal/web"
 )
 
 const (

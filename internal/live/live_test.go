@@ -21,7 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
-	"github.com/berth-scheduler/berth/internal/config"
+	"github.com/berth-scheduler/berth/internal/input/config"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 )
 

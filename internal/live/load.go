@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/berth-scheduler/berth/internal/collect"
+	"github.com/berth-scheduler/berth/internal/input/usage"
+	"github.com/berth-scheduler/berth/internal/live/collect"
 	"github.com/berth-scheduler/berth/internal/policy/overload"
-	"github.com/berth-scheduler/berth/internal/usage"
 )
 
 // loadDuty collects measured use. A standby does too, so that it takes over with a history of its own.

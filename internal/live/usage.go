@@ -7,7 +7,7 @@ import (
 	json "github.com/go-json-experiment/json"
 
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/ingest"
+	"github.com/berth-scheduler/berth/internal/input/ingest"
 )
 
 // usageHistory follows each queue's share of the cluster over time, with the

@@ -12,7 +12,7 @@ import (
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	"github.com/berth-scheduler/berth/internal/engine"
-	"github.com/berth-scheduler/berth/internal/objects"
+	"github.com/berth-scheduler/berth/internal/input/objects"
 )
 
 // annotationUnadmitted exists only in the cache. It marks a Volcano PodGroup that no scheduler has admitted.

@@ -14,7 +14,7 @@ import (
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/engine"
-	"github.com/berth-scheduler/berth/internal/objects"
+	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/policy/pack"
 	"github.com/berth-scheduler/berth/internal/policy/poweraware"
 	"github.com/berth-scheduler/berth/internal/policy/spread"

@@ -13,8 +13,9 @@ import (
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
+	"github.com/berth-scheduler/berth/internal/cluster/power"
 	"github.com/berth-scheduler/berth/internal/engine"
-	"github.com/berth-scheduler/berth/internal/ingest"
+	"github.com/berth-scheduler/berth/internal/input/ingest"
 	"github.com/berth-scheduler/berth/internal/policy/budget"
 	"github.com/berth-scheduler/berth/internal/policy/edge"
 	"github.com/berth-scheduler/berth/internal/policy/fairshare"
@@ -26,7 +27,6 @@ import (
 	"github.com/berth-scheduler/berth/internal/policy/scenario"
 	"github.com/berth-scheduler/berth/internal/policy/topology"
 	"github.com/berth-scheduler/berth/internal/policy/upstream"
-	"github.com/berth-scheduler/berth/internal/power"
 )
 
 // Options configure a Scheduler.

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/power"
+	"github.com/berth-scheduler/berth/internal/cluster/power"
 )
 
 // baselines are published policies to compare with. They exist only in the simulator.

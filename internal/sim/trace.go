@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/manifest"
-	"github.com/berth-scheduler/berth/internal/sheet"
+	"github.com/berth-scheduler/berth/internal/input/manifest"
+	"github.com/berth-scheduler/berth/internal/input/sheet"
 )
 
 const (

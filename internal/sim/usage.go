@@ -10,9 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/internal/engine"
-	"github.com/berth-scheduler/berth/internal/objects"
+	"github.com/berth-scheduler/berth/internal/input/objects"
+	"github.com/berth-scheduler/berth/internal/input/usage"
 	"github.com/berth-scheduler/berth/internal/policy/overload"
-	"github.com/berth-scheduler/berth/internal/usage"
 )
 
 // The usage replay's fixed terms.

@@ -11,9 +11,9 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/berth-scheduler/berth/internal/config"
+	"github.com/berth-scheduler/berth/internal/input/config"
+	"github.com/berth-scheduler/berth/internal/input/usage"
 	"github.com/berth-scheduler/berth/internal/scheduler"
-	"github.com/berth-scheduler/berth/internal/usage"
 )
 
 var usageFiles = flag.String("usage", "", "comma-separated usage `files` for BenchmarkUsageMixes")

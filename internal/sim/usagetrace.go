@@ -7,9 +7,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/berth-scheduler/berth/internal/manifest"
-	"github.com/berth-scheduler/berth/internal/sheet"
-	"github.com/berth-scheduler/berth/internal/usage"
+	"github.com/berth-scheduler/berth/internal/input/manifest"
+	"github.com/berth-scheduler/berth/internal/input/sheet"
+	"github.com/berth-scheduler/berth/internal/input/usage"
 )
 
 const (

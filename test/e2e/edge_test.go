@@ -19,7 +19,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/profile"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
-	"github.com/berth-scheduler/berth/internal/objects"
+	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/sandbox"
 	. "github.com/berth-scheduler/berth/internal/testkit"
 )

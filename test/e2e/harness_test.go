@@ -28,8 +28,8 @@ import (
 	"github.com/berth-scheduler/berth/internal/check"
 	"github.com/berth-scheduler/berth/internal/cli"
 	"github.com/berth-scheduler/berth/internal/crds"
-	"github.com/berth-scheduler/berth/internal/kube"
-	"github.com/berth-scheduler/berth/internal/objects"
+	"github.com/berth-scheduler/berth/internal/input/kube"
+	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/sandbox"
 	. "github.com/berth-scheduler/berth/internal/testkit"
 )

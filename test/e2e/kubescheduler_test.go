@@ -14,8 +14,8 @@ import (
 	"k8s.io/component-base/cli"
 	upstream "k8s.io/kubernetes/cmd/kube-scheduler/app"
 
-	"github.com/berth-scheduler/berth/internal/objects"
-	"github.com/berth-scheduler/berth/internal/plugins"
+	"github.com/berth-scheduler/berth/internal/input/objects"
+	"github.com/berth-scheduler/berth/internal/kubescheduler/plugins"
 	. "github.com/berth-scheduler/berth/internal/testkit"
 )
 

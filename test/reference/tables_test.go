@@ -18,7 +18,7 @@ import (
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	"github.com/berth-scheduler/berth/internal/cli"
-	"github.com/berth-scheduler/berth/internal/config"
+	"github.com/berth-scheduler/berth/internal/input/config"
 	"github.com/berth-scheduler/berth/internal/policy/numa"
 	"github.com/berth-scheduler/berth/internal/policy/overload"
 	"github.com/berth-scheduler/berth/internal/policy/poweraware"

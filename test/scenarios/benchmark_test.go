@@ -14,7 +14,7 @@ import (
 	kubescheduler "k8s.io/kubernetes/pkg/scheduler"
 
 	"github.com/berth-scheduler/berth/internal/engine"
-	"github.com/berth-scheduler/berth/internal/objects"
+	"github.com/berth-scheduler/berth/internal/input/objects"
 	. "github.com/berth-scheduler/berth/internal/testkit"
 )
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	"github.com/berth-scheduler/berth/internal/engine"
-	"github.com/berth-scheduler/berth/internal/objects"
+	"github.com/berth-scheduler/berth/internal/input/objects"
 	. "github.com/berth-scheduler/berth/internal/testkit"
 )
 

@@ -9,14 +9,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/berth-scheduler/berth/internal/config"
 	"github.com/berth-scheduler/berth/internal/engine"
-	"github.com/berth-scheduler/berth/internal/manifest"
-	"github.com/berth-scheduler/berth/internal/objects"
+	"github.com/berth-scheduler/berth/internal/input/config"
+	"github.com/berth-scheduler/berth/internal/input/manifest"
+	"github.com/berth-scheduler/berth/internal/input/objects"
+	"github.com/berth-scheduler/berth/internal/input/usage"
 	"github.com/berth-scheduler/berth/internal/report"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 	. "github.com/berth-scheduler/berth/internal/testkit"
-	"github.com/berth-scheduler/berth/internal/usage"
 )
 
 func startedAgo(age time.Duration) Option {

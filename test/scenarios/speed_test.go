@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/berth-scheduler/berth/internal/engine"
-	"github.com/berth-scheduler/berth/internal/objects"
+	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/report"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 	. "github.com/berth-scheduler/berth/internal/testkit"

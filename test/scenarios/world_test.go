@@ -13,10 +13,10 @@ import (
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	"github.com/berth-scheduler/berth/internal/check"
-	"github.com/berth-scheduler/berth/internal/config"
 	"github.com/berth-scheduler/berth/internal/engine"
-	"github.com/berth-scheduler/berth/internal/manifest"
-	"github.com/berth-scheduler/berth/internal/objects"
+	"github.com/berth-scheduler/berth/internal/input/config"
+	"github.com/berth-scheduler/berth/internal/input/manifest"
+	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/report"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 	. "github.com/berth-scheduler/berth/internal/testkit"

@@ -10,7 +10,7 @@ import (
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/objects"
+	"github.com/berth-scheduler/berth/internal/input/objects"
 )
 
 // recordKeys are the annotations that say what a pod holds of each zone, the most trusted first.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/usage"
+	"github.com/berth-scheduler/berth/internal/input/usage"
 )
 
 // The original's annotations, by resource, spelt as it spells them.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/berth-scheduler/berth/internal/usage"
+	"github.com/berth-scheduler/berth/internal/input/usage"
 )
 
 // Args are the arguments of both policies. A percentage that is not given comes from the environment.

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/usage"
+	"github.com/berth-scheduler/berth/internal/input/usage"
 )
 
 // undatedLag is how far behind statistics that carry no time are taken to be.

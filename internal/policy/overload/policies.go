@@ -5,7 +5,7 @@ import (
 	"math"
 
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/usage"
+	"github.com/berth-scheduler/berth/internal/input/usage"
 )
 
 // SafeOverload keeps pods off nodes that would be too likely to overload, and prefers the safest.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/power"
+	"github.com/berth-scheduler/berth/internal/cluster/power"
 )
 
 // wattsPerMove is what moves must save, on average, to be worth the disruption.

@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/power"
+	"github.com/berth-scheduler/berth/internal/cluster/power"
 )
 
 // Policy is a FieldScorer, a GPUScorer and a Planner.

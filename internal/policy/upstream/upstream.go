@@ -33,7 +33,7 @@ import (
 	"k8s.io/kubernetes/pkg/scheduler/metrics"
 
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/objects"
+	"github.com/berth-scheduler/berth/internal/input/objects"
 )
 
 // Policy is an Examiner and a Provider.

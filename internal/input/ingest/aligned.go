@@ -1,0 +1,72 @@
+package ingest
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/input/objects"
+)
+
+// isGuaranteed works the QoS class out from the spec, as a file may have no status.
+func isGuaranteed(spec *corev1.PodSpec) bool {
+	if hasPodResources(spec) {
+		return asksItsLimits(spec.Resources)
+	}
+	for _, containers := range [...][]corev1.Container{spec.Containers, spec.InitContainers} {
+		for i := range containers {
+			if !asksItsLimits(&containers[i].Resources) {
+				return false
+			}
+		}
+	}
+	return len(spec.Containers) > 0
+}
+
+func hasPodResources(spec *corev1.PodSpec) bool {
+	return spec.Resources != nil && len(spec.Resources.Requests)+len(spec.Resources.Limits) > 0
+}
+
+func asksItsLimits(r *corev1.ResourceRequirements) bool {
+	for _, name := range [...]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+		if limit := objects.Amount(name, r.Limits[name]); limit == 0 || limit != objects.Amount(name, r.Requests[name]) {
+			return false
+		}
+	}
+	return true
+}
+
+// readAligned returns the containers that a kubelet may tie to NUMA zones.
+func readAligned(spec *corev1.PodSpec, shape *fw.Shape) (aligned []fw.Container) {
+	exclusive := shape.Guaranteed && !hasPodResources(spec)
+	if !exclusive && shape.Requests.GPUs == 0 && len(shape.Requests.Other) == 0 {
+		return nil
+	}
+	add := func(c *corev1.Container, ends bool) {
+		r := objects.Resources(c.Resources.Requests, math.MaxInt64)
+		if !exclusive || r.CPU%1000 != 0 {
+			r.CPU = 0
+		}
+		if r.Pods = 0; !exclusive {
+			r.Memory = 0
+		}
+		r.Other = slices.DeleteFunc(r.Other, func(a fw.Amount) bool {
+			isDevice, isHugePages := strings.Contains(a.Name, "/"), strings.HasPrefix(a.Name, corev1.ResourceHugePagesPrefix)
+			return !isDevice && (!isHugePages || !exclusive)
+		})
+		if max(r.CPU, r.Memory, r.GPUs) > 0 || len(r.Other) > 0 {
+			aligned = append(aligned, fw.Container{Requests: r, Ends: ends})
+		}
+	}
+	for i := range spec.InitContainers {
+		c := &spec.InitContainers[i]
+		add(c, c.RestartPolicy == nil || *c.RestartPolicy != corev1.ContainerRestartPolicyAlways)
+	}
+	for i := range spec.Containers {
+		add(&spec.Containers[i], false)
+	}
+	return aligned
+}

@@ -1,0 +1,57 @@
+package ingest
+
+import (
+	"slices"
+	"strings"
+
+	resourcev1 "k8s.io/api/resource/v1"
+
+	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/input/objects"
+)
+
+// namesGPU recognises drivers and classes such as gpu.nvidia.com and gpu.amd.com.
+func namesGPU(name string) bool { return strings.HasPrefix(name, "gpu.") }
+
+// gpuClaims returns the pod's claims that hold or ask for GPUs.
+func (s *Store) gpuClaims(p *Pod) (claims []fw.GPUClaim) {
+	for _, name := range p.claims {
+		if claim, known := s.others[objects.ResourceClaim.Ref(p.Namespace, name)].(*resourcev1.ResourceClaim); known {
+			if gpus := s.claimedGPUs(claim); gpus > 0 {
+				claims = append(claims, fw.GPUClaim{Name: name, GPUs: gpus})
+			}
+		}
+	}
+	return claims
+}
+
+func (s *Store) claimedGPUs(claim *resourcev1.ResourceClaim) (gpus int64) {
+	if allocation := claim.Status.Allocation; allocation != nil {
+		for _, result := range allocation.Devices.Results {
+			if namesGPU(result.Driver) && (result.AdminAccess == nil || !*result.AdminAccess) {
+				gpus++
+			}
+		}
+		return gpus
+	}
+	for _, request := range claim.Spec.Devices.Requests {
+		var most int64
+		if r := request.Exactly; r != nil && s.isGPUClass(r.DeviceClassName) && (r.AdminAccess == nil || !*r.AdminAccess) {
+			most = max(1, r.Count)
+		}
+		for _, r := range request.FirstAvailable {
+			if s.isGPUClass(r.DeviceClassName) {
+				most = max(most, 1, r.Count)
+			}
+		}
+		gpus = fw.AddCapped(gpus, most)
+	}
+	return gpus
+}
+
+func (s *Store) isGPUClass(name string) bool {
+	class, known := s.others[objects.DeviceClass.Ref("", name)].(*resourcev1.DeviceClass)
+	return namesGPU(name) || known && slices.ContainsFunc(class.Spec.Selectors, func(selector resourcev1.DeviceSelector) bool {
+		return selector.CEL != nil && (strings.Contains(selector.CEL.Expression, `"gpu.`) || strings.Contains(selector.CEL.Expression, `'gpu.`))
+	})
+}

@@ -1,0 +1,72 @@
+package ingest
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/berth-scheduler/berth/api/v1alpha1"
+	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/cluster/power"
+	"github.com/berth-scheduler/berth/internal/input/objects"
+)
+
+const labelMIGEnabled = "node-role.kubernetes.io/mig-enabled"
+
+func (s *Store) setNode(full *corev1.Node) {
+	node := objects.SlimNode(full)
+	node.ResourceVersion = ""
+	// Most updates are heartbeats.
+	if old := s.c.Node(node.Name); old != nil && equality.Semantic.DeepEqual(old.Object, node) {
+		return
+	}
+	info, problems := readNode(node)
+	if s.Nodes != nil && !s.Nodes.Matches(labels.Set(node.Labels)) {
+		info.Problem, problems = "outside this scheduler's pool", nil
+	}
+	for _, problem := range problems {
+		s.c.Warn("Node/"+node.Name, problem)
+	}
+	s.c.SetNode(node.Name, info)
+}
+
+func readNode(node *corev1.Node) (info fw.NodeInfo, problems []string) {
+	// One below the cap, so that a request that has hit it fits nowhere.
+	info = fw.NodeInfo{Object: node, Allocatable: objects.Resources(node.Status.Allocatable, math.MaxInt64-1),
+		GPUModel: node.Labels[fw.LabelGPUModel], Cordoned: node.Spec.Unschedulable, Ready: true, Cloud: node.Labels[v1alpha1.LabelNodeRole] == v1alpha1.RoleCloud}
+	for _, c := range node.Status.Conditions {
+		info.Ready = c.Status == corev1.ConditionTrue
+	}
+	if info.Allocatable.GPUs > fw.MaxGPUs {
+		info.Problem = fmt.Sprintf("more GPUs than the limit of %d a node", fw.MaxGPUs)
+		problems = append(problems, fmt.Sprintf("it has %d GPUs, past the limit of %d a node, and gets no pods", info.Allocatable.GPUs, fw.MaxGPUs))
+		info.Allocatable.GPUs = fw.MaxGPUs
+	}
+	if text, labelled := node.Labels[fw.LabelGPUMemory]; labelled {
+		mib, err := strconv.ParseInt(text, 10, 64)
+		if mib >= 1<<20 {
+			mib >>= 20
+		}
+		if err != nil || mib <= 0 || mib >= 1<<30 {
+			problems = append(problems, fmt.Sprintf("label %s is ignored: %q is not a number of MiB", fw.LabelGPUMemory, text))
+		} else {
+			info.GPUMemoryMiB = mib
+		}
+	}
+	info.MIGs = migGPUs(&info.Allocatable)
+	// The GPU operator labels every node with a strategy, whether MIG is on or not.
+	migOn, err := strconv.ParseBool(node.Labels[labelMIGEnabled])
+	if err != nil {
+		migOn = info.MIGs > 0 || strings.Contains(info.GPUModel, "-MIG-")
+	}
+	if strategy := node.Labels[fw.LabelMIGStrategy]; migOn && (strategy == "single" || strategy == "mixed") {
+		info.MIGStrategy = strategy
+	}
+	_, unusable := power.Of(&info)
+	return info, append(problems, unusable...)
+}

@@ -1,0 +1,197 @@
+package ingest
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
+
+	"github.com/berth-scheduler/berth/api/v1alpha1"
+	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/input/objects"
+)
+
+// Pod is what berth keeps of a Pod object. Informers store it in the object's place.
+type Pod struct {
+	metav1.ObjectMeta
+
+	// Node and Nominated are spec.nodeName and status.nominatedNodeName.
+	Node, Nominated string
+	// Unscheduled is the PodScheduled condition while that is False.
+	Unscheduled *corev1.PodCondition
+	Scheduler   string
+	// FailedWith is the status.reason of a pod that has failed.
+	FailedWith string
+
+	info          fw.PodInfo
+	phase         corev1.PodPhase
+	priority      *int32
+	priorityClass string
+	neverEvicts   bool
+	nativeGroup   *corev1.PodSchedulingGroup
+	claims        []string
+	moves         string
+	warnings      []string
+}
+
+// ReadPod converts a pod, which it may modify and keeps parts of. It is safe for concurrent use.
+func ReadPod(pod *corev1.Pod) *Pod {
+	spec := &pod.Spec
+	p := &Pod{
+		ObjectMeta: shareMeta(objects.SlimMeta(pod)), Node: spec.NodeName, Nominated: pod.Status.NominatedNodeName, Scheduler: spec.SchedulerName,
+		phase: pod.Status.Phase, priority: spec.Priority, priorityClass: spec.PriorityClassName, nativeGroup: spec.SchedulingGroup, claims: objects.ClaimNames(pod),
+		neverEvicts: spec.PreemptionPolicy != nil && *spec.PreemptionPolicy == corev1.PreemptNever,
+	}
+	shape, problem := readShape(pod)
+	p.info = fw.PodInfo{
+		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Labels: p.Labels, Annotations: p.Annotations, Shape: shape,
+		Created: pod.CreationTimestamp.Time, Started: timeOf(pod.Status.StartTime), Deleted: timeOf(pod.DeletionTimestamp),
+		Immovable: strings.EqualFold(p.Annotations[v1alpha1.AnnotationMovable], "false"),
+	}
+	for i := range spec.Containers {
+		size := func(name corev1.ResourceName) int64 {
+			r := &spec.Containers[i].Resources
+			return cmp.Or(objects.Amount(name, r.Limits[name]), objects.Amount(name, r.Requests[name]))
+		}
+		p.info.Size.CPU, p.info.Size.Memory = fw.AddCapped(p.info.Size.CPU, size(fw.CPU)), fw.AddCapped(p.info.Size.Memory, size(fw.Memory))
+	}
+	if len(spec.Containers) > 0 && (shape.Requests.GPUs > 0 || len(shape.Requests.Other) > 0) {
+		p.info.Container = spec.Containers[0].Name
+	}
+	if err := p.readMinMembers(); problem == nil {
+		problem = err
+	}
+	bounds, err := readBounds(pod.Labels, p.Annotations)
+	if problem = cmp.Or(problem, err); bounds != nil {
+		p.info.Bounds, shape.Bounded = bounds, true
+		shape.Key = shapeKey(shape)
+	}
+	switch {
+	case p.Node != "" && problem != nil:
+		p.warnings = append(p.warnings, problem.Error())
+	case p.Node != "":
+	case len(spec.SchedulingGates) > 0:
+		p.info.Blocked = fw.Waitf(fw.Gated, "it has the scheduling gate %s", spec.SchedulingGates[0].Name)
+	case problem != nil:
+		p.info.Blocked = fw.Waitf(fw.InvalidRequest, "%s", strings.ReplaceAll(problem.Error(), "\n", "; "))
+	}
+	if p.info.Shape = shareShape(shape); needsObject(pod, shape) {
+		p.info.Object = objects.SlimPod(pod)
+		p.info.Object.ObjectMeta = p.ObjectMeta
+		shareSpec(p.info.Object)
+		p.info.Object.Status = corev1.PodStatus{ResourceClaimStatuses: pod.Status.ResourceClaimStatuses, ExtendedResourceClaimStatus: pod.Status.ExtendedResourceClaimStatus}
+	}
+	if p.phase == corev1.PodFailed {
+		p.FailedWith = pod.Status.Reason
+	}
+	p.readRole()
+	p.readEstimate(spec.ActiveDeadlineSeconds)
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
+			p.Unscheduled = &c
+		} else if c.Type == objects.ConditionMoves {
+			p.moves = c.Message
+		}
+	}
+	return p
+}
+
+func timeOf(t *metav1.Time) time.Time {
+	if t == nil {
+		return time.Time{}
+	}
+	return t.Time
+}
+
+// needsObject reports whether one of kube-scheduler's plugins may have to read the pod.
+func needsObject(pod *corev1.Pod, shape *fw.Shape) bool {
+	for range objects.PodAffinityTerms(pod) {
+		return true
+	}
+	if len(objects.SchedulableVolumes(pod)) > 0 || len(pod.Spec.ResourceClaims) > 0 {
+		return true
+	}
+	if pod.Spec.NodeName != "" {
+		// Only a moved pod's stand-in would need more.
+		return len(pod.Spec.TopologySpreadConstraints) > 0
+	}
+	if len(pod.Spec.TopologySpreadConstraints) > 0 || objects.NeedsNodeFeatures(pod) {
+		return true
+	}
+	// Should a DeviceClass provide a resource, its devices must go to the right containers.
+	if len(pod.Spec.Containers)+len(pod.Spec.InitContainers) > 1 {
+		for name := range shape.Requests.All {
+			if schedutil.IsDRAExtendedResourceName(corev1.ResourceName(name)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (p *Pod) readRole() {
+	if owner := metav1.GetControllerOfNoCopy(p); owner != nil {
+		p.info.Controller, p.info.ControllerName = owner.UID, owner.Name
+	}
+	p.info.Daemon = objects.IsDaemon(p)
+
+	role := strings.ToLower(p.Labels[objects.LabelKubeflowRole])
+	p.info.Leader = role == "master" || role == "launcher" || p.Labels[objects.LabelRayNodeType] == "head"
+	p.info.TaskPriority = math.MinInt64
+	if text := either(p.Labels, "task-priority"); text != "" {
+		if priority, err := strconv.ParseInt(text, 10, 64); err == nil {
+			p.info.TaskPriority = priority
+		} else {
+			p.warnings = append(p.warnings, fmt.Sprintf("label task-priority is ignored: %q is not a whole number", text))
+		}
+	}
+}
+
+func (p *Pod) readEstimate(deadlineSeconds *int64) {
+	if deadlineSeconds != nil && *deadlineSeconds > 0 {
+		p.info.Estimate = time.Duration(min(*deadlineSeconds, math.MaxInt32)) * time.Second
+	}
+	text, given := p.Annotations[v1alpha1.AnnotationExpectedRuntime]
+	if !given {
+		return
+	}
+	if expected, err := time.ParseDuration(strings.TrimSpace(text)); err != nil || expected <= 0 {
+		p.warnings = append(p.warnings, fmt.Sprintf("annotation %s is ignored: %.40q is not a duration such as 90m", v1alpha1.AnnotationExpectedRuntime, text))
+	} else if p.info.Estimate == 0 || expected < p.info.Estimate {
+		p.info.Estimate = expected
+	}
+}
+
+func (p *Pod) readMinMembers() error {
+	if text, given := p.Annotations[v1alpha1.AnnotationMinMembers]; given && p.Labels[v1alpha1.LabelGang] != "" {
+		if _, err := parseMinimum(text); err != nil {
+			return fmt.Errorf("annotation %s: %w", v1alpha1.AnnotationMinMembers, err)
+		}
+	}
+	return nil
+}
+
+func parseMinimum(text string) (int, error) {
+	n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 32)
+	if err != nil || n < 0 {
+		return 0, fmt.Errorf("%.40q is not a whole number of pods", text)
+	}
+	return int(n), nil
+}
+
+// either returns the value of a key under berth's prefix, or else under KAI Scheduler's.
+func either(values map[string]string, key string) string {
+	if len(values) == 0 {
+		return ""
+	}
+	if value := values[v1alpha1.Group+"/"+key]; value != "" {
+		return value
+	}
+	return values["kai.scheduler/"+key]
+}

@@ -1,0 +1,240 @@
+// Package ingest turns Kubernetes objects into the cluster model. Files and
+// watches both end here, and nothing past it knows whose queues and gangs they were.
+package ingest
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/berth-scheduler/berth/api/v1alpha1"
+	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/cluster"
+	"github.com/berth-scheduler/berth/internal/input/objects"
+)
+
+// DefaultNamespace is berth's own unless it is told of another.
+const DefaultNamespace = "berth-system"
+
+// Options say which pods are berth's, and how patient to be.
+type Options struct {
+	// Schedulers are the schedulerNames to serve. With none, that is berth if any
+	// pod names it, and else every name.
+	Schedulers []string
+	// AwaitOwners holds a new pod back briefly if its owner is not seen, as the
+	// owner's event may simply be later than the pod's.
+	AwaitOwners bool
+	// Namespace is berth's own, where its placeholders and GPU reservations are. The default is berth-system.
+	Namespace string
+	// Nodes, if set, selects the only nodes that get pods.
+	Nodes labels.Selector
+}
+
+// Store takes objects in any order. The model is up to date after Sync.
+type Store struct {
+	Options
+	c *cluster.Cluster
+
+	pods       map[types.NamespacedName]*entry
+	dirtyPods  []*entry
+	namedBerth bool
+	// others has every object but pods and nodes.
+	others map[objects.Ref]metav1.Object
+	// dependents are the pods to look at again when an owner or a claim changes.
+	dependents map[objects.Ref][]*entry
+
+	gangs       map[gangKey]*gangEntry
+	dirtyGangs  []*gangEntry
+	constraints map[string]*fw.Constraint
+	// defaultClass is the name of the PriorityClass that is the global default.
+	defaultClass string
+
+	queuesChanged, slicesChanged bool
+	// restored is set once what an earlier process left has been read.
+	restored bool
+}
+
+// New returns a store that feeds an empty cluster.
+func New(c *cluster.Cluster, options Options) *Store {
+	options.Namespace = cmp.Or(options.Namespace, DefaultNamespace)
+	return &Store{
+		Options: options, c: c, pods: map[types.NamespacedName]*entry{}, others: map[objects.Ref]metav1.Object{},
+		dependents: map[objects.Ref][]*entry{}, gangs: map[gangKey]*gangEntry{}, constraints: map[string]*fw.Constraint{},
+	}
+}
+
+// Set adds or updates an object. A pod may be a *corev1.Pod or a *Pod.
+func (s *Store) Set(o objects.Object) {
+	switch v := o.Object.(type) {
+	case *corev1.Pod:
+		s.setPod(ReadPod(v))
+	case *Pod:
+		s.setPod(v)
+	case *corev1.Node:
+		s.setNode(v)
+	default:
+		s.change(o.Kind, o.Ref(), v)
+	}
+}
+
+// Delete removes an object.
+func (s *Store) Delete(o objects.Object) {
+	switch o.Kind {
+	case objects.Pod:
+		if e := s.pods[podKey(o)]; e != nil && e.UID == o.GetUID() {
+			s.deletePod(e)
+		}
+	case objects.Node:
+		if s.c.Node(o.GetName()) != nil {
+			s.c.SetNode(o.GetName(), fw.NodeInfo{})
+		}
+	default:
+		s.change(o.Kind, o.Ref(), nil)
+	}
+}
+
+// Has reports whether an object is known.
+func (s *Store) Has(ref objects.Ref) bool {
+	switch ref.GroupKind {
+	case objects.Pod.GroupKind:
+		return s.pods[types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}] != nil
+	case objects.Node.GroupKind:
+		return s.c.Node(ref.Name) != nil
+	}
+	return s.others[ref] != nil
+}
+
+// Get returns an object other than a pod or a node, or nil.
+func (s *Store) Get(ref objects.Ref) metav1.Object { return s.others[ref] }
+
+func (s *Store) change(kind *objects.Kind, ref objects.Ref, after metav1.Object) {
+	before := s.others[ref]
+	if after == nil {
+		delete(s.others, ref)
+	} else {
+		s.others[ref] = after
+	}
+	if broken, is := after.(*objects.Broken); is {
+		s.c.Warn(ref.String(), "it cannot be read: "+broken.Problem)
+	}
+	if kind.Custom && kind != objects.NodeTopology && kind != objects.NodeLatency || kind == objects.NativePodGroup || kind.IsWorkload() {
+		if !sameIntent(before, after) {
+			s.changeCustom(kind, ref)
+		} else if kind.Kind == "Queue" {
+			s.refreshUsage(ref.Name)
+		}
+		return
+	}
+	switch kind {
+	case objects.PriorityClass:
+		s.changePriorityClass(ref.Name, after)
+		return
+	case objects.Namespace:
+		if after == nil {
+			s.c.SetNamespace(ref.Name, nil)
+		} else {
+			s.c.SetNamespace(ref.Name, after.GetLabels())
+		}
+	case objects.ResourceClaim:
+		s.touchDependents(ref)
+	case objects.ResourceSlice:
+		s.slicesChanged = true
+	case objects.DeviceClass:
+		for claim := range s.dependents {
+			if claim.GroupKind == objects.ResourceClaim.GroupKind {
+				s.touchDependents(claim)
+			}
+		}
+	}
+	was, _ := before.(runtime.Object)
+	is, _ := after.(runtime.Object)
+	s.c.ChangeObject(was, is)
+}
+
+func (s *Store) changeCustom(kind *objects.Kind, ref objects.Ref) {
+	switch kind.Kind {
+	case "Queue":
+		s.queuesChanged = true
+	case "Topology":
+		s.touchAllGangs()
+	case "PodGroup":
+		if kind == objects.KAIPodGroup {
+			ref.GroupKind = objects.PodGroup.GroupKind
+		}
+		if g := s.gangs[gangKey{Ref: ref}]; g != nil {
+			s.touchGang(g)
+		}
+	default:
+		s.touchDependents(ref)
+	}
+}
+
+// sameIntent reports whether two versions of an object differ only in status,
+// or in the usage that berth itself records.
+func sameIntent(a, b metav1.Object) bool {
+	if a == nil || b == nil || a.GetUID() != b.GetUID() || reflect.TypeOf(a) != reflect.TypeOf(b) {
+		return false
+	}
+	intent := func(o metav1.Object) metav1.ObjectMeta {
+		meta := objects.SlimMeta(o)
+		meta.ResourceVersion = ""
+		delete(meta.Annotations, v1alpha1.AnnotationUsage)
+		return meta
+	}
+	specA, specB := reflect.ValueOf(a).Elem().FieldByName("Spec"), reflect.ValueOf(b).Elem().FieldByName("Spec")
+	return specA.IsValid() && equality.Semantic.DeepEqual(intent(a), intent(b)) && equality.Semantic.DeepEqual(specA.Interface(), specB.Interface())
+}
+
+// Sync brings the model up to date with everything that has been set or deleted.
+func (s *Store) Sync() {
+	if s.queuesChanged {
+		s.queuesChanged = false
+		s.c.SetQueues(s.readQueues())
+	}
+	if s.slicesChanged {
+		s.slicesChanged = false
+		s.c.SetClaimableGPUs(s.claimableGPUs())
+	}
+	pods := slices.DeleteFunc(s.dirtyPods, func(e *entry) bool { return e.deleted })
+	for _, e := range pods {
+		s.regroup(e)
+	}
+	for _, g := range s.dirtyGangs {
+		s.resolve(g)
+	}
+	s.enterPods(pods)
+	if !s.restored && len(pods) > 0 {
+		s.restored = true
+		s.restoreOrphans(pods)
+	}
+	s.dirtyPods, s.dirtyGangs = nil, nil
+	s.c.Settle()
+}
+
+// all yields the objects of one kind, in no fixed order.
+func all[T metav1.Object](s *Store, kind *objects.Kind) func(yield func(T) bool) {
+	return func(yield func(T) bool) {
+		for ref, o := range s.others {
+			if t, ok := o.(T); ok && ref.GroupKind == kind.GroupKind && !yield(t) {
+				return
+			}
+		}
+	}
+}
+
+func (s *Store) claimableGPUs() (gpus int64) {
+	for slice := range all[*resourcev1.ResourceSlice](s, objects.ResourceSlice) {
+		if namesGPU(slice.Spec.Driver) {
+			gpus += int64(len(slice.Spec.Devices))
+		}
+	}
+	return gpus
+}

@@ -1,0 +1,269 @@
+package manifest
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	json "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/berth-scheduler/berth/internal/input/objects"
+)
+
+type typeMeta struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+}
+
+func (t typeMeta) isList() bool { return strings.HasSuffix(t.Kind, "List") }
+
+// itemType is the type of a typed list's items, which do not state it.
+func (t typeMeta) itemType() typeMeta {
+	if !t.isList() || t.Kind == "List" || t.APIVersion == "" {
+		return typeMeta{}
+	}
+	return typeMeta{t.APIVersion, strings.TrimSuffix(t.Kind, "List")}
+}
+
+// listTypeOf returns the type of a list's items, if the text before them gives
+// it. It reports false if that text shows that the document is no list.
+func listTypeOf(header []byte) (typeMeta, bool) {
+	var t typeMeta
+	if data, err := ToJSON(header); err == nil {
+		_ = json.Unmarshal(data, &t)
+	}
+	return t.itemType(), t.Kind == "" || t.isList()
+}
+
+// result is one outcome of decoding a piece. Exactly one field besides line is set.
+type result struct {
+	line   int
+	object objects.Object
+	// skipped is the kind of an object that berth does not read.
+	skipped  string
+	kindless []byte
+	// list marks the end of a list's items.
+	list *typeMeta
+	err  *Error
+}
+
+// decode appends the piece's objects to results, which keep nothing of its text or of the buffer.
+func (p piece) decode(results []result, buffer []byte) []result {
+	// A fault is reported by the long way, which knows where it is.
+	if data, ok := p.condense(buffer); ok {
+		if decoded := p.decodeJSON(results, data); decoded[len(decoded)-1].err == nil && (decoded[len(decoded)-1].object.Kind != nil || jsontext.Value(data).IsValid()) {
+			return decoded
+		}
+	}
+	var jsonError error
+	if p.form != wrappedItem && looksLikeJSON(p.text) {
+		decoded := p.decodeJSON(results, p.text)
+		last := decoded[len(decoded)-1].err
+		if last == nil {
+			return decoded
+		}
+		if _, syntax := errors.AsType[*jsontext.SyntacticError](last); !syntax {
+			return decoded
+		}
+		jsonError = last.Err
+	}
+	data, err := ToJSON(p.text)
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](jsonError); ok && err != nil {
+		line := p.line + bytes.Count(p.text[:min(int(syntax.ByteOffset), len(p.text))], []byte("\n"))
+		return append(results, result{err: &Error{Line: line, Err: fmt.Errorf("not valid JSON: %w", syntax.Err)}})
+	}
+	if err != nil {
+		return append(results, result{err: YAMLError(err, p.line-p.shift)})
+	}
+	if p.form == wrappedItem {
+		var wrapper struct {
+			Items []jsontext.Value `json:"items"`
+		}
+		if err := objects.Unmarshal(data, &wrapper); err != nil || len(wrapper.Items) == 0 {
+			return append(results, result{err: &Error{Line: p.line, Err: errors.New("items is not a list of objects")}})
+		}
+		data = wrapper.Items[len(wrapper.Items)-1]
+	}
+	if string(data) == "null" {
+		return results
+	}
+	return p.decodeJSON(results, data)
+}
+
+func (p piece) decodeJSON(results []result, data []byte) []result {
+	if p.form == listRest {
+		var t typeMeta
+		if err := objects.Unmarshal(data, &t); err != nil {
+			return append(results, result{err: &Error{Line: p.line, Err: err}})
+		}
+		if !t.isList() {
+			return append(results, result{err: &Error{Line: p.line, Err: errors.New(`it has items but no "kind: List"; was the file cut off?`)}})
+		}
+		return append(results, result{list: &t})
+	}
+	results = decodeObject(results, data, p.line, p.within, p.form == document)
+	if last := &results[len(results)-1]; p.unfinished && lacksItsEnd(last.object) {
+		*last = result{err: &Error{Line: p.line, Object: last.object.ID(), Err: errCutOff}}
+	}
+	return results
+}
+
+// lacksItsEnd reports whether an object that an API server wrote is without the
+// status that it writes last. Cut-off YAML shows in no other way.
+func lacksItsEnd(o objects.Object) bool {
+	switch v := o.Object.(type) {
+	case *corev1.Pod:
+		return v.ResourceVersion != "" && v.Status.QOSClass == ""
+	case *corev1.Node:
+		return v.ResourceVersion != "" && v.Status.NodeInfo.OSImage == "" && v.Status.Allocatable.Pods().IsZero()
+	}
+	return false
+}
+
+// decodeObject appends at least one result. Unless final, an object with no
+// kind is handed back to wait for its list's.
+func decodeObject(results []result, data []byte, line int, within typeMeta, final bool) []result {
+	fail := func(t typeMeta, err error) []result {
+		return append(results, result{err: &Error{Line: line, Object: identify(t, data), Err: err}})
+	}
+	if !bytes.HasPrefix(data, []byte("{")) && !bytes.HasPrefix(data, []byte("[")) {
+		return append(results, result{err: &Error{Line: line, Err: errors.New("this is not a Kubernetes object; kubectl writes those with -o yaml or -o json")}})
+	}
+	t, err := typeOf(data)
+	if err != nil {
+		return fail(t, err)
+	}
+	if t.Kind == "" {
+		t = within
+	}
+	kind := objects.LookupVersion(cmp.Or(t.APIVersion, within.APIVersion), t.Kind)
+	switch {
+	case t.isList():
+		return decodeList(results, data, line, t)
+	case t.Kind == "" && !final:
+		return append(results, result{line: line, kindless: slices.Clone(data)})
+	case t.Kind == "":
+		return fail(t, errors.New("kind: the field is missing"))
+	case kind == nil && t.APIVersion == "":
+		return fail(t, errors.New("apiVersion: the field is missing"))
+	case kind == nil:
+		if err := misspelt(t); err != nil {
+			return fail(t, err)
+		}
+		return append(results, result{skipped: t.Kind + " (" + t.APIVersion + ")"})
+	}
+	o, err := kind.Decode(data)
+	if err == nil {
+		err = validate(o)
+	}
+	if err != nil {
+		return fail(t, err)
+	}
+	objects.Default(o)
+	return append(results, result{line: line, object: o})
+}
+
+var kindName = regexp.MustCompile(`^[-0-9A-Za-z]+$`)
+
+// misspelt catches a pod or node that would be skipped as an unknown kind, leaving a smaller cluster.
+func misspelt(t typeMeta) error {
+	if !kindName.MatchString(t.Kind) {
+		return fmt.Errorf("kind: %+.40q has a character that no kind has", t.Kind)
+	}
+	for _, kind := range []string{"Pod", "Node"} {
+		if strings.EqualFold(t.Kind, kind) && !strings.Contains(t.APIVersion, "/") {
+			return fmt.Errorf("apiVersion and kind must be v1 and %s", kind)
+		}
+	}
+	return nil
+}
+
+func decodeList(results []result, data []byte, line int, t typeMeta) []result {
+	var list struct {
+		Items []jsontext.Value `json:"items"`
+	}
+	if data[0] == '[' {
+		data = slices.Concat([]byte(`{"items":`), data, []byte("}"))
+	}
+	if err := objects.Unmarshal(data, &list); err != nil {
+		return append(results, result{err: &Error{Line: line, Object: t.Kind, Err: err}})
+	}
+	for _, item := range list.Items {
+		if nested, _ := typeOf(item); nested.isList() && bytes.Count(item, []byte(`List"`)) > maxNestedLists {
+			return append(results, result{err: &Error{Line: line, Err: fmt.Errorf("more than %d lists are nested in a list", maxNestedLists)}})
+		}
+		if results = decodeObject(results, item, line, t.itemType(), true); results[len(results)-1].err != nil {
+			return results
+		}
+	}
+	return append(results, result{skipped: wholeList})
+}
+
+const (
+	maxNestedLists = 64
+	// wholeList stands for a list that has been read, and is not counted as skipped.
+	wholeList = "List"
+)
+
+// typeOf reads only as far as it must to learn the type.
+func typeOf(data []byte) (t typeMeta, err error) {
+	if !bytes.HasPrefix(data, []byte("{")) {
+		if bytes.HasPrefix(data, []byte("[{")) {
+			return typeMeta{Kind: "List"}, nil
+		}
+		return t, errors.New("this is not a Kubernetes object")
+	}
+	d := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	_, err = d.ReadToken()
+	for err == nil && d.PeekKind() != '}' && (t.Kind == "" || t.APIVersion == "") {
+		var token jsontext.Token
+		if token, err = d.ReadToken(); err != nil {
+			break
+		}
+		name, into := token.String(), (*string)(nil)
+		switch name {
+		case "kind":
+			into = &t.Kind
+		case "apiVersion":
+			into = &t.APIVersion
+		}
+		if kind := d.PeekKind(); into == nil || kind == 'n' || kind == 0 {
+			err = d.SkipValue()
+		} else if kind != '"' {
+			err = &objects.FieldError{Field: name, Problem: "it must be text"}
+		} else if token, err = d.ReadToken(); err == nil {
+			*into = token.String()
+		}
+	}
+	return t, err
+}
+
+// identify names an object that could not be decoded, as well as it can.
+func identify(t typeMeta, data []byte) string {
+	var o struct {
+		Metadata struct {
+			Name      jsontext.Value `json:"name"`
+			Namespace jsontext.Value `json:"namespace"`
+		} `json:"metadata"`
+	}
+	_ = json.Unmarshal(data, &o, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	text := func(v jsontext.Value) string { return strings.Trim(string(v[:min(len(v), 256)]), `"`) }
+	return describe(t.Kind, text(o.Metadata.Namespace), text(o.Metadata.Name))
+}
+
+// validate catches what the API server would refuse and berth would misread.
+func validate(o objects.Object) error {
+	if o.GetName() == "" && o.GetGenerateName() == "" {
+		return &objects.FieldError{Field: "metadata.name", Problem: "the field is missing"}
+	}
+	if pod, ok := o.Object.(*corev1.Pod); ok && len(pod.Spec.Containers) == 0 {
+		return &objects.FieldError{Field: "spec.containers", Problem: "a pod needs at least one container; was the file cut off?"}
+	}
+	return nil
+}

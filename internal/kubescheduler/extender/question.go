@@ -1,0 +1,144 @@
+package extender
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+
+	json "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	corev1 "k8s.io/api/core/v1"
+
+	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/input/ingest"
+	"github.com/berth-scheduler/berth/internal/input/objects"
+	"github.com/berth-scheduler/berth/internal/kubescheduler/advisor"
+)
+
+const (
+	maxBodyMiB = 128
+	maxNodes   = 20_000
+	// maxObjectMiB is above what an API server stores. A few bytes of JSON can stand for a large struct.
+	maxObjectMiB = 4
+)
+
+var (
+	errTooLarge = fmt.Errorf("the request is past the limit of %d MiB", maxBodyMiB)
+	errTooMany  = fmt.Errorf("the request is past the limit of %d nodes", maxNodes)
+	anyCase     = json.MatchCaseInsensitiveNames(true)
+)
+
+type rawNodes struct {
+	Items bounded[jsontext.Value] `json:"items"`
+}
+
+// bounded is a list of nodes, whose reading stops at the limit.
+type bounded[T any] []T
+
+// UnmarshalJSONFrom implements json.UnmarshalerFrom.
+func (b *bounded[T]) UnmarshalJSONFrom(from *jsontext.Decoder) error {
+	if from.PeekKind() != '[' {
+		return json.UnmarshalDecode(from, (*[]T)(b))
+	}
+	_, err := from.ReadToken()
+	for err == nil && from.PeekKind() != ']' {
+		var item T
+		if len(*b) == maxNodes {
+			return errTooMany
+		}
+		err = json.UnmarshalDecode(from, &item)
+		*b = append(*b, item)
+	}
+	if err == nil {
+		_, err = from.ReadToken()
+	}
+	return err
+}
+
+// question is an extenderv1.ExtenderArgs.
+type question struct {
+	pod   *fw.Pod
+	names []string
+	// raw and nodes are nil if only names came.
+	raw   *rawNodes
+	nodes []*corev1.Node
+}
+
+func readQuestion(w http.ResponseWriter, request *http.Request) (*question, error) {
+	if request.ContentLength > maxBodyMiB<<20 {
+		return nil, errTooLarge
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, request.Body, maxBodyMiB<<20))
+	if _, large := errors.AsType[*http.MaxBytesError](err); large {
+		return nil, errTooLarge
+	} else if err != nil {
+		return nil, fmt.Errorf("reading the request: %w", err)
+	}
+	var args struct {
+		Pod       *jsontext.Value
+		Nodes     *rawNodes
+		NodeNames *bounded[string]
+	}
+	switch err := json.Unmarshal(body, &args, anyCase, jsontext.AllowInvalidUTF8(true)); {
+	case errors.Is(err, errTooMany):
+		return nil, errTooMany
+	case err != nil:
+		return nil, fmt.Errorf("the request is not an ExtenderArgs in JSON: %w", err)
+	case args.Pod == nil:
+		return nil, errors.New("the request has no Pod")
+	case args.Nodes == nil && args.NodeNames == nil:
+		return nil, errors.New("the request has neither Nodes nor NodeNames")
+	}
+	pod := &corev1.Pod{}
+	if err := decode(*args.Pod, objects.Object{Kind: objects.Pod, Object: pod}); err != nil {
+		return nil, fmt.Errorf("in Pod: %w", err)
+	}
+	q := &question{pod: &fw.Pod{PodInfo: ingest.ReadPod(pod).Info()}, raw: args.Nodes}
+	if q.raw == nil {
+		q.names = *args.NodeNames
+		return q, nil
+	}
+	for i, item := range q.raw.Items {
+		node := &corev1.Node{}
+		if err := decode(item, objects.Object{Kind: objects.Node, Object: node}); err != nil {
+			return nil, fmt.Errorf("in Nodes.items[%d]: %w", i, err)
+		} else if node.Name == "" {
+			return nil, fmt.Errorf("in Nodes.items[%d]: it has no metadata.name", i)
+		}
+		q.names, q.nodes = append(q.names, node.Name), append(q.nodes, objects.SlimNode(node))
+	}
+	return q, nil
+}
+
+func decode(data []byte, into objects.Object) error {
+	if len(data) > maxObjectMiB<<20 {
+		return fmt.Errorf("it is past the limit of %d MiB an object", maxObjectMiB)
+	}
+	err := objects.Unmarshal(data, into.Object, anyCase)
+	if err == nil {
+		objects.Default(into)
+	}
+	return err
+}
+
+// lendNodes puts the request's nodes in the model, and returns what gives the watch's own back.
+func (q *question) lendNodes(a *advisor.Advisor) (restore func()) {
+	before := make([]*corev1.Node, len(q.nodes))
+	for i, node := range q.nodes {
+		if known := a.Cluster.Node(node.Name); known != nil {
+			before[i] = known.Object
+		}
+		a.Store.Set(objects.Object{Kind: objects.Node, Object: node})
+	}
+	return func() {
+		for i, node := range slices.Backward(q.nodes) {
+			if before[i] == nil {
+				a.Store.Delete(objects.Object{Kind: objects.Node, Object: node})
+			} else if before[i] != a.Cluster.Node(node.Name).Object {
+				a.Store.Set(objects.Object{Kind: objects.Node, Object: before[i]})
+			}
+		}
+	}
+}

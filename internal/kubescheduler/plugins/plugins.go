@@ -1,0 +1,148 @@
+// Package plugins has berth's per-pod policies as plugins of kube-scheduler.
+package plugins
+
+import (
+	"context"
+	"log/slog"
+	"math"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/klog/v2"
+	fwk "k8s.io/kube-scheduler/framework"
+	"k8s.io/kubernetes/cmd/kube-scheduler/app"
+
+	"github.com/berth-scheduler/berth/api/v1alpha1"
+	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/input/config"
+	"github.com/berth-scheduler/berth/internal/kubescheduler/advisor"
+	"github.com/berth-scheduler/berth/internal/scheduler"
+)
+
+// retryInterval is how often refused pods get another turn. kube-scheduler has
+// no event for a new measurement or a new report of zones.
+const retryInterval = 15 * time.Second
+
+// Command returns kube-scheduler's own, with the plugins registered.
+func Command() *cobra.Command {
+	var options []app.Option
+	for _, name := range []string{advisor.PowerAware, advisor.LeastNUMANodes, advisor.SafeOverload, advisor.SafeBalance} {
+		options = append(options, app.WithPlugin(name, func(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+			return newPlugin(ctx, name, args, handle)
+		}))
+	}
+	cmd := app.NewSchedulerCommand(options...)
+	cmd.Use = "berth-kube-scheduler"
+	return cmd
+}
+
+// scorer is a policy at the extension point score. It needs no other, so any way of enabling it works.
+type scorer struct {
+	name string
+	mirror
+	warner advisor.Warner
+}
+
+// filterer is at filter as well.
+type filterer struct {
+	*scorer
+	refused map[string]*corev1.Pod
+}
+
+func newPlugin(ctx context.Context, name string, args runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
+	policy, options := v1alpha1.Policy{Name: name}, scheduler.Options{Config: config.Default()}
+	if given, is := args.(*runtime.Unknown); is {
+		policy.Args.Raw = given.Raw
+	}
+	options.Config.Profiles = []v1alpha1.Profile{{Name: name, Policies: []v1alpha1.WeightedPolicy{{Policy: policy}}}}
+	a, err := advisor.New(options, name)
+	if err != nil {
+		return nil, err
+	}
+	log := slog.New(logr.ToSlogHandler(klog.FromContext(ctx).WithName(name)))
+	s := &scorer{name: name, mirror: mirror{Advisor: a, handle: handle, nodes: map[string]*mirrored{}}, warner: advisor.Warner{Log: log}}
+	collectors, err := a.Collectors(handle.KubeConfig(), log, s.roster)
+	if err != nil {
+		return nil, err
+	}
+	for _, collector := range collectors {
+		collector.Prime(ctx)
+		go collector.Run(ctx)
+	}
+	if name == advisor.PowerAware || name == advisor.SafeBalance {
+		return s, nil
+	}
+	f := &filterer{s, map[string]*corev1.Pod{}}
+	go f.retry(ctx)
+	if name == advisor.LeastNUMANodes {
+		err = a.FollowZones(ctx, handle.KubeConfig(), log)
+	}
+	return f, err
+}
+
+func (s *scorer) Name() string { return s.name }
+
+// Score leaves all to NormalizeScore, which sees the nodes together.
+func (*scorer) Score(context.Context, fwk.CycleState, *corev1.Pod, fwk.NodeInfo) (int64, *fwk.Status) {
+	return 0, nil
+}
+
+func (s *scorer) ScoreExtensions() fwk.ScoreExtensions { return s }
+
+func (s *scorer) NormalizeScore(_ context.Context, _ fwk.CycleState, pod *corev1.Pod, scores fwk.NodeScoreList) *fwk.Status {
+	s.Lock()
+	defer s.Unlock()
+	defer s.warner.Drain(s.Advisor)
+	for _, score := range scores {
+		s.follow(score.Name)
+	}
+	s.sync()
+	nodes := make([]*fw.Node, len(scores))
+	for i, score := range scores {
+		nodes[i] = s.Cluster.Node(score.Name)
+	}
+	for i, score := range s.Scores(s.name, s.read(pod), nodes) {
+		scores[i].Score = int64(math.Round(score))
+	}
+	return nil
+}
+
+// Filter is also called on copies of a node, with victims taken off or nominated pods put on.
+func (f *filterer) Filter(_ context.Context, _ fwk.CycleState, pod *corev1.Pod, info fwk.NodeInfo) *fwk.Status {
+	f.Lock()
+	defer f.Unlock()
+	known := f.follow(info.Node().Name)
+	if f.sync(); known == nil {
+		return nil
+	}
+	leaving, coming := f.differences(known, info)
+	refusal := f.FilterIf(f.name, f.read(pod), f.Cluster.Node(info.Node().Name), leaving, coming)
+	if refusal == nil {
+		return nil
+	}
+	if f.refused[string(pod.UID)] = pod; refusal.Lasting {
+		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, refusal.Cause)
+	}
+	return fwk.NewStatus(fwk.Unschedulable, refusal.Cause)
+}
+
+func (f *filterer) retry(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(retryInterval):
+		}
+		var refused map[string]*corev1.Pod
+		f.Do(func() {
+			refused, f.refused = f.refused, map[string]*corev1.Pod{}
+			f.warner.Drain(f.Advisor)
+		})
+		if len(refused) > 0 {
+			f.handle.Activate(klog.FromContext(ctx), refused)
+		}
+	}
+}

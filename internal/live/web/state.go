@@ -1,0 +1,272 @@
+package web
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/cluster/power"
+	"github.com/berth-scheduler/berth/internal/scheduler"
+	"github.com/berth-scheduler/berth/internal/version"
+)
+
+// maxWaitingRows is how many waiting gangs are listed. All are counted.
+const maxWaitingRows = 20_000
+
+// amounts are GPUs, CPUs and GiB of memory. -1 is unlimited, or a share that is not known.
+type amounts [fw.Basic]float64
+
+func amountsOf(of func(dim int) float64) (a amounts) {
+	for dim, unit := range (amounts{fw.DimGPU: float64(fw.WholeGPU), fw.DimCPU: 1000, fw.DimMemory: 1 << 30}) {
+		if a[dim] = math.Round(of(dim)/unit*1000) / 1000; math.IsInf(a[dim], 0) {
+			a[dim] = -1
+		}
+	}
+	return a
+}
+
+// state is all that the page shows. It shares nothing that the model changes.
+type state struct {
+	At        time.Time    `json:"at"`
+	Version   string       `json:"version"`
+	Standby   bool         `json:"standby"`
+	Capacity  amounts      `json:"capacity"`
+	Used      amounts      `json:"used"`
+	Watts     float64      `json:"watts"`
+	Queues    []queueRow   `json:"queues"`
+	Nodes     []nodeRow    `json:"nodes"`
+	Waiting   []waitingRow `json:"waiting"`
+	Evictions []Eviction   `json:"evictions"`
+	// Reasons counts the waiting pods, and Gangs their gangs, listed or not.
+	Reasons map[fw.Reason]int `json:"reasons"`
+	Gangs   int               `json:"gangs"`
+}
+
+type queueRow struct {
+	Name    string  `json:"name"`
+	Depth   int     `json:"depth"`
+	Quota   amounts `json:"quota"`
+	Share   amounts `json:"share"`
+	Limit   amounts `json:"limit"`
+	Used    amounts `json:"used"`
+	Waiting amounts `json:"waiting"`
+	Problem string  `json:"problem,omitempty"`
+}
+
+type nodeRow struct {
+	Name  string `json:"name"`
+	Model string `json:"model,omitempty"`
+	// Down says why the node takes no pods.
+	Down     string  `json:"down,omitempty"`
+	Reserved string  `json:"reserved,omitempty"`
+	Capacity amounts `json:"capacity"`
+	Used     amounts `json:"used"`
+	// Shared has the percent held of each GPU with sharers, and Whole counts those that one pod holds.
+	Shared []int   `json:"shared,omitempty"`
+	Whole  int64   `json:"whole"`
+	Watts  float64 `json:"watts"`
+}
+
+type waitingRow struct {
+	Gang string `json:"gang"`
+	// Pod is the member whose reason is given.
+	Pod           string    `json:"pod"`
+	Queue         string    `json:"queue"`
+	Priority      int32     `json:"priority"`
+	Pods          int       `json:"pods"`
+	GPUs          float64   `json:"gpus"`
+	Since         time.Time `json:"since"`
+	Reason        fw.Reason `json:"reason"`
+	Message       string    `json:"message"`
+	Reserved      int       `json:"reserved,omitzero"`
+	ExpectedStart time.Time `json:"expectedStart,omitzero"`
+}
+
+// readState runs on the scheduler's loop.
+func readState(s *scheduler.Scheduler, recent *Recent, now time.Time) *state {
+	evictions, last := recent.read()
+	st := &state{At: now, Version: version.String(), Standby: !last.ran, Evictions: evictions, Reasons: map[fw.Reason]int{}}
+	var capacity, used amounts
+	for _, pool := range s.Cluster.Pools() {
+		for dim := range fw.Basic {
+			capacity[dim] += pool.Capacity[dim].Float()
+			used[dim] += pool.Used[dim].Float()
+		}
+	}
+	st.Capacity, st.Used = amountsOf(func(dim int) float64 { return capacity[dim] }), amountsOf(func(dim int) float64 { return used[dim] })
+	for _, q := range s.Cluster.Queues() {
+		if q.Parent == nil {
+			st.addQueue(s, last, q)
+		}
+	}
+	st.addNodes(s, last)
+	st.addWaiting(s, last)
+	return st
+}
+
+func (st *state) addQueue(s *scheduler.Scheduler, last lastCycle, q *fw.Queue) {
+	row := queueRow{
+		Name: q.Name, Depth: q.Depth, Problem: q.Problem, Share: amounts{-1, -1, -1},
+		Quota:   amountsOf(func(dim int) float64 { return q.Accounts[dim].Quota }),
+		Limit:   amountsOf(func(dim int) float64 { return q.Accounts[dim].Limit }),
+		Used:    amountsOf(func(dim int) float64 { return q.Accounts[dim].Allocated.Float() }),
+		Waiting: amountsOf(func(dim int) float64 { return q.Accounts[dim].Waiting.Float() }),
+	}
+	if q.Implicit && row.Used == (amounts{}) && row.Waiting == (amounts{}) {
+		return
+	}
+	if q.Index < len(last.queues) && last.queues[q.Index] == q {
+		row.Share = amountsOf(func(dim int) float64 { return s.Engine.FairShare(q)[dim] })
+	}
+	st.Queues = append(st.Queues, row)
+	for _, child := range q.Children {
+		st.addQueue(s, last, child)
+	}
+}
+
+func (st *state) addNodes(s *scheduler.Scheduler, last lastCycle) {
+	reserved := map[string]string{}
+	for _, r := range last.reservations {
+		for _, node := range r.Nodes {
+			reserved[node] = r.Gang.Key()
+		}
+	}
+	st.Nodes = make([]nodeRow, 0, len(s.Cluster.Nodes()))
+	for _, node := range s.Cluster.Nodes() {
+		if node.Object == nil {
+			continue
+		}
+		model, _ := power.Of(&node.NodeInfo)
+		row := nodeRow{
+			Name: node.Name, Model: node.GPUModel, Down: whyDown(node), Reserved: reserved[node.Name], Whole: node.Now.Used.GPUs,
+			Capacity: amountsIn(&node.Allocatable, 0), Watts: model.Watts(power.LoadOf(node), s.Meter.Sleep),
+		}
+		var shared fw.Share
+		for _, held := range node.Now.Shares {
+			if shared += held; held > 0 {
+				row.Shared = append(row.Shared, int(max(1, held*100/fw.WholeGPU)))
+			}
+		}
+		row.Used = amountsIn(&node.Now.Used, shared)
+		st.Nodes, st.Watts = append(st.Nodes, row), st.Watts+row.Watts
+	}
+}
+
+func amountsIn(r *fw.Resources, shared fw.Share) amounts {
+	of := amounts{fw.DimGPU: float64(r.GPUs)*float64(fw.WholeGPU) + float64(shared), fw.DimCPU: float64(r.CPU), fw.DimMemory: float64(r.Memory)}
+	return amountsOf(func(dim int) float64 { return of[dim] })
+}
+
+func whyDown(node *fw.Node) string {
+	switch {
+	case node.Problem != "":
+		return node.Problem
+	case !node.Ready:
+		return "not ready"
+	case node.Cordoned:
+		return "cordoned"
+	}
+	return ""
+}
+
+// The page's own reasons, for pods that the engine has not refused.
+const (
+	reasonNominated fw.Reason = "Nominated"
+	reasonUndecided fw.Reason = "Undecided"
+)
+
+var undecided = fw.Waitf(reasonUndecided, "this replica has not tried it yet")
+
+func waitOf(pod *fw.Pod) *fw.Wait {
+	if pod.Nominated != "" {
+		return fw.Waitf(reasonNominated, "it goes to %s once pods that are leaving have gone", pod.Nominated)
+	}
+	return cmp.Or(pod.Blocked, pod.Wait, pod.Gang.Blocked, undecided)
+}
+
+// addWaiting lists gangs by priority and then by age.
+func (st *state) addWaiting(s *scheduler.Scheduler, last lastCycle) {
+	var firsts []*fw.Pod
+	for gang := range s.Cluster.Gangs() {
+		var first *fw.Pod
+		for _, pod := range gang.Pods {
+			if pod.State != fw.Waiting {
+				continue
+			}
+			st.Reasons[waitOf(pod).Reason]++
+			if first == nil || cmp.Or(fw.TrueFirst(pod.Eligible(), first.Eligible()), olderFirst(pod, first)) < 0 {
+				first = pod
+			}
+		}
+		if first != nil {
+			firsts = append(firsts, first)
+		}
+	}
+	slices.SortFunc(firsts, func(a, b *fw.Pod) int { return cmp.Or(cmp.Compare(b.Gang.Priority, a.Gang.Priority), olderFirst(a, b)) })
+	st.Gangs, st.Waiting = len(firsts), make([]waitingRow, min(len(firsts), maxWaitingRows))
+	messages := map[*fw.Wait]string{}
+	for i := range st.Waiting {
+		wait := waitOf(firsts[i])
+		if _, known := messages[wait]; !known {
+			messages[wait] = wait.Detail.String()
+		}
+		st.Waiting[i] = describeWaiting(s, last, firsts[i])
+		st.Waiting[i].Reason, st.Waiting[i].Message = wait.Reason, messages[wait]
+	}
+}
+
+func olderFirst(a, b *fw.Pod) int {
+	return cmp.Or(a.Created.Compare(b.Created), strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
+}
+
+func describeWaiting(s *scheduler.Scheduler, last lastCycle, first *fw.Pod) waitingRow {
+	gang := first.Gang
+	row := waitingRow{Gang: gang.Key(), Pod: first.Key(), Queue: cmp.Or(gang.QueueName, fw.DefaultQueue), Priority: gang.Priority, Since: first.Created}
+	for _, pod := range gang.Pods {
+		if pod.State == fw.Waiting {
+			row.Pods++
+			row.GPUs += float64(s.Cluster.Charge(pod, nil)[fw.DimGPU]) / float64(fw.WholeGPU)
+		}
+	}
+	for _, r := range last.reservations {
+		if r.Gang == gang {
+			row.Reserved, row.ExpectedStart = len(r.Nodes), r.Start
+		}
+	}
+	return row
+}
+
+// podRow is a pod on the node that the reader has picked.
+type podRow struct {
+	Pod string `json:"pod"`
+	// Queue is empty for another scheduler's pod.
+	Queue    string  `json:"queue"`
+	Requests amounts `json:"requests"`
+	Slots    []int   `json:"slots"`
+	Leaving  bool    `json:"leaving"`
+}
+
+// readPods runs on the scheduler's loop.
+func readPods(node *fw.Node) (rows []podRow) {
+	for _, pod := range node.Pods {
+		if !pod.State.InNow() {
+			continue
+		}
+		row := podRow{Pod: pod.Key(), Slots: slices.Clone(pod.GPUs), Leaving: !pod.State.Active()}
+		var shared fw.Share
+		if pod.Shape.Slice.Devices > 0 {
+			shared = pod.Shape.GPUShare(node.GPUMemoryMiB)
+		}
+		if row.Requests = amountsIn(&pod.Shape.Requests, shared); pod.Gang != nil {
+			row.Queue = cmp.Or(pod.Gang.QueueName, fw.DefaultQueue)
+		}
+		rows = append(rows, row)
+	}
+	if held := amountsIn(&node.Placeholder, 0); held != (amounts{}) {
+		rows = append(rows, podRow{Pod: "(room held for backups)", Queue: "none", Requests: held})
+	}
+	return rows
+}
