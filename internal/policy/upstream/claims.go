@@ -25,20 +25,20 @@ type claims struct {
 	// Preparations read claims from other goroutines.
 	mu sync.Mutex
 	inventory
-	horizon horizon
-	stored  map[types.NamespacedName]*resourcev1.ResourceClaim
+	ledger ledger
+	stored map[types.NamespacedName]*resourcev1.ResourceClaim
 	// pending has the allocations that are decided and not yet stored.
 	pending map[types.UID]*pendingClaim
 	// users counts the placed pods that use a claim and are not yet in its reservedFor.
 	users   map[types.NamespacedName]int
 	leaving sets.Set[types.UID]
-	// reserving is the placement for which the plugin is allocating at present.
+	// reserving is the placement for which the plugin's Reserve is running.
 	reserving *Preparation
 }
 
 type pendingClaim struct {
-	claim *resourcev1.ResourceClaim
-	owner *Preparation
+	claim     *resourcev1.ResourceClaim
+	allocator *Preparation
 }
 
 func newClaims() *claims {
@@ -72,10 +72,10 @@ func (c *claims) change(before, after runtime.Object) {
 	c.inventory.change(before, after)
 }
 
-func (c *claims) setHorizon(h horizon) {
+func (c *claims) setLedger(l ledger) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.horizon = h
+	c.ledger = l
 }
 
 func (c *claims) setLeaving(pod *fw.Pod) {
@@ -88,10 +88,11 @@ func (c *claims) setLeaving(pod *fw.Pod) {
 	}
 }
 
-// visible returns a claim as it is at the present horizon.
-func (c *claims) visible(claim *resourcev1.ResourceClaim) *resourcev1.ResourceClaim {
+// effective returns a claim as the selected ledger has it: with its pending
+// allocation, or, in the Soon ledger, deallocated if all its users are leaving.
+func (c *claims) effective(claim *resourcev1.ResourceClaim) *resourcev1.ResourceClaim {
 	allocated, reservedFor := claim.Status.Allocation != nil, claim.Status.ReservedFor
-	freed := allocated && c.horizon == soon && len(reservedFor) > 0 &&
+	freed := allocated && c.ledger == soon && len(reservedFor) > 0 &&
 		!slices.ContainsFunc(reservedFor, func(r resourcev1.ResourceClaimConsumerReference) bool { return !c.leaving.Has(r.UID) })
 	switch pending := c.pending[claim.UID]; {
 	case pending != nil && (freed || !allocated):
@@ -104,20 +105,20 @@ func (c *claims) visible(claim *resourcev1.ResourceClaim) *resourcev1.ResourceCl
 	return claim
 }
 
-// owners returns the placements that have allocated the pod's claims and not yet written them.
-func (c *claims) owners(pod *corev1.Pod) (owners []*Preparation) {
+// allocators returns the placements that have allocated the pod's claims and not yet written them.
+func (c *claims) allocators(pod *corev1.Pod) (owners []*Preparation) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, key := range claimsOf(pod) {
 		if claim := c.stored[key]; claim != nil && c.pending[claim.UID] != nil {
-			owners = append(owners, c.pending[claim.UID].owner)
+			owners = append(owners, c.pending[claim.UID].allocator)
 		}
 	}
 	return owners
 }
 
-// overbooked names a claim of the pod that can take no more users.
-func (c *claims) overbooked(pod *corev1.Pod) string {
+// claimAtUserLimit returns the name of a claim of the pod whose reservedFor is full, or "".
+func (c *claims) claimAtUserLimit(pod *corev1.Pod) string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, key := range claimsOf(pod) {
@@ -128,13 +129,14 @@ func (c *claims) overbooked(pod *corev1.Pod) string {
 	return ""
 }
 
-// use counts a placement in as a user of its claims, or with sign -1 out. An
-// allocation that is not stored lasts as long as any placement uses it.
-func (c *claims) use(p *Preparation, sign int) {
+// countUser adds a placement to the users of its claims, or removes it if sign
+// is -1. A pending allocation lasts as long as any placement uses it.
+func (c *claims) countUser(p *Preparation, sign int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, key := range claimsOf(p.trial.pod) {
-		if c.users[key] += sign; c.users[key] == 0 {
+	for _, key := range claimsOf(p.cycle.pod) {
+		c.users[key] += sign
+		if c.users[key] == 0 {
 			delete(c.users, key)
 		}
 	}
@@ -156,7 +158,7 @@ func (c *claims) List() (all []*resourcev1.ResourceClaim, _ error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for claim := range maps.Values(c.stored) {
-		all = append(all, c.visible(claim))
+		all = append(all, c.effective(claim))
 	}
 	return all, nil
 }
@@ -165,7 +167,7 @@ func (c *claims) Get(namespace, name string) (*resourcev1.ResourceClaim, error) 
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if claim := c.stored[types.NamespacedName{Namespace: namespace, Name: name}]; claim != nil {
-		return c.visible(claim), nil
+		return c.effective(claim), nil
 	}
 	return nil, apierrors.NewNotFound(resourcev1.Resource("resourceclaims"), name)
 }
@@ -203,7 +205,7 @@ func (c *claims) GatherAllocatedState() (*structured.AllocatedState, error) {
 		}
 	}
 	for _, claim := range c.stored {
-		add(c.visible(claim))
+		add(c.effective(claim))
 	}
 	for _, pending := range c.pending {
 		add(pending.claim)

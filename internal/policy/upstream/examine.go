@@ -17,88 +17,91 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 )
 
-// trial is the plugins' prepared state for one pod, at one horizon.
-type trial struct {
+// podCycle is kube-scheduler's scheduling cycle for one pod after PreFilter, against one ledger.
+type podCycle struct {
 	*Policy
-	horizon horizon
-	subject *fw.Pod
-	pod     *corev1.Pod
-	state   fwk.CycleState
-	// filters are the plugins that did not say to skip them.
+	ledger ledger
+	model  *fw.Pod
+	pod    *corev1.Pod
+	state  fwk.CycleState
+	// filters are the plugins whose PreFilter did not return Skip.
 	filters []filter
-	// only, if set, names the only nodes that can do. everywhere refuses them all.
-	only       sets.Set[string]
-	everywhere *fwk.Status
+	// nodeNames, if not nil, are the only nodes that PreFilter allows.
+	nodeNames sets.Set[string]
+	// preFilterFailure, if not nil, rejects every node.
+	preFilterFailure *fwk.Status
 }
 
-// filter is a plugin, and the nodes as it is to see them.
+// filter is a plugin with its own view of the nodes.
 type filter struct {
 	plugin
-	info func(*fw.Node) fwk.NodeInfo
-	// within is what a node must match before the plugin is asked.
-	within []*nodeaffinity.NodeSelector
+	nodeInfo func(*fw.Node) fwk.NodeInfo
+	// volumeSelectors must match a node before the plugin is called for it.
+	volumeSelectors []*nodeaffinity.NodeSelector
 }
 
-func (p *Policy) look(h horizon) {
-	p.views.current = h
-	p.claims.setHorizon(h)
+// useLedger selects the ledger that the plugins' listers show.
+func (p *Policy) useLedger(l ledger) {
+	p.snapshot.ledger = l
+	p.claims.setLedger(l)
 }
 
-func (p *Policy) newTrial(subject *fw.Pod, pod *corev1.Pod, plugins []plugin, h horizon) *trial {
-	p.look(h)
-	t := &trial{Policy: p, horizon: h, subject: subject, pod: pod, state: framework.NewCycleState()}
-	p.stores.inHand = pod
-	var within []*nodeaffinity.NodeSelector
+func (p *Policy) newPodCycle(model *fw.Pod, pod *corev1.Pod, plugins []plugin, l ledger) *podCycle {
+	p.useLedger(l)
+	c := &podCycle{Policy: p, ledger: l, model: model, pod: pod, state: framework.NewCycleState()}
+	p.stores.currentPod = pod
+	var volumeSelectors []*nodeaffinity.NodeSelector
 	for _, pl := range plugins {
-		s, info := &scene{}, p.views.withVolumes
+		s, nodeInfo := &partialSnapshot{}, p.snapshot.withVolumes
 		switch pl {
 		case p.affinity:
-			s = p.affinityScene(subject, requiredTerms, &p.repels)
-			info = s.info
+			s = p.affinitySnapshot(model, requiredTerms, &p.antiAffinity)
+			nodeInfo = s.nodeInfo
 		case p.spread:
-			s = p.hardSpreadScene(subject)
-			info = s.info
+			s = p.hardSpreadSnapshot(model)
+			nodeInfo = s.nodeInfo
 		case p.volumeRules[0]:
-			within = p.stores.reaches(pod)
+			volumeSelectors = p.stores.volumeNodeSelectors(pod)
 		}
-		p.views.listed = s.nodes
-		result, status := pl.PreFilter(p.ctx, t.state, pod, s.nodes)
+		p.snapshot.listed = s.nodes
+		result, status := pl.PreFilter(p.ctx, c.state, pod, s.nodes)
 		switch {
 		case status.IsSkip():
 			continue
 		case !status.IsSuccess():
-			t.everywhere = status
-			return t
-		case !result.AllNodes() && t.only != nil:
-			t.only = t.only.Intersection(result.NodeNames)
+			c.preFilterFailure = status
+			return c
+		case !result.AllNodes() && c.nodeNames != nil:
+			c.nodeNames = c.nodeNames.Intersection(result.NodeNames)
 		case !result.AllNodes():
-			t.only = result.NodeNames
+			c.nodeNames = result.NodeNames
 		}
-		t.filters, within = append(t.filters, filter{pl, info, within}), nil
+		c.filters = append(c.filters, filter{pl, nodeInfo, volumeSelectors})
+		volumeSelectors = nil
 	}
-	return t
+	return c
 }
 
-var elsewhere = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "its volume is on another node")
+var volumeOnOtherNode = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "its volume is on another node")
 
 // filter returns nil if the node passes.
-func (t *trial) filter(node *fw.Node) *fwk.Status {
+func (c *podCycle) filter(node *fw.Node) *fwk.Status {
 	switch {
-	case t.everywhere != nil:
-		return t.everywhere
-	case t.only != nil && !t.only.Has(node.Name):
-		return elsewhere
+	case c.preFilterFailure != nil:
+		return c.preFilterFailure
+	case c.nodeNames != nil && !c.nodeNames.Has(node.Name):
+		return volumeOnOtherNode
 	}
-	t.look(t.horizon)
-	for _, f := range t.filters {
-		if slices.ContainsFunc(f.within, func(s *nodeaffinity.NodeSelector) bool { return !s.Match(node.Object) }) {
-			return outOfReach
+	c.useLedger(c.ledger)
+	for _, f := range c.filters {
+		if slices.ContainsFunc(f.volumeSelectors, func(s *nodeaffinity.NodeSelector) bool { return !s.Match(node.Object) }) {
+			return volumeNodeConflict
 		}
-		ctx := t.ctx
-		if f.plugin == plugin(t.devices) {
+		ctx := c.ctx
+		if f.plugin == plugin(c.devices) {
 			ctx = &stepLimit{Context: ctx, left: maxAllocatorSteps}
 		}
-		if status := f.Filter(ctx, t.state, t.pod, f.info(node)); !status.IsSuccess() {
+		if status := f.Filter(ctx, c.state, c.pod, f.nodeInfo(node)); !status.IsSuccess() {
 			return status
 		}
 	}
@@ -108,7 +111,7 @@ func (t *trial) filter(node *fw.Node) *fwk.Status {
 const maxAllocatorSteps = 100_000
 
 // stepLimit ends the search for devices, which can be exponential, after a
-// number of steps. The allocator asks for Err at each.
+// number of steps. The allocator calls Err at each step.
 type stepLimit struct {
 	context.Context
 	left int
@@ -117,7 +120,8 @@ type stepLimit struct {
 var errTooManySteps = errors.New("the search for devices took too many steps")
 
 func (s *stepLimit) Err() error {
-	if s.left--; s.left < 0 {
+	s.left--
+	if s.left < 0 {
 		return errTooManySteps
 	}
 	return nil
@@ -126,7 +130,7 @@ func (s *stepLimit) Err() error {
 // examination judges a node by the cluster as it will be once leaving pods are
 // gone, and then by the cluster as it is, to tell whether the pod must wait.
 type examination struct {
-	soon, now *trial
+	soon, now *podCycle
 	plugins   []plugin
 	// mustWait is set if the pod shares a claim with one that is itself waiting.
 	mustWait bool
@@ -135,18 +139,18 @@ type examination struct {
 // Examine implements framework.Examiner.
 func (p *Policy) Examine(pod *fw.Pod) (fw.Examination, *fw.Wait) {
 	object, plugins := podObject(pod, true), p.pluginsFor(pod)
-	if name := p.claims.overbooked(object); name != "" {
+	if name := p.claims.claimAtUserLimit(object); name != "" {
 		return nil, fw.Waitf(fw.NoFit, "resource claim %s has as many users as it can take", name)
 	}
-	e := &examination{soon: p.newTrial(pod, object, plugins, soon), plugins: plugins}
-	if status := e.soon.everywhere; status != nil && status.Code() != fwk.Unschedulable {
+	e := &examination{soon: p.newPodCycle(pod, object, plugins, soon), plugins: plugins}
+	if status := e.soon.preFilterFailure; status != nil && status.Code() != fwk.Unschedulable {
 		return nil, fw.Waitf(fw.NoFit, "%s", status.Message())
 	}
-	for _, owner := range p.claims.owners(object) {
-		e.mustWait = e.mustWait || owner.pod.State == fw.Promised
+	for _, allocator := range p.claims.allocators(object) {
+		e.mustWait = e.mustWait || allocator.pod.State == fw.Promised
 	}
 	if scorers := p.scorersFor(object); len(scorers) > 0 {
-		return wishfulExamination{e, scorers}, nil
+		return scoringExamination{e, scorers}, nil
 	}
 	return e, nil
 }
@@ -156,16 +160,16 @@ func (e *examination) Judge(node *fw.Node) (bool, *fw.Refusal) {
 	if status := e.soon.filter(node); status != nil {
 		return false, e.soon.refusal(status.Message())
 	}
-	if e.soon.views.unsettled == 0 || e.mustWait {
+	if e.soon.snapshot.inOneLedger == 0 || e.mustWait {
 		return !e.mustWait, nil
 	}
 	if e.now == nil {
-		e.now = e.soon.newTrial(e.soon.subject, e.soon.pod, e.plugins, now)
+		e.now = e.soon.newPodCycle(e.soon.model, e.soon.pod, e.plugins, now)
 	}
 	return e.now.filter(node) == nil, nil
 }
 
-// maxRefusals bounds them, as some messages name an object.
+// maxRefusals bounds the cache of refusals, as some messages name an object.
 const maxRefusals = 64
 
 func (p *Policy) refusal(message string) *fw.Refusal {
@@ -199,43 +203,43 @@ func (p *Policy) scorersFor(pod *corev1.Pod) (scorers []scorer) {
 	return scorers
 }
 
-type wishfulExamination struct {
+type scoringExamination struct {
 	*examination
 	scorers []scorer
 }
 
-// Wishes adds up the plugins' scores, each from 0 to 100. A plugin that fails has no wish.
-func (e wishfulExamination) Wishes(nodes []*fw.Node) []float64 {
-	t := e.soon
-	t.look(soon)
+// Wishes adds up the plugins' scores, each from 0 to 100. A plugin that fails adds nothing.
+func (e scoringExamination) Wishes(nodes []*fw.Node) []float64 {
+	c := e.soon
+	c.useLedger(soon)
 	if len(nodes) == 0 {
 		return nil
 	}
-	wishes, scores, infos := make([]float64, len(nodes)), make(fwk.NodeScoreList, len(nodes)), make([]fwk.NodeInfo, len(nodes))
+	totals, scores, infos := make([]float64, len(nodes)), make(fwk.NodeScoreList, len(nodes)), make([]fwk.NodeInfo, len(nodes))
 	for _, s := range e.scorers {
-		var seen *scene
-		if s == t.affinity.(scorer) {
-			seen = t.affinityScene(t.subject, preferredTerms, &t.scoring)
+		var partial *partialSnapshot
+		if s == c.affinity.(scorer) {
+			partial = c.affinitySnapshot(c.model, preferredTerms, &c.scoring)
 		} else {
-			seen = t.spreadScene(t.subject, constraintsOf(t.pod, corev1.ScheduleAnyway))
-			seen.add(nodes[0]) // With no nodes listed it would not score.
+			partial = c.spreadSnapshot(c.model, constraintsOf(c.pod, corev1.ScheduleAnyway))
+			partial.add(nodes[0]) // The plugin skips scoring if the lister has no nodes.
 		}
-		t.views.listed = seen.nodes
+		c.snapshot.listed = partial.nodes
 		for i, node := range nodes {
-			infos[i] = seen.info(node)
+			infos[i] = partial.nodeInfo(node)
 		}
-		if !s.PreScore(t.ctx, t.state, t.pod, infos).IsSuccess() {
+		if !s.PreScore(c.ctx, c.state, c.pod, infos).IsSuccess() {
 			continue
 		}
 		for i, info := range infos {
 			scores[i].Name = nodes[i].Name
-			scores[i].Score, _ = s.Score(t.ctx, t.state, t.pod, info)
+			scores[i].Score, _ = s.Score(c.ctx, c.state, c.pod, info)
 		}
-		if s.ScoreExtensions().NormalizeScore(t.ctx, t.state, t.pod, scores).IsSuccess() {
+		if s.ScoreExtensions().NormalizeScore(c.ctx, c.state, c.pod, scores).IsSuccess() {
 			for i, score := range scores {
-				wishes[i] += float64(score.Score)
+				totals[i] += float64(score.Score)
 			}
 		}
 	}
-	return wishes
+	return totals
 }

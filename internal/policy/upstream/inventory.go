@@ -31,8 +31,8 @@ func newInventory() inventory {
 	}
 }
 
-// swap applies a change to a map if the objects are of its type.
-func swap[T metav1.Object](byName map[string]T, before, after runtime.Object) bool {
+// applyChange applies a change to a map if the objects are of its type.
+func applyChange[T metav1.Object](byName map[string]T, before, after runtime.Object) bool {
 	was, existed := before.(T)
 	if existed {
 		delete(byName, was.GetName())
@@ -45,10 +45,10 @@ func swap[T metav1.Object](byName map[string]T, before, after runtime.Object) bo
 }
 
 func (inv *inventory) change(before, after runtime.Object) {
-	if swap(inv.slices, before, after) || swap(inv.rules, before, after) {
+	if applyChange(inv.slices, before, after) || applyChange(inv.rules, before, after) {
 		inv.tainted = nil
 	}
-	if !swap(inv.classes, before, after) {
+	if !applyChange(inv.classes, before, after) {
 		return
 	}
 	switch {

@@ -11,11 +11,11 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 )
 
-// label is one of a pod's. Every pod has the zero label.
+// label is a pod's label. Every pod is taken to have the zero label.
 type label struct{ key, value string }
 
-// oneOf returns some labels of which a pod must have one to match.
-func oneOf(selector labels.Selector) (some []label) {
+// indexLabels returns labels of which a pod must have at least one to match the selector.
+func indexLabels(selector labels.Selector) (candidates []label) {
 	requirements, selects := selector.Requirements()
 	if !selects {
 		return nil
@@ -23,15 +23,15 @@ func oneOf(selector labels.Selector) (some []label) {
 	for _, r := range requirements {
 		if r.Operator() == selection.In || r.Operator() == selection.Equals {
 			for _, value := range r.ValuesUnsorted() {
-				some = append(some, label{r.Key(), value})
+				candidates = append(candidates, label{r.Key(), value})
 			}
-			return some
+			return candidates
 		}
 	}
 	return []label{{}}
 }
 
-// placedPods yields those on nodes.
+// placedPods yields the pods that are on nodes.
 func placedPods(cluster fw.Cluster) func(yield func(*fw.Pod) bool) {
 	return func(yield func(*fw.Pod) bool) {
 		for _, node := range cluster.Nodes() {
@@ -44,35 +44,35 @@ func placedPods(cluster fw.Cluster) func(yield func(*fw.Pod) bool) {
 	}
 }
 
-// labelIndex finds the pods on nodes that a selector matches. It files them
-// under a key only once a selector has used that key.
+// labelIndex finds the pods on nodes that a selector matches. It indexes a
+// label key only after a selector has used it.
 type labelIndex struct {
 	cluster fw.Cluster
 	keys    []string
-	// byLabel is by namespace below that.
+	// byLabel holds pods by label, and then by namespace.
 	byLabel map[label]map[string]sets.Set[*fw.Pod]
-	// filed has the labels that each pod had then.
-	filed map[*fw.Pod]map[string]string
+	// indexed has the labels that each pod had when it was indexed.
+	indexed map[*fw.Pod]map[string]string
 }
 
 func (x *labelIndex) podMoved(pod *fw.Pod) {
 	if x.keys == nil {
 		return
 	}
-	old, filed := x.filed[pod]
-	if filed && (pod.Node == nil || !maps.Equal(old, pod.Labels)) {
+	old, indexed := x.indexed[pod]
+	if indexed && (pod.Node == nil || !maps.Equal(old, pod.Labels)) {
 		for _, key := range x.keys {
-			x.drop(pod, label{key, old[key]})
+			x.remove(pod, label{key, old[key]})
 		}
-		delete(x.filed, pod)
-		filed = false
+		delete(x.indexed, pod)
+		indexed = false
 	}
-	if !filed && pod.Node != nil {
-		x.file(pod, x.keys...)
+	if !indexed && pod.Node != nil {
+		x.add(pod, x.keys...)
 	}
 }
 
-func (x *labelIndex) file(pod *fw.Pod, keys ...string) {
+func (x *labelIndex) add(pod *fw.Pod, keys ...string) {
 	for _, key := range keys {
 		value, has := pod.Labels[key]
 		if !has && key != "" {
@@ -86,19 +86,22 @@ func (x *labelIndex) file(pod *fw.Pod, keys ...string) {
 			x.byLabel[l][pod.Namespace] = sets.New[*fw.Pod]()
 		}
 		x.byLabel[l][pod.Namespace].Insert(pod)
-		x.filed[pod] = pod.Labels
+		x.indexed[pod] = pod.Labels
 	}
 }
 
-func (x *labelIndex) drop(pod *fw.Pod, l label) {
-	if x.byLabel[l][pod.Namespace].Delete(pod).Len() == 0 {
-		if delete(x.byLabel[l], pod.Namespace); len(x.byLabel[l]) == 0 {
+func (x *labelIndex) remove(pod *fw.Pod, l label) {
+	pods := x.byLabel[l][pod.Namespace]
+	pods.Delete(pod)
+	if pods.Len() == 0 {
+		delete(x.byLabel[l], pod.Namespace)
+		if len(x.byLabel[l]) == 0 {
 			delete(x.byLabel, l)
 		}
 	}
 }
 
-// addMatches adds the pods that a selector matches in some namespaces, or with nil in all.
+// addMatches adds the pods that a selector matches in the namespaces, or in all if that is nil.
 func (x *labelIndex) addMatches(found sets.Set[*fw.Pod], selector labels.Selector, namespaces sets.Set[string]) {
 	add := func(pods sets.Set[*fw.Pod]) {
 		for pod := range pods {
@@ -107,8 +110,8 @@ func (x *labelIndex) addMatches(found sets.Set[*fw.Pod], selector labels.Selecto
 			}
 		}
 	}
-	for _, l := range oneOf(selector) {
-		x.cover(l.key)
+	for _, l := range indexLabels(selector) {
+		x.indexKey(l.key)
 		for namespace := range namespaces {
 			add(x.byLabel[l][namespace])
 		}
@@ -120,15 +123,15 @@ func (x *labelIndex) addMatches(found sets.Set[*fw.Pod], selector labels.Selecto
 	}
 }
 
-func (x *labelIndex) cover(key string) {
+func (x *labelIndex) indexKey(key string) {
 	if slices.Contains(x.keys, key) {
 		return
 	}
 	if x.keys == nil {
-		x.byLabel, x.filed = map[label]map[string]sets.Set[*fw.Pod]{}, map[*fw.Pod]map[string]string{}
+		x.byLabel, x.indexed = map[label]map[string]sets.Set[*fw.Pod]{}, map[*fw.Pod]map[string]string{}
 	}
 	x.keys = append(x.keys, key)
 	for pod := range placedPods(x.cluster) {
-		x.file(pod, key)
+		x.add(pod, key)
 	}
 }

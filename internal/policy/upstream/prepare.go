@@ -10,38 +10,38 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 )
 
-// Preparation is the volumes and devices that are set aside for one placement.
-// It lasts until the pod is seen bound, or is placed no longer.
+// Preparation holds the volumes and devices that are reserved for one placement.
+// It lasts until the pod is seen bound, or loses the placement.
 type Preparation struct {
 	pod      *fw.Pod
 	node     *fw.Node
 	nodeName string
-	trial    *trial
-	steps    []preparer
+	cycle    *podCycle
+	plugins  []preparer
 	err      error
 
-	// allocated are the claims that this placement allocates. shared are those
-	// that the placements in after do, which must be written first.
+	// allocated are the claims that this placement allocates. shared are the claims
+	// that the placements in dependsOn allocate, which must be written first.
 	allocated, shared []types.UID
-	after             []*Preparation
-	// over is done when the placement has ended, and written when its claims are.
-	over, written     context.Context
+	dependsOn         []*Preparation
+	// ended is done when the placement has ended. written is done when its claims are written.
+	ended, written    context.Context
 	end, finishWrites context.CancelFunc
 }
 
-func (p *Policy) keepReservation(pod *fw.Pod, from fw.Position) {
-	held := p.reserved[pod]
-	// A pod that is Leaving and not deleted may be so only in a trial.
-	stays := held != nil && pod.Node == held.node && pod.State != fw.Running && pod.Deleted.IsZero()
-	if held != nil && !stays {
-		p.release(held)
+func (p *Policy) syncReservation(pod *fw.Pod, from fw.Position) {
+	reserved := p.reserved[pod]
+	// A Leaving pod that is not deleted keeps its reservation, as its eviction may be rolled back.
+	stays := reserved != nil && pod.Node == reserved.node && pod.State != fw.Running && pod.Deleted.IsZero()
+	if reserved != nil && !stays {
+		p.release(reserved)
 	}
 	if !stays && pod.State.Planned() && pod.Node != nil && pod.Node != from.Node && pod.Gang != nil {
 		p.reserve(pod)
 	}
 }
 
-// reserve sets aside what the filters found on the pod's node.
+// reserve runs the Reserve phase for the volumes and devices that the filters find on the pod's node.
 func (p *Policy) reserve(pod *fw.Pod) {
 	prep := &Preparation{pod: pod, node: pod.Node, nodeName: pod.Node.Name}
 	var plugins []plugin
@@ -54,36 +54,39 @@ func (p *Policy) reserve(pod *fw.Pod) {
 	if plugins == nil {
 		return
 	}
-	h := now
+	l := now
 	if pod.State == fw.Promised {
-		h = soon
+		l = soon
 	}
 	object := podObject(pod, true)
-	prep.after = p.claims.owners(object)
-	for _, owner := range prep.after {
-		prep.shared = append(prep.shared, owner.allocated...)
+	prep.dependsOn = p.claims.allocators(object)
+	for _, allocator := range prep.dependsOn {
+		prep.shared = append(prep.shared, allocator.allocated...)
 	}
-	prep.over, prep.end = context.WithCancel(context.Background())
+	prep.ended, prep.end = context.WithCancel(context.Background())
 	prep.written, prep.finishWrites = context.WithCancel(context.Background())
-	prep.trial, p.claims.reserving = p.newTrial(pod, object, plugins, h), prep
-	prep.err = prep.trial.filter(pod.Node).AsError()
-	for _, f := range prep.trial.filters {
-		if step := f.plugin.(preparer); prep.err == nil {
-			prep.steps = append(prep.steps, step)
-			prep.err = step.Reserve(p.ctx, prep.trial.state, object, pod.Node.Name).AsError()
+	prep.cycle = p.newPodCycle(pod, object, plugins, l)
+	p.claims.reserving = prep
+	prep.err = prep.cycle.filter(pod.Node).AsError()
+	for _, f := range prep.cycle.filters {
+		if prep.err != nil {
+			break
 		}
+		pl := f.plugin.(preparer)
+		prep.plugins = append(prep.plugins, pl)
+		prep.err = pl.Reserve(p.ctx, prep.cycle.state, object, pod.Node.Name).AsError()
 	}
-	p.claims.use(prep, +1)
+	p.claims.countUser(prep, +1)
 	p.reserved[pod] = prep
 }
 
 func (p *Policy) release(prep *Preparation) {
 	prep.end()
 	delete(p.reserved, prep.pod)
-	// The Unreserve of the plugin for devices writes to the API server, so it is left to Undo.
-	p.volumeBinding.Unreserve(p.ctx, prep.trial.state, prep.trial.pod, prep.nodeName)
-	p.claims.use(prep, -1)
-	p.stores.change(prep.trial.pod, nil)
+	// DynamicResources' Unreserve writes to the API server, so only Undo calls it.
+	p.volumeBinding.Unreserve(p.ctx, prep.cycle.state, prep.cycle.pod, prep.nodeName)
+	p.claims.countUser(prep, -1)
+	p.stores.change(prep.cycle.pod, nil)
 }
 
 // Preparation returns what must be written before a placed pod is bound, or nil if there is nothing.
@@ -91,7 +94,7 @@ func (p *Policy) Preparation(pod *fw.Pod) *Preparation {
 	prep := p.reserved[pod]
 	if prep != nil {
 		// The volume binder checks that both still exist while it waits.
-		p.stores.change(nil, prep.trial.pod)
+		p.stores.change(nil, prep.cycle.pod)
 		p.stores.change(nil, pod.Node.Object)
 	}
 	return prep
@@ -104,25 +107,25 @@ var errSharedClaim = errors.New("the pod that was to allocate its shared claim d
 func (prep *Preparation) Write(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(prep.over, cancel)()
+	defer context.AfterFunc(prep.ended, cancel)()
 	if prep.err != nil {
 		return prep.err
 	}
-	for _, owner := range prep.after {
+	for _, allocator := range prep.dependsOn {
 		select {
-		case <-owner.written.Done():
-		case <-owner.over.Done():
+		case <-allocator.written.Done():
+		case <-allocator.ended.Done():
 		case <-ctx.Done():
 		}
-		if owner.written.Err() == nil {
+		if allocator.written.Err() == nil {
 			return errSharedClaim
 		}
 	}
-	pod := *prep.trial.pod
+	pod := *prep.cycle.pod
 	pod.Spec.NodeName = prep.nodeName
-	for _, step := range prep.steps {
-		if err := step.PreBind(ctx, prep.trial.state, &pod, prep.nodeName).AsError(); err != nil {
-			return fmt.Errorf("%s: %w", step.Name(), err)
+	for _, pl := range prep.plugins {
+		if err := pl.PreBind(ctx, prep.cycle.state, &pod, prep.nodeName).AsError(); err != nil {
+			return fmt.Errorf("%s: %w", pl.Name(), err)
 		}
 	}
 	prep.finishWrites()
@@ -131,5 +134,5 @@ func (prep *Preparation) Write(ctx context.Context) error {
 
 // Undo gives back the claims that Write reserved for a pod that will not be bound.
 func (prep *Preparation) Undo(ctx context.Context) {
-	prep.trial.devices.Unreserve(ctx, prep.trial.state, prep.trial.pod, prep.nodeName)
+	prep.cycle.devices.Unreserve(ctx, prep.cycle.state, prep.cycle.pod, prep.nodeName)
 }

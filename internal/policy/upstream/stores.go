@@ -16,8 +16,8 @@ import (
 // model's own events fill them, so the plugins see just what the engine sees.
 type stores struct {
 	factory informers.SharedInformerFactory
-	// inHand is the pod that the plugins last prepared for.
-	inHand *corev1.Pod
+	// currentPod is the pod for which PreFilter last ran.
+	currentPod *corev1.Pod
 }
 
 func newStores() *stores {
@@ -55,7 +55,7 @@ func (s *stores) of(object runtime.Object) cache.Indexer {
 	return nil
 }
 
-// change cannot fail, as every object has a name to be filed under.
+// change applies a watch event. It cannot fail, as every object has a name for its key.
 func (s *stores) change(before, after runtime.Object) {
 	if store := s.of(after); store != nil {
 		_ = store.Update(after)

@@ -21,7 +21,7 @@ type termIndex struct {
 
 	byPod map[*fw.Pod][]*term
 	byKey map[string]*term
-	// byLabel files each term under the labels of which a pod must have one to match it.
+	// byLabel indexes each term under the labels of which a pod must have one to match it.
 	byLabel map[label]sets.Set[*term]
 }
 
@@ -32,12 +32,12 @@ type term struct {
 	pods sets.Set[*fw.Pod]
 }
 
-// repellingTerms bind even pods that have no terms of their own.
-func repellingTerms(info *framework.PodInfo) []fwk.AffinityTerm {
+// requiredAntiAffinityTerms are the terms of an existing pod that can reject a pod with no terms of its own.
+func requiredAntiAffinityTerms(info *framework.PodInfo) []fwk.AffinityTerm {
 	return info.RequiredAntiAffinityTerms
 }
 
-// scoringTerms add to the wishes of another pod that has some.
+// scoringTerms are the terms of an existing pod that add to the score of a pod with preferred terms.
 func scoringTerms(info *framework.PodInfo) []fwk.AffinityTerm {
 	return slices.Concat(info.RequiredAffinityTerms, preferredTerms(info))
 }
@@ -57,10 +57,10 @@ func (x *termIndex) podMoved(pod *fw.Pod) {
 	if x.byPod == nil || !hasPodAffinity(pod.Object) {
 		return
 	}
-	switch terms, filed := x.byPod[pod]; {
-	case pod.Node != nil && !filed:
+	switch terms, indexed := x.byPod[pod]; {
+	case pod.Node != nil && !indexed:
 		x.add(pod)
-	case pod.Node == nil && filed:
+	case pod.Node == nil && indexed:
 		delete(x.byPod, pod)
 		for _, t := range terms {
 			x.release(t, pod)
@@ -77,7 +77,7 @@ func (x *termIndex) add(pod *fw.Pod) {
 		if t == nil {
 			t = &term{parsed, key, sets.New[*fw.Pod]()}
 			x.byKey[key] = t
-			for _, l := range oneOf(t.Selector) {
+			for _, l := range indexLabels(t.Selector) {
 				if x.byLabel[l] == nil {
 					x.byLabel[l] = sets.New[*term]()
 				}
@@ -90,12 +90,14 @@ func (x *termIndex) add(pod *fw.Pod) {
 }
 
 func (x *termIndex) release(t *term, pod *fw.Pod) {
-	if t.pods.Delete(pod).Len() > 0 {
+	t.pods.Delete(pod)
+	if t.pods.Len() > 0 {
 		return
 	}
 	delete(x.byKey, t.key)
-	for _, l := range oneOf(t.Selector) {
-		if x.byLabel[l].Delete(t).Len() == 0 {
+	for _, l := range indexLabels(t.Selector) {
+		x.byLabel[l].Delete(t)
+		if x.byLabel[l].Len() == 0 {
 			delete(x.byLabel, l)
 		}
 	}

@@ -1,8 +1,9 @@
 // Package upstream runs kube-scheduler's own plugins for inter-pod affinity,
 // topology spread, volumes, resource claims and declared node features.
 //
-// It is the only package that knows them. For each pod it shows them just the
-// pods that bear on it, so pods that no such rule touches never pay for them.
+// It is the only package that imports them. For each pod, the plugins see only
+// the pods that can affect their answer, and a pod that no such rule applies to
+// never reaches them.
 package upstream
 
 import (
@@ -38,16 +39,17 @@ import (
 
 // Policy is an Examiner and a Provider.
 type Policy struct {
-	cluster fw.Cluster
-	ctx     context.Context
-	stores  *stores
-	views   *views
-	claims  *claims
+	cluster  fw.Cluster
+	ctx      context.Context
+	stores   *stores
+	snapshot *snapshot
+	claims   *claims
 
-	labels          labelIndex
-	repels, scoring termIndex
-	domains         domainCache
-	// refusals are those so far, by the plugins' message.
+	labels labelIndex
+	// antiAffinity and scoring index the terms of existing pods that can filter and score an incoming pod.
+	antiAffinity, scoring termIndex
+	domains               domainCache
+	// refusals caches one Refusal for each message of the plugins.
 	refusals map[string]*fw.Refusal
 
 	affinity, spread, features plugin
@@ -62,7 +64,7 @@ type plugin interface {
 	fwk.FilterPlugin
 }
 
-// preparer is a plugin that sets something aside for a pod, and writes it before the bind.
+// preparer is a plugin that reserves volumes or devices for a pod, and writes them in PreBind.
 type preparer interface {
 	plugin
 	fwk.ReservePlugin
@@ -74,15 +76,15 @@ func New(cluster fw.Cluster, client kubernetes.Interface) (*Policy, error) {
 	metrics.Register() // The plugins' parallelizer panics without its metrics.
 	p := &Policy{
 		cluster: cluster, ctx: klog.NewContext(context.Background(), klog.Logger{}),
-		stores: newStores(), views: newViews(cluster), claims: newClaims(), reserved: map[*fw.Pod]*Preparation{},
+		stores: newStores(), snapshot: newSnapshot(cluster), claims: newClaims(), reserved: map[*fw.Pod]*Preparation{},
 		labels: labelIndex{cluster: cluster}, refusals: map[string]*fw.Refusal{},
-		repels: termIndex{cluster: cluster, termsOf: repellingTerms}, scoring: termIndex{cluster: cluster, termsOf: scoringTerms},
+		antiAffinity: termIndex{cluster: cluster, termsOf: requiredAntiAffinityTerms}, scoring: termIndex{cluster: cluster, termsOf: scoringTerms},
 	}
 	handle, err := schedruntime.NewFramework(p.ctx, nil, nil,
-		schedruntime.WithClientSet(client), schedruntime.WithInformerFactory(p.stores.factory), schedruntime.WithSnapshotSharedLister(p.views),
+		schedruntime.WithClientSet(client), schedruntime.WithInformerFactory(p.stores.factory), schedruntime.WithSnapshotSharedLister(p.snapshot),
 		schedruntime.WithSharedDRAManager(p.claims), schedruntime.WithEventRecorder(&events.FakeRecorder{}),
 		schedruntime.WithSharedCSIManager(nodevolumelimits.NewCSIManager(p.stores.factory.Storage().V1().CSINodes().Lister())),
-		schedruntime.WithParallelism(1)) // They are shown too few pods to gain from more.
+		schedruntime.WithParallelism(1)) // The plugins see too few pods to gain from more.
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +93,7 @@ func New(cluster fw.Cluster, client kubernetes.Interface) (*Policy, error) {
 		return nil, err
 	}
 	gates := feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate)
-	gates.EnableGenericWorkload = false // Gangs are berth's business, whatever an API server in this process has on.
+	gates.EnableGenericWorkload = false // berth schedules gangs itself, even if an API server in this process enables the gate.
 	p.domains = domainCache{cluster: cluster, compareTolerations: gates.EnableTaintTolerationComparisonOperators}
 	build := func(name string, factory schedruntime.PluginFactoryWithFts[fwk.Plugin]) plugin {
 		built, failure := factory(p.ctx, args[name], handle, gates)
@@ -122,12 +124,12 @@ func pluginArgs() (map[string]runtime.Object, error) {
 	for _, c := range defaults.Profiles[0].PluginConfig {
 		switch a := c.Args.(type) {
 		case *config.PodTopologySpreadArgs:
-			// By default every replica would be softly spread: off the fast path, and against Pack.
+			// The system defaults would give every replica a soft spread constraint, which is slow and works against Pack.
 			a.DefaultingType = config.ListDefaulting
 		case *config.InterPodAffinityArgs:
 			a.IgnorePreferredTermsOfExistingPods = true
 		case *config.DynamicResourcesArgs:
-			a.FilterTimeout = &metav1.Duration{} // Steps bound it instead, so that plans repeat.
+			a.FilterTimeout = &metav1.Duration{} // maxAllocatorSteps replaces the timeout, so that plans are repeatable.
 		}
 		args[c.Name] = c.Args
 	}
@@ -145,13 +147,13 @@ func (p *Policy) ObjectChanged(before, after runtime.Object) {
 
 // PodMoved implements framework.PodObserver.
 func (p *Policy) PodMoved(pod *fw.Pod, from fw.Position) {
-	p.views.podMoved(pod, from)
+	p.snapshot.podMoved(pod, from)
 	p.labels.podMoved(pod)
-	p.repels.podMoved(pod)
+	p.antiAffinity.podMoved(pod)
 	p.scoring.podMoved(pod)
 	if pod.Object != nil || len(p.claims.provided) > 0 || len(p.reserved) > 0 {
 		p.claims.setLeaving(pod)
-		p.keepReservation(pod, from)
+		p.syncReservation(pod, from)
 	}
 }
 
@@ -163,7 +165,7 @@ func (p *Policy) Touches(pod *fw.Pod) bool { return len(p.pluginsFor(pod)) > 0 }
 
 func (p *Policy) pluginsFor(pod *fw.Pod) (plugins []plugin) {
 	object := pod.Object
-	if hasPodAffinity(object) || len(p.repels.matching(pod)) > 0 {
+	if hasPodAffinity(object) || len(p.antiAffinity.matching(pod)) > 0 {
 		plugins = append(plugins, p.affinity)
 	}
 	if object != nil {

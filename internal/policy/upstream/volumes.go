@@ -23,12 +23,12 @@ func volumeClaimNames(pod *corev1.Pod) (names []string) {
 	return names
 }
 
-var outOfReach = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, string(volumebinding.ErrReasonNodeConflict))
+var volumeNodeConflict = fwk.NewStatus(fwk.UnschedulableAndUnresolvable, string(volumebinding.ErrReasonNodeConflict))
 
-// reaches returns the node affinities of the pod's bound volumes. The plugin
-// parses them anew for each node, so they are asked first. Those that it would
-// translate, or match in its own way, are left to it.
-func (s *stores) reaches(pod *corev1.Pod) (selectors []*nodeaffinity.NodeSelector) {
+// volumeNodeSelectors returns the node affinities of the pod's bound volumes.
+// VolumeBinding parses them again for each node, so matching them first is faster.
+// In-tree volumes, which it translates, and terms with matchFields are left to it.
+func (s *stores) volumeNodeSelectors(pod *corev1.Pod) (selectors []*nodeaffinity.NodeSelector) {
 	core := s.factory.Core().V1()
 	for _, name := range volumeClaimNames(pod) {
 		claim, err := core.PersistentVolumeClaims().Lister().PersistentVolumeClaims(pod.Namespace).Get(name)
@@ -48,8 +48,8 @@ func (s *stores) reaches(pod *corev1.Pod) (selectors []*nodeaffinity.NodeSelecto
 	return selectors
 }
 
-// volumeInformer lists only the volumes that the pod in hand could get. It
-// lists them by name, or those of equal size would tie in map order.
+// volumeInformer lists only the volumes that the current pod could bind. It
+// sorts them by name, since volumes of equal size would otherwise tie in map order.
 type volumeInformer struct {
 	cache.SharedIndexInformer
 	stores *stores
@@ -66,7 +66,7 @@ type volumeIndexer struct {
 
 func (i volumeIndexer) ByIndex(index, value string) ([]any, error) {
 	volumes, err := i.Indexer.ByIndex(index, value)
-	pod := i.stores.inHand
+	pod := i.stores.currentPod
 	own := volumeClaimNames(pod)
 	volumes = slices.DeleteFunc(volumes, func(volume any) bool {
 		ref := volume.(*corev1.PersistentVolume).Spec.ClaimRef

@@ -18,11 +18,12 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 )
 
-// affinityScene has the pods that some terms of a pod match, and those with a term in the index that matches it.
-func (p *Policy) affinityScene(pod *fw.Pod, termsOf func(*framework.PodInfo) []fwk.AffinityTerm, theirs *termIndex) *scene {
+// affinitySnapshot returns the existing pods that the pod's terms match, and
+// those with a term in the index that matches the pod.
+func (p *Policy) affinitySnapshot(pod *fw.Pod, termsOf func(*framework.PodInfo) []fwk.AffinityTerm, existing *termIndex) *partialSnapshot {
 	found := sets.New[*fw.Pod]()
 	if hasPodAffinity(pod.Object) {
-		for _, t := range termsOf(p.views.podInfo(pod)) {
+		for _, t := range termsOf(p.snapshot.podInfo(pod)) {
 			namespaces := t.Namespaces
 			if _, selects := t.NamespaceSelector.Requirements(); selects {
 				namespaces = nil
@@ -30,10 +31,10 @@ func (p *Policy) affinityScene(pod *fw.Pod, termsOf func(*framework.PodInfo) []f
 			p.labels.addMatches(found, t.Selector, namespaces)
 		}
 	}
-	for _, t := range theirs.matching(pod) {
+	for _, t := range existing.matching(pod) {
 		maps.Copy(found, t.pods)
 	}
-	return p.views.sceneOf(found)
+	return p.snapshot.withOnly(found)
 }
 
 func requiredTerms(info *framework.PodInfo) []fwk.AffinityTerm {
@@ -44,8 +45,8 @@ func constraintsOf(pod *corev1.Pod, action corev1.UnsatisfiableConstraintAction)
 	return slices.DeleteFunc(slices.Clone(pod.Spec.TopologySpreadConstraints), func(c corev1.TopologySpreadConstraint) bool { return c.WhenUnsatisfiable != action })
 }
 
-// spreadScene has the pods that some constraints of a pod count.
-func (p *Policy) spreadScene(pod *fw.Pod, constraints []corev1.TopologySpreadConstraint) *scene {
+// spreadSnapshot returns the existing pods that the given constraints of the pod count.
+func (p *Policy) spreadSnapshot(pod *fw.Pod, constraints []corev1.TopologySpreadConstraint) *partialSnapshot {
 	found := sets.New[*fw.Pod]()
 	for _, c := range constraints {
 		// An empty selector counts nothing, and the plugin itself reports a bad one.
@@ -53,14 +54,15 @@ func (p *Policy) spreadScene(pod *fw.Pod, constraints []corev1.TopologySpreadCon
 			p.labels.addMatches(found, selector, sets.New(pod.Namespace))
 		}
 	}
-	return p.views.sceneOf(found)
+	return p.snapshot.withOnly(found)
 }
 
-// hardSpreadScene adds, for each constraint, a node of some domain that has none
-// of the pods. One such domain makes the least count 0, and more change nothing.
-func (p *Policy) hardSpreadScene(pod *fw.Pod) *scene {
+// hardSpreadSnapshot is spreadSnapshot for the DoNotSchedule constraints. For each
+// it adds a node of a domain that has no matching pod, if there is one. One such
+// domain makes the global minimum 0, and more of them change nothing.
+func (p *Policy) hardSpreadSnapshot(pod *fw.Pod) *partialSnapshot {
 	constraints := constraintsOf(pod.Object, corev1.DoNotSchedule)
-	s := p.spreadScene(pod, constraints)
+	s := p.spreadSnapshot(pod, constraints)
 	occupied := len(s.nodes)
 	for i := range constraints {
 		domains := p.domains.of(pod, constraints, i)
@@ -71,7 +73,7 @@ func (p *Policy) hardSpreadScene(pod *fw.Pod) *scene {
 	return s
 }
 
-// domainCache has a node for each domain that a spread constraint counts.
+// domainCache lists one node of each eligible domain of a spread constraint.
 type domainCache struct {
 	cluster fw.Cluster
 	// compareTolerations is the feature gate for the operators Gt and Lt.
