@@ -17,13 +17,13 @@ func (loadDuty) name() string { return "measured use" }
 func (d loadDuty) run(ctx context.Context) { d.Run(ctx) }
 
 func loadDuties(r *runner) (all []duty) {
-	collectors, err := collect.For(overload.Gauges(r.Policies), collect.Options{
+	collectors, err := collect.For(overload.Estimators(r.Policies), collect.Options{
 		Config: r.config, Log: r.log, Apply: r.inbox.post,
 		Checkpoints: &collect.Checkpoints{Client: r.chores, Namespace: r.options.Namespace, MayWrite: r.leads},
-		Roster: func(ctx context.Context) (roster *usage.Roster, err error) {
+		Roster: func(ctx context.Context) (roster *usage.Assignments, err error) {
 			err = r.onLoop(ctx, func() {
 				r.Store.Sync()
-				roster = usage.RosterOf(r.Cluster, time.Now())
+				roster = usage.AssignmentsOf(r.Cluster, time.Now())
 			})
 			return roster, err
 		},

@@ -11,10 +11,10 @@ import (
 var overloadProfiles = []v1alpha1.Profile{profileOf("safe-overload", "SafeOverload", "{}"), profileOf("safe-balance", "SafeBalance", "{}")}
 
 func overloadPolicies(Options) map[string]fw.Factory {
-	return map[string]fw.Factory{"SafeOverload": gauged(overload.NewSafeOverload), "SafeBalance": gauged(overload.NewSafeBalance)}
+	return map[string]fw.Factory{"SafeOverload": overloadFactory(overload.NewSafeOverload), "SafeBalance": overloadFactory(overload.NewSafeBalance)}
 }
 
-func gauged[P fw.Policy](build func(fw.Cluster, overload.Args, func(string) string) (P, error)) fw.Factory {
+func overloadFactory[P fw.Policy](build func(fw.Cluster, overload.Args, func(string) string) (P, error)) fw.Factory {
 	return func(c fw.Cluster, given fw.Args) (fw.Policy, error) {
 		args := overload.DefaultArgs()
 		if err := given.Decode(&args); err != nil {

@@ -75,9 +75,9 @@ type usageReplay struct {
 	out    *UsageOutcome
 	series []Series
 	hosted []*life
-	// Every gauge is given berth's own statistics, whatever its source.
-	gauges    []*overload.Gauge
-	histories map[time.Duration]*usage.History
+	// Every estimator is given berth's own statistics, whatever its source.
+	estimators []*overload.Estimator
+	histories  map[time.Duration]*usage.History
 }
 
 // RunUsage has the trace's pods arrive, to be placed for good or dropped, and then runs them through their whole series once more.
@@ -88,9 +88,9 @@ func RunUsage(trace *Trace, series []Series, options Options) (*UsageOutcome, er
 		return nil, err
 	}
 	out := &UsageOutcome{Profile: w.Engine.DefaultProfile, NodeShares: make([]float64, len(trace.Nodes))}
-	r := &usageReplay{world: w, out: out, series: series, gauges: overload.Gauges(w.Policies), histories: map[time.Duration]*usage.History{}}
-	for _, gauge := range r.gauges {
-		r.histories[gauge.Feed().Window.Duration] = usage.NewHistory(gauge.Feed().Window.Duration)
+	r := &usageReplay{world: w, out: out, series: series, estimators: overload.Estimators(w.Policies), histories: map[time.Duration]*usage.History{}}
+	for _, estimator := range r.estimators {
+		r.histories[estimator.Feed().Window.Duration] = usage.NewHistory(estimator.Feed().Window.Duration)
 	}
 	arriving, period := (len(series)+arrivalsPerStep-1)/arrivalsPerStep, len(series[0].Use)
 	for step := range arriving + period {
@@ -133,7 +133,7 @@ func (r *usageReplay) useByNode(phase int) map[string]usage.Amounts {
 	return byNode
 }
 
-// measure gives the gauges a step's use, just before the next step's pods arrive.
+// measure gives the estimators a step's use, just before the next step's pods arrive.
 func (r *usageReplay) measure(step, phase int, byNode map[string]usage.Amounts) {
 	amounts := func(percent usage.Amounts) usage.Amounts {
 		return usage.Amounts{percent[usage.CPU] / 100 * wholeCPU, percent[usage.Memory] / 100 * (wholeMiB << 20)}
@@ -147,13 +147,13 @@ func (r *usageReplay) measure(step, phase int, byNode map[string]usage.Amounts) 
 		sample.Pods[l.object.Namespace+"/"+l.object.Name] = usage.PodUse{Use: amounts(r.series[l.index].Use[phase])}
 	}
 	r.Store.Sync()
-	roster := usage.RosterOf(r.Cluster, sample.At)
+	assignments := usage.AssignmentsOf(r.Cluster, sample.At)
 	for window, history := range r.histories {
-		history.Add(sample, roster)
-		statistics := history.Statistics(roster)
-		for _, gauge := range r.gauges {
-			if gauge.Feed().Window.Duration == window {
-				gauge.Measured(statistics)
+		history.Add(sample, assignments)
+		statistics := history.Statistics(assignments)
+		for _, estimator := range r.estimators {
+			if estimator.Feed().Window.Duration == window {
+				estimator.Measured(statistics)
 			}
 		}
 	}

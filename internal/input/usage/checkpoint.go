@@ -21,8 +21,8 @@ const (
 	keyStatistics     = "statistics.json.gz"
 	// maxCheckpointText is several times what the most nodes with the longest names take.
 	maxCheckpointText = 32 << 20
-	// maxFigure is above any sum of squares, and keeps products finite.
-	maxFigure = 1e100
+	// maxNumber is above any sum of squares, and keeps products finite.
+	maxNumber = 1e100
 )
 
 // CheckpointName returns the name of the ConfigMap that holds the feed's statistics.
@@ -30,8 +30,8 @@ func (f *Feed) CheckpointName() string {
 	return fmt.Sprintf("berth-usage-%s-%.0fs", f.Source, f.Window.Seconds())
 }
 
-// Checkpoint returns the statistics as a ConfigMap. They have a few figures a
-// node and none a pod, so that the largest cluster stays under the limit of 1 MiB.
+// Checkpoint returns the statistics as a ConfigMap. They have a few numbers for each
+// node and none for a pod, so that the largest cluster stays under the limit of 1 MiB.
 func (s *Statistics) Checkpoint(namespace, name string) (*corev1.ConfigMap, error) {
 	var data bytes.Buffer
 	zipped := gzip.NewWriter(&data)
@@ -53,7 +53,7 @@ func ReadCheckpoint(checkpoint *corev1.ConfigMap) (*Statistics, error) {
 	s := &Statistics{}
 	zipped, err := gzip.NewReader(bytes.NewReader(checkpoint.BinaryData[keyStatistics]))
 	if err == nil {
-		err = json.UnmarshalRead(io.LimitReader(zipped, maxCheckpointText), s, json.WithUnmarshalers(json.UnmarshalFromFunc(readFigure)))
+		err = json.UnmarshalRead(io.LimitReader(zipped, maxCheckpointText), s, json.WithUnmarshalers(json.UnmarshalFromFunc(readNumber)))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s is damaged: %w", keyStatistics, err)
@@ -61,12 +61,12 @@ func ReadCheckpoint(checkpoint *corev1.ConfigMap) (*Statistics, error) {
 	return s, nil
 }
 
-func readFigure(from *jsontext.Decoder, figure *float64) error {
+func readNumber(from *jsontext.Decoder, number *float64) error {
 	text, err := from.ReadValue()
 	if err == nil {
-		err = json.Unmarshal(text, figure)
+		err = json.Unmarshal(text, number)
 	}
-	if err == nil && (*figure < 0 || *figure > maxFigure) {
+	if err == nil && (*number < 0 || *number > maxNumber) {
 		return errors.New("a figure is out of range")
 	}
 	return err

@@ -7,18 +7,18 @@ import (
 	"time"
 )
 
-// Statistics returns what the roster's nodes can be expected to use.
-func (h *History) Statistics(roster *Roster) *Statistics {
-	s := &Statistics{At: h.last, Nodes: make(map[string]Estimate, len(roster.Nodes)), Strays: h.strays}
-	e := estimator{History: h, expected: h.strays.Expectations()}
+// Statistics returns what each of the listed nodes can be expected to use.
+func (h *History) Statistics(assignments *Assignments) *Statistics {
+	s := &Statistics{At: h.last, Nodes: make(map[string]Estimate, len(assignments.Nodes)), Errors: h.errors}
+	e := estimator{History: h, expected: h.errors.Expectations()}
 	e.leastDrift = priorDrift * priorDrift * max(0, 1-h.last.Sub(h.first).Seconds()/h.window)
-	for _, residents := range roster.Nodes {
-		switch n := h.nodes[residents.Node]; {
+	for _, nodePods := range assignments.Nodes {
+		switch n := h.nodes[nodePods.Node]; {
 		case n == nil:
 		case len(n.slots) > 0:
-			s.Nodes[residents.Node] = e.estimate(n, residents.Pods)
+			s.Nodes[nodePods.Node] = e.estimate(n, nodePods.Pods)
 		case n.prior != nil:
-			s.Nodes[residents.Node] = *n.prior
+			s.Nodes[nodePods.Node] = *n.prior
 		}
 	}
 	return s
@@ -28,55 +28,55 @@ type estimator struct {
 	*History
 	expected *Expectations
 	// leastDrift is the least variance of a pod around a young mean of 1. It is 0 once the history spans a window.
-	leastDrift float64
-	parts      []part
+	leastDrift    float64
+	contributions []contribution
 }
 
-// part is what one pod adds to a node's estimate.
-type part struct {
+// contribution is what one pod adds to a node's estimate.
+type contribution struct {
 	from float64
 	// backfill goes on each of the node's samples from before the pod came.
 	backfill Amounts
 	// measured is its mean so far, and charged how much of that the policy adds by itself.
 	measured, charged Amounts
-	// doubt is the deviation that its samples cannot show yet.
-	doubt Amounts
+	// uncertainty is the deviation that its samples cannot show yet.
+	uncertainty Amounts
 }
 
-// doubts are those of a node's pods.
-type doubts struct{ sum, squares float64 }
+// uncertainty sums the uncertainties of a node's pods.
+type uncertainty struct{ sum, squares float64 }
 
-func (d *doubts) add(deviation float64) {
-	d.sum, d.squares = d.sum+deviation, d.squares+deviation*deviation
+func (u *uncertainty) add(deviation float64) {
+	u.sum, u.squares = u.sum+deviation, u.squares+deviation*deviation
 }
 
-// variance takes half of each pod's to be common to all, as pods that have missed the same
-// hours of a day miss the same peak. While the history itself misses hours, all of it is.
-func (e *estimator) variance(d doubts) float64 {
+// variance assumes that half of each pod's variance is common to all, as pods that were not measured in
+// the same hours miss the same peak. While the history is shorter than the window, all of it is common.
+func (e *estimator) variance(u uncertainty) float64 {
 	if e.leastDrift > 0 {
-		return d.sum * d.sum
+		return u.sum * u.sum
 	}
-	return (d.sum*d.sum + d.squares) / 2
+	return (u.sum*u.sum + u.squares) / 2
 }
 
-func (e *estimator) estimate(n *nodeSeries, pods []Resident) Estimate {
+func (e *estimator) estimate(n *nodeSeries, pods []BoundPod) Estimate {
 	now := n.slots[len(n.slots)-1].last
 	out := Estimate{At: time.UnixMilli(int64(math.Round(1000 * now))).UTC()}
-	e.parts = e.parts[:0]
+	e.contributions = e.contributions[:0]
 	for _, pod := range pods {
-		e.parts = append(e.parts, e.partOf(n, pod, now, Seen(pod.Started, out.Cutoff())))
+		e.contributions = append(e.contributions, e.contributionOf(n, pod, now, Seen(pod.Started, out.Cutoff())))
 	}
-	slices.SortStableFunc(e.parts, func(a, b part) int { return cmp.Compare(b.from, a.from) })
+	slices.SortStableFunc(e.contributions, func(a, b contribution) int { return cmp.Compare(b.from, a.from) })
 	for r := range Resources {
-		mean, variance, seconds := backfilled(n.slots, e.parts, r)
+		mean, variance, seconds := backfilled(n.slots, e.contributions, r)
 		var measured, charged float64
-		var doubt doubts
-		for i := range e.parts {
-			p := &e.parts[i]
+		var unknown uncertainty
+		for i := range e.contributions {
+			p := &e.contributions[i]
 			measured, charged = measured+p.measured[r], charged+p.charged[r]
-			doubt.add(p.doubt[r])
+			unknown.add(p.uncertainty[r])
 		}
-		mean, variance = max(0, max(mean, measured)-charged), variance+e.variance(doubt)
+		mean, variance = max(0, max(mean, measured)-charged), variance+e.variance(unknown)
 		if n.prior != nil {
 			mean, variance, seconds = e.blend(n.prior, r, now, mean, variance, seconds)
 		}
@@ -85,10 +85,11 @@ func (e *estimator) estimate(n *nodeSeries, pods []Resident) Estimate {
 	return out
 }
 
-func (e *estimator) partOf(n *nodeSeries, pod Resident, now float64, seen bool) (p part) {
+func (e *estimator) contributionOf(n *nodeSeries, pod BoundPod, now float64, seen bool) (p contribution) {
 	var seconds float64
 	series := n.pods[pod.Key]
-	if p.from = unix(pod.Started); series != nil {
+	p.from = unix(pod.Started)
+	if series != nil {
 		p.measured, seconds = series.mean(now, e.window)
 		p.from, p.backfill = series.from, p.measured
 	}
@@ -100,17 +101,17 @@ func (e *estimator) partOf(n *nodeSeries, pod Resident, now float64, seen bool) 
 			p.charged[r] = min(mean, expected)
 		case seconds == 0:
 			p.backfill[r] = expected
-			p.doubt[r] = deviation * min(max((p.from-n.slots[0].first)/max(now-n.slots[0].first, 1), 0), 1)
+			p.uncertainty[r] = deviation * min(max((p.from-n.slots[0].first)/max(now-n.slots[0].first, 1), 0), 1)
 		default:
-			drift := max(e.strays.drift(r, max(0, len(series.guesses)-1)), e.leastDrift)
-			p.doubt[r] = mean * math.Sqrt(drift*max(0, 1-seconds/e.window))
+			drift := max(e.errors.drift(r, max(0, len(series.earlyMeans)-1)), e.leastDrift)
+			p.uncertainty[r] = mean * math.Sqrt(drift*max(0, 1-seconds/e.window))
 		}
 	}
 	return p
 }
 
 // backfilled returns the moments of a node's samples, had its pods been there all along. The parts come newest first.
-func backfilled(slots []slot, parts []part, r int) (mean, variance, seconds float64) {
+func backfilled(slots []slot, parts []contribution, r int) (mean, variance, seconds float64) {
 	var later, spread float64
 	for i := len(slots) - 1; i >= 0; i-- {
 		s := &slots[i]
@@ -135,12 +136,12 @@ func (e *estimator) blend(prior *Estimate, r int, now, mean, variance, seconds f
 	if covered <= 0 {
 		return mean, variance, seconds
 	}
-	priorMean, doubt := prior.Mean[r], doubts{}
-	for i := 0; i < len(e.parts) && e.parts[i].from > unix(prior.Cutoff()); i++ {
-		priorMean += e.parts[i].backfill[r] - e.parts[i].charged[r]
-		doubt.add(e.parts[i].doubt[r])
+	priorMean, unknown := prior.Mean[r], uncertainty{}
+	for i := 0; i < len(e.contributions) && e.contributions[i].from > unix(prior.Cutoff()); i++ {
+		priorMean += e.contributions[i].backfill[r] - e.contributions[i].charged[r]
+		unknown.add(e.contributions[i].uncertainty[r])
 	}
-	priorVariance := prior.Deviation[r]*prior.Deviation[r] + e.variance(doubt)
+	priorVariance := prior.Deviation[r]*prior.Deviation[r] + e.variance(unknown)
 	w, gap := covered/(covered+seconds), priorMean-mean
 	return mean + w*gap, w*priorVariance + (1-w)*variance + w*(1-w)*gap*gap, covered + seconds
 }

@@ -6,14 +6,14 @@ import (
 	"time"
 )
 
-// lingering is how long a source may go on reporting a pod that has ended.
-const lingering = 5 * time.Minute
+// reportingLag is how long a source may go on reporting a pod that has ended.
+const reportingLag = 5 * time.Minute
 
 // History is a window of samples. It is not safe for concurrent use.
 type History struct {
 	window float64
 	nodes  map[string]*nodeSeries
-	strays Strays
+	errors PredictionErrors
 	// first and last are the times of the samples, and samples is their number.
 	first, last time.Time
 	samples     int
@@ -31,7 +31,7 @@ func (h *History) Last() time.Time { return h.last }
 
 // Restore has an empty history start from what an earlier process knew.
 func (h *History) Restore(known *Statistics) {
-	h.strays, h.first = known.Strays, known.At
+	h.errors, h.first = known.Errors, known.At
 	for name, estimate := range known.Nodes {
 		h.node(name).prior = &estimate
 		if since := estimate.At.Add(-time.Duration(min(estimate.Seconds, h.window) * float64(time.Second))); since.Before(h.first) {
@@ -47,32 +47,34 @@ func (h *History) node(name string) *nodeSeries {
 	return h.nodes[name]
 }
 
-// Add takes the next sample, which may be older than the roster.
-func (h *History) Add(sample *Sample, roster *Roster) {
+// Add takes the next sample, which may be older than the assignments.
+func (h *History) Add(sample *Sample, assignments *Assignments) {
 	if !sample.At.After(h.last) {
 		return
 	}
-	if h.last, h.samples = sample.At, h.samples+1; h.first.IsZero() {
+	h.last = sample.At
+	h.samples++
+	if h.first.IsZero() {
 		h.first = sample.At
 	}
-	h.strays.pass(sample.Span.Seconds(), h.window)
-	former := formerPods(sample, roster)
+	h.errors.decay(sample.Span.Seconds(), h.window)
+	former := formerPods(sample, assignments)
 	// Some sources have no series of whole nodes, or name nodes by their address.
-	podsOnly := !slices.ContainsFunc(roster.Nodes, func(r Residents) bool {
+	podsOnly := !slices.ContainsFunc(assignments.Nodes, func(r NodePods) bool {
 		_, has := sample.Nodes[r.Node]
 		return has
 	})
-	listed := make(map[string]bool, len(roster.Nodes))
-	for _, residents := range roster.Nodes {
-		listed[residents.Node] = true
-		h.addNode(sample, residents, former[residents.Node], podsOnly)
+	listed := make(map[string]bool, len(assignments.Nodes))
+	for _, nodePods := range assignments.Nodes {
+		listed[nodePods.Node] = true
+		h.addNode(sample, nodePods, former[nodePods.Node], podsOnly)
 	}
 	maps.DeleteFunc(h.nodes, func(name string, _ *nodeSeries) bool { return !listed[name] })
 }
 
 // formerPods returns, by node, the pods of a sample from the past. Some have left since.
-func formerPods(sample *Sample, roster *Roster) map[string][]string {
-	if roster.At.Sub(sample.At) <= lingering {
+func formerPods(sample *Sample, assignments *Assignments) map[string][]string {
+	if assignments.At.Sub(sample.At) <= reportingLag {
 		return nil
 	}
 	byNode := map[string][]string{}
@@ -82,8 +84,8 @@ func formerPods(sample *Sample, roster *Roster) map[string][]string {
 	return byNode
 }
 
-func (h *History) addNode(sample *Sample, residents Residents, former []string, podsOnly bool) {
-	n, at, seconds := h.node(residents.Node), unix(sample.At), sample.Span.Seconds()
+func (h *History) addNode(sample *Sample, nodePods NodePods, former []string, podsOnly bool) {
+	n, at, seconds := h.node(nodePods.Node), unix(sample.At), sample.Span.Seconds()
 	var sum Amounts
 	measured := false
 	record := func(key string) *podSeries {
@@ -95,19 +97,19 @@ func (h *History) addNode(sample *Sample, residents Residents, former []string, 
 		sum, measured = Amounts{sum[CPU] + use[CPU], sum[Memory] + use[Memory]}, true
 		return pod
 	}
-	for _, resident := range residents.Pods {
-		// A sample from before the pod's start is that of a namesake, which may have run elsewhere.
-		if used, has := sample.Pods[resident.Key]; has && (used.Node == residents.Node || !resident.Started.After(sample.At)) {
-			pod := record(resident.Key)
-			if !resident.Started.IsZero() {
-				pod.from = min(pod.from, unix(resident.Started))
+	for _, bound := range nodePods.Pods {
+		// A sample from before the pod's start is of an earlier pod with the same name, which may have run elsewhere.
+		if used, has := sample.Pods[bound.Key]; has && (used.Node == nodePods.Node || !bound.Started.After(sample.At)) {
+			pod := record(bound.Key)
+			if !bound.Started.IsZero() {
+				pod.from = min(pod.from, unix(bound.Started))
 			}
-			if Seen(resident.Started, sample.At.Add(-WarmUp)) {
-				h.strays.learn(resident.Request, pod.guesses, used.Use, seconds)
-				pod.noteStage(h.window)
+			if Seen(bound.Started, sample.At.Add(-WarmUp)) {
+				h.errors.observe(bound.Request, pod.earlyMeans, used.Use, seconds)
+				pod.recordStage(h.window)
 			}
 		}
-		if pod := n.pods[resident.Key]; pod != nil {
+		if pod := n.pods[bound.Key]; pod != nil {
 			pod.listed = h.samples
 		}
 	}
@@ -116,14 +118,14 @@ func (h *History) addNode(sample *Sample, residents Residents, former []string, 
 			record(key).listed = h.samples
 		}
 	}
-	if total, has := sample.Nodes[residents.Node]; has {
+	if total, has := sample.Nodes[nodePods.Node]; has {
 		n.add(at, seconds, h.window, total)
-	} else if podsOnly && (measured || len(residents.Pods) == 0 && len(sample.Pods) > 0) {
+	} else if podsOnly && (measured || len(nodePods.Pods) == 0 && len(sample.Pods) > 0) {
 		n.add(at, seconds, h.window, sum)
 	}
 	for key, pod := range n.pods {
 		if pod.listed != h.samples {
-			n.forget(key, h.window)
+			n.removePod(key, h.window)
 		}
 	}
 }

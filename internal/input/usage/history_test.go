@@ -19,7 +19,7 @@ var start = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 type bench struct {
 	*History
 	now  time.Time
-	pods []Resident
+	pods []BoundPod
 	// use is by key. A pod that is not in it is not measured.
 	use map[string]float64
 }
@@ -29,10 +29,10 @@ func newBench(window time.Duration) *bench {
 }
 
 func (b *bench) start(key string, request, use float64) {
-	b.pods, b.use[key] = append(b.pods, Resident{key, Amounts{CPU: request}, b.now.Add(time.Second)}), use
+	b.pods, b.use[key] = append(b.pods, BoundPod{key, Amounts{CPU: request}, b.now.Add(time.Second)}), use
 }
 
-func (b *bench) roster() *Roster { return &Roster{b.now, []Residents{{"n", b.pods}}} }
+func (b *bench) assignments() *Assignments { return &Assignments{b.now, []NodePods{{"n", b.pods}}} }
 
 func (b *bench) run(minutes int) Estimate {
 	for range minutes {
@@ -44,9 +44,9 @@ func (b *bench) run(minutes int) Estimate {
 			}
 		}
 		sample.Nodes = map[string]Amounts{"n": {CPU: total}}
-		b.Add(sample, b.roster())
+		b.Add(sample, b.assignments())
 	}
-	return b.Statistics(b.roster()).Nodes["n"]
+	return b.Statistics(b.assignments()).Nodes["n"]
 }
 
 func wantMean(t *testing.T, what string, got Estimate, want float64) {
@@ -102,9 +102,9 @@ func TestOneJobAfterAnotherCountsOnce(t *testing.T) {
 }
 
 func TestPodsStandInForNodesThatTheSourceLacks(t *testing.T) {
-	h, roster := NewHistory(time.Hour), &Roster{start, []Residents{{"n", []Resident{{Key: "a", Started: start.Add(-time.Hour)}}}, {Node: "empty"}}}
-	h.Add(&Sample{At: start, Span: time.Minute, Nodes: map[string]Amounts{"10.0.0.1": {}}, Pods: map[string]PodUse{"a": {Use: Amounts{CPU: 700}}}}, roster)
-	if nodes := h.Statistics(roster).Nodes; len(nodes) != 2 || nodes["n"].Mean[CPU] != 700 {
+	h, assignments := NewHistory(time.Hour), &Assignments{start, []NodePods{{"n", []BoundPod{{Key: "a", Started: start.Add(-time.Hour)}}}, {Node: "empty"}}}
+	h.Add(&Sample{At: start, Span: time.Minute, Nodes: map[string]Amounts{"10.0.0.1": {}}, Pods: map[string]PodUse{"a": {Use: Amounts{CPU: 700}}}}, assignments)
+	if nodes := h.Statistics(assignments).Nodes; len(nodes) != 2 || nodes["n"].Mean[CPU] != 700 {
 		t.Errorf("got %+v", nodes)
 	}
 }
@@ -116,7 +116,7 @@ func TestPodsAreExpectedToStrayAsThoseOfTheirSizeHave(t *testing.T) {
 		b.start(fmt.Sprint("large", i), 8000, 2000)
 	}
 	b.run(300)
-	expected := b.strays.Expectations()
+	expected := b.errors.Expectations()
 	if mean, deviation := expected.Of(CPU, 200); math.Abs(mean-800) > 30 || math.Abs(deviation-400) > 30 {
 		t.Errorf("a small pod is expected to use %v ± %v", mean, deviation)
 	}
@@ -133,12 +133,12 @@ func TestARestartKeepsThePastUntilTheWindowMovesOn(t *testing.T) {
 	b.start("busy", 1000, 5000)
 	b.start("brief", 1000, 1000)
 	b.run(600)
-	checkpoint, err := b.Statistics(b.roster()).Checkpoint("berth", "usage")
+	checkpoint, err := b.Statistics(b.assignments()).Checkpoint("berth", "usage")
 	if err != nil {
 		t.Fatal(err)
 	}
 	known, err := ReadCheckpoint(checkpoint)
-	if err != nil || !reflect.DeepEqual(known, b.Statistics(b.roster())) {
+	if err != nil || !reflect.DeepEqual(known, b.Statistics(b.assignments())) {
 		t.Fatalf("read back %+v, %v", known, err)
 	}
 	b.History = NewHistory(10 * time.Hour)

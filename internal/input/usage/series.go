@@ -53,9 +53,9 @@ func (n *nodeSeries) add(at, seconds, window float64, use Amounts) {
 	}
 }
 
-// forget takes a pod that has left out of the node's past. Otherwise a node that
+// removePod takes a pod that has left out of the node's past. Otherwise a node that
 // runs one short job after another would count both the last and the next.
-func (n *nodeSeries) forget(key string, window float64) {
+func (n *nodeSeries) removePod(key string, window float64) {
 	pod := n.pods[key]
 	delete(n.pods, key)
 	mean, _ := pod.mean(pod.last, window)
@@ -77,11 +77,11 @@ func (n *nodeSeries) forget(key string, window float64) {
 type podSeries struct {
 	// from is when it came to the node, and last when it was last measured.
 	from, last float64
-	// listed is the number of the latest sample whose roster had it.
+	// listed is the number of the latest sample whose assignments had the pod.
 	listed  int
 	buckets []bucket
-	// guesses are its mean as it reached each stage.
-	guesses []compact
+	// earlyMeans has the pod's mean use at each stage that it has reached.
+	earlyMeans []compact
 }
 
 type bucket struct {
@@ -122,13 +122,13 @@ func (p *podSeries) mean(now, window float64) (mean Amounts, seconds float64) {
 	return Amounts{mean[CPU] / seconds, mean[Memory] / seconds}, seconds
 }
 
-// noteStage keeps the pod's mean so far, each time that its record has doubled.
-func (p *podSeries) noteStage(window float64) {
-	if len(p.guesses) == stages {
+// recordStage stores the pod's mean so far, each time that its measured time has doubled.
+func (p *podSeries) recordStage(window float64) {
+	if len(p.earlyMeans) == stages {
 		return
 	}
 	mean, seconds := p.mean(p.last, window)
-	for len(p.guesses) == 0 || len(p.guesses) < stages && seconds >= window/slotsPerWindow*float64(int(1)<<len(p.guesses)) {
-		p.guesses = append(p.guesses, compact{float32(mean[CPU]), float32(mean[Memory])})
+	for len(p.earlyMeans) == 0 || len(p.earlyMeans) < stages && seconds >= window/slotsPerWindow*float64(int(1)<<len(p.earlyMeans)) {
+		p.earlyMeans = append(p.earlyMeans, compact{float32(mean[CPU]), float32(mean[Memory])})
 	}
 }

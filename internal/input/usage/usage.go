@@ -28,7 +28,7 @@ func AmountsOf(r *fw.Resources) Amounts { return Amounts{float64(r.CPU), float64
 var Nominal = Amounts{100, 200 << 20}
 
 const (
-	// MaxAge is how long a measurement is believed.
+	// MaxAge is how long a measurement is used.
 	MaxAge = 15 * time.Minute
 	// WarmUp is how long after its start a pod is still judged by its request.
 	WarmUp = 2 * time.Minute
@@ -50,53 +50,53 @@ type PodUse struct {
 	Use  Amounts
 }
 
-// Roster is the pods that are on each node at one time.
-type Roster struct {
+// Assignments are the pods that are on each node at one time.
+type Assignments struct {
 	At    time.Time
-	Nodes []Residents
+	Nodes []NodePods
 }
 
-// Residents are the pods of one node.
-type Residents struct {
+// NodePods are the pods of one node.
+type NodePods struct {
 	Node string
-	Pods []Resident
+	Pods []BoundPod
 }
 
-// Resident is a bound, unfinished pod.
-type Resident struct {
+// BoundPod is a bound, unfinished pod.
+type BoundPod struct {
 	Key     string
 	Request Amounts
 	Started time.Time
 }
 
-// ResidentOf returns a pod's entry in a roster.
-func ResidentOf(pod *fw.PodInfo) Resident {
-	return Resident{pod.Key(), AmountsOf(&pod.Shape.Requests), pod.Started}
+// BoundPodOf returns a pod's entry in Assignments.
+func BoundPodOf(pod *fw.PodInfo) BoundPod {
+	return BoundPod{pod.Key(), AmountsOf(&pod.Shape.Requests), pod.Started}
 }
 
-// RosterOf lists the model's nodes and pods.
-func RosterOf(c fw.Cluster, now time.Time) *Roster {
-	roster := &Roster{At: now}
+// AssignmentsOf lists the model's nodes and pods.
+func AssignmentsOf(c fw.Cluster, now time.Time) *Assignments {
+	assignments := &Assignments{At: now}
 	for _, node := range c.Nodes() {
 		if node.Object == nil {
 			continue
 		}
-		pods := make([]Resident, 0, len(node.Pods))
+		pods := make([]BoundPod, 0, len(node.Pods))
 		for _, pod := range node.Pods {
 			if !pod.State.Planned() {
-				pods = append(pods, ResidentOf(&pod.PodInfo))
+				pods = append(pods, BoundPodOf(&pod.PodInfo))
 			}
 		}
-		roster.Nodes = append(roster.Nodes, Residents{node.Name, pods})
+		assignments.Nodes = append(assignments.Nodes, NodePods{node.Name, pods})
 	}
-	return roster
+	return assignments
 }
 
 // Statistics are all that a policy needs of a history. They are never modified.
 type Statistics struct {
 	At     time.Time           `json:"at"`
 	Nodes  map[string]Estimate `json:"nodes"`
-	Strays Strays              `json:"strays"`
+	Errors PredictionErrors    `json:"strays"` // The key is part of the checkpoint's format.
 }
 
 // Estimate is what a node can be expected to use, without the pods that it has not Seen.

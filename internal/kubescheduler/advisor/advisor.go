@@ -54,13 +54,13 @@ func New(options scheduler.Options, names ...string) (a *Advisor, err error) {
 	for _, policy := range a.all {
 		c.Attach(policy)
 	}
-	for _, gauge := range overload.Gauges(a.all) {
-		gauge.WarnOfVariables()
+	for _, estimator := range overload.Estimators(a.all) {
+		estimator.WarnOfVariables()
 	}
 	return a, nil
 }
 
-// Sync brings the model and the policies up to date. It goes before any question.
+// Sync brings the model and the policies up to date. Call it before Filter or Scores.
 func (a *Advisor) Sync(now time.Time) {
 	a.Store.Sync()
 	for starter := range each[fw.CycleStarter](a.all) {
@@ -101,48 +101,48 @@ func (a *Advisor) Filter(name string, pod *fw.Pod, node *fw.Node) *fw.Refusal {
 	return nil
 }
 
-// FilterIf is Filter for a node as it would be once some of its pods had left, and others had come.
-func (a *Advisor) FilterIf(name string, pod *fw.Pod, node *fw.Node, leaving, coming []*fw.Pod) *fw.Refusal {
+// FilterWithChanges is Filter for a node with some of its pods removed and others added, as in kube-scheduler's preemption.
+func (a *Advisor) FilterWithChanges(name string, pod *fw.Pod, node *fw.Node, removed, added []*fw.Pod) *fw.Refusal {
 	defer a.Cluster.RollBack(a.Cluster.Mark())
-	for _, victim := range leaving {
+	for _, victim := range removed {
 		a.Cluster.Move(victim, victim.In(fw.Leaving))
 	}
-	for _, other := range coming {
+	for _, other := range added {
 		at := fw.Position{State: fw.Placed, Node: node}
 		for picker := range each[fw.ZonePicker](a.byName[name]) {
 			at.Zones = picker.PickZones(other.Shape, node)
 		}
 		a.Cluster.Move(other, at)
 	}
-	if refusal := a.Filter(name, pod, node); refusal != nil && (!refusal.Passing || len(leaving) == 0) {
+	if refusal := a.Filter(name, pod, node); refusal != nil && (!refusal.Passing || len(removed) == 0) {
 		return refusal
 	}
 	return nil
 }
 
-// plannedScore is what the choice of a search gets. Every other node gets 0.
+// plannedScore is the score of the node that a Planner chooses. Every other node gets 0.
 const plannedScore = 99
 
 // Scores rates each of the nodes from 0 to 100. A nil node gets 0.
 func (a *Advisor) Scores(name string, pod *fw.Pod, nodes []*fw.Node) []float64 {
-	field := slices.DeleteFunc(slices.Clone(nodes), func(node *fw.Node) bool { return node == nil })
-	slices.SortFunc(field, func(a, b *fw.Node) int { return strings.Compare(a.Name, b.Name) })
-	field = slices.Compact(field)
+	candidates := slices.DeleteFunc(slices.Clone(nodes), func(node *fw.Node) bool { return node == nil })
+	slices.SortFunc(candidates, func(a, b *fw.Node) int { return strings.Compare(a.Name, b.Name) })
+	candidates = slices.Compact(candidates)
 	policy, byID := a.byName[name][0], make([]float64, len(a.Cluster.Nodes()))
 	switch scorer := policy.(type) {
 	case fw.Scorer:
-		for _, node := range field {
+		for _, node := range candidates {
 			byID[node.ID] = scorer.Score(pod.Shape, node, nil)
 		}
 	case fw.FieldScorer:
-		for i, score := range scorer.ScoreField(pod, field) {
-			byID[field[i].ID] = score
+		for i, score := range scorer.ScoreField(pod, candidates) {
+			byID[candidates[i].ID] = score
 		}
 	}
-	if planner, is := policy.(fw.Planner); is && planner.Window() > 0 && len(field) > 0 {
-		best := slices.MaxFunc(field, func(a, b *fw.Node) int { return cmp.Compare(byID[a.ID], byID[b.ID]) })
+	if planner, is := policy.(fw.Planner); is && planner.Window() > 0 && len(candidates) > 0 {
+		best := slices.MaxFunc(candidates, func(a, b *fw.Node) int { return cmp.Compare(byID[a.ID], byID[b.ID]) })
 		clear(byID)
-		byID[planner.Plan([]fw.Gene{{Pod: pod, Home: best, Nodes: field}})[0].ID] = plannedScore
+		byID[planner.Plan([]fw.Gene{{Pod: pod, Home: best, Nodes: candidates}})[0].ID] = plannedScore
 	}
 	scores := make([]float64, len(nodes))
 	for i, node := range nodes {
@@ -153,10 +153,10 @@ func (a *Advisor) Scores(name string, pod *fw.Pod, nodes []*fw.Node) []float64 {
 	return scores
 }
 
-// Collectors returns those that the policies' sources need. Their Prime is called
-// before the first question. The roster is called without the lock.
-func (a *Advisor) Collectors(config *rest.Config, log *slog.Logger, roster func(context.Context) (*usage.Roster, error)) ([]*collect.Collector, error) {
-	return collect.For(overload.Gauges(a.all), collect.Options{Config: config, Log: log, Roster: roster, Apply: a.Do})
+// Collectors returns the collectors of measured use that the policies need. Call their Prime
+// before the first Filter or Scores. They call assignments without the lock.
+func (a *Advisor) Collectors(config *rest.Config, log *slog.Logger, assignments func(context.Context) (*usage.Assignments, error)) ([]*collect.Collector, error) {
+	return collect.For(overload.Estimators(a.all), collect.Options{Config: config, Log: log, Roster: assignments, Apply: a.Do})
 }
 
 // Do takes the lock and runs a task.

@@ -7,19 +7,19 @@ import (
 	"github.com/berth-scheduler/berth/internal/cluster"
 )
 
-// maxWarned bounds the memory of what has been said.
+// maxWarned bounds the set of warnings that have been logged.
 const maxWarned = 10_000
 
-// Warner logs each of a model's warnings once. It is safe for concurrent use.
-type Warner struct {
+// WarningLogger logs each of a model's warnings once. It is safe for concurrent use.
+type WarningLogger struct {
 	Log *slog.Logger
 
 	mu     sync.Mutex
 	warned map[cluster.Warning]bool
 }
 
-// Drain takes the warnings of an advisor whose lock is held.
-func (w *Warner) Drain(a *Advisor) {
+// Drain logs the warnings of an advisor whose lock is held.
+func (w *WarningLogger) Drain(a *Advisor) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, warning := range a.Cluster.TakeWarnings() {

@@ -16,8 +16,8 @@ import (
 	"github.com/berth-scheduler/berth/internal/input/objects"
 )
 
-// Follow starts an informer and feeds the model from it. changed, if set, is called after each event, with the lock held.
-func (a *Advisor) Follow(ctx context.Context, kind *objects.Kind, informer cache.SharedIndexInformer, changed func(objects.Object)) (cache.DoneChecker, error) {
+// Watch starts an informer and feeds the model from it. changed, if set, is called after each event, with the lock held.
+func (a *Advisor) Watch(ctx context.Context, kind *objects.Kind, informer cache.SharedIndexInformer, changed func(objects.Object)) (cache.DoneChecker, error) {
 	handle := func(item any, apply func(objects.Object)) {
 		if tombstone, is := item.(cache.DeletedFinalStateUnknown); is {
 			item = tombstone.Obj
@@ -25,7 +25,8 @@ func (a *Advisor) Follow(ctx context.Context, kind *objects.Kind, informer cache
 		if object, is := item.(metav1.Object); is {
 			o := objects.Object{Kind: kind, Object: object}
 			a.Do(func() {
-				if apply(o); changed != nil {
+				apply(o)
+				if changed != nil {
 					changed(o)
 				}
 			})
@@ -43,9 +44,9 @@ func (a *Advisor) Follow(ctx context.Context, kind *objects.Kind, informer cache
 	return handler.HasSyncedChecker(), nil
 }
 
-// FollowZones feeds the model NodeResourceTopology objects, whose definition may
+// WatchZones feeds the model NodeResourceTopology objects, whose definition may
 // come later. It returns once they are listed, or are known not to be there.
-func (a *Advisor) FollowZones(ctx context.Context, config *rest.Config, log *slog.Logger) error {
+func (a *Advisor) WatchZones(ctx context.Context, config *rest.Config, log *slog.Logger) error {
 	client, err := dynamic.NewForConfig(config)
 	if err != nil {
 		return err
@@ -54,7 +55,7 @@ func (a *Advisor) FollowZones(ctx context.Context, config *rest.Config, log *slo
 	informer := dynamicinformer.NewFilteredDynamicInformer(client, kind.At(kind.Versions[0]), metav1.NamespaceAll, 0, nil, nil).Informer()
 	waiting, giveUp := context.WithCancel(ctx)
 	defer giveUp()
-	var complained sync.Once
+	var warned sync.Once
 	// These two fail only on an informer that has started.
 	_ = informer.SetTransform(decodeZones)
 	_ = informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *cache.Reflector, err error) {
@@ -62,10 +63,10 @@ func (a *Advisor) FollowZones(ctx context.Context, config *rest.Config, log *slo
 			cache.DefaultWatchErrorHandler(ctx, reflector, err)
 			return
 		}
-		complained.Do(func() { log.Warn("NUMA zones are unknown until "+kind.FullResource()+" can be listed", "error", err) })
+		warned.Do(func() { log.Warn("NUMA zones are unknown until "+kind.FullResource()+" can be listed", "error", err) })
 		giveUp()
 	})
-	synced, err := a.Follow(ctx, kind, informer, nil)
+	synced, err := a.Watch(ctx, kind, informer, nil)
 	if err == nil {
 		cache.WaitFor(waiting, "", synced)
 	}

@@ -56,24 +56,25 @@ type Options struct {
 // Extender is an http.Handler.
 type Extender struct {
 	http.ServeMux
-	options Options
-	warner  advisor.Warner
-	// live is nil without a cluster.
-	live *live
+	options  Options
+	warnings advisor.WarningLogger
+	// watched is nil without a cluster.
+	watched *watchedCluster
 }
 
 // New returns an extender, or says what is wrong with the options.
 func New(options Options) (*Extender, error) {
-	e := &Extender{options: options, warner: advisor.Warner{Log: options.Log}}
+	e := &Extender{options: options, warnings: advisor.WarningLogger{Log: options.Log}}
 	var policies []string
 	for _, r := range routes {
 		policies = append(policies, r.policy)
-		if e.HandleFunc("POST /scheduler/priorities/"+r.path, e.priorities(r)); r.filters {
+		e.HandleFunc("POST /scheduler/priorities/"+r.path, e.priorities(r))
+		if r.filters {
 			e.HandleFunc("POST /scheduler/predicates/"+r.path, e.predicate(r))
 		}
 	}
 	e.HandleFunc("POST /scheduler/bind", func(w http.ResponseWriter, _ *http.Request) {
-		answer(w, extenderv1.ExtenderBindingResult{Error: "this extender does not bind; leave bindVerb out"})
+		writeJSON(w, extenderv1.ExtenderBindingResult{Error: "this extender does not bind; leave bindVerb out"})
 	})
 	e.HandleFunc("GET /version", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, version.String()) })
 	e.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
@@ -83,10 +84,11 @@ func New(options Options) (*Extender, error) {
 	if err != nil {
 		return nil, err
 	}
-	e.warner.Drain(a)
-	l := &live{Advisor: a, listed: make(chan struct{})}
-	if l.collectors, err = a.Collectors(options.Config, options.Log, l.roster); options.Config != nil {
-		e.live = l
+	e.warnings.Drain(a)
+	c := &watchedCluster{Advisor: a, listed: make(chan struct{})}
+	c.collectors, err = a.Collectors(options.Config, options.Log, c.assignments)
+	if options.Config != nil {
+		e.watched = c
 	}
 	return e, err
 }
@@ -97,8 +99,8 @@ func (e *Extender) Serve(ctx context.Context, listener net.Listener) error {
 		ErrorLog: slog.NewLogLogger(e.options.Log.Handler(), slog.LevelWarn)}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return server.Serve(listener) })
-	if e.live != nil {
-		group.Go(func() error { return e.live.run(ctx, e.options, &e.warner) })
+	if e.watched != nil {
+		group.Go(func() error { return e.watched.run(ctx, e.options, &e.warnings) })
 	}
 	e.options.Log.Info("serving", "address", listener.Addr().String())
 	<-ctx.Done()
@@ -114,14 +116,14 @@ func (e *Extender) Serve(ctx context.Context, listener net.Listener) error {
 }
 
 func (e *Extender) readiness(w http.ResponseWriter, _ *http.Request) {
-	if e.live != nil && !e.live.ready() {
+	if e.watched != nil && !e.watched.ready() {
 		http.Error(w, errListing.Error(), http.StatusServiceUnavailable)
 		return
 	}
 	_, _ = io.WriteString(w, "ok\n")
 }
 
-func answer[T any](w http.ResponseWriter, body T) {
+func writeJSON[T any](w http.ResponseWriter, body T) {
 	w.Header().Set("Content-Type", "application/json")
 	// Nothing can be done for a caller that has gone.
 	_ = json.MarshalWrite(w, body, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
@@ -138,19 +140,22 @@ type filterResult struct {
 func (e *Extender) predicate(r route) http.HandlerFunc {
 	return func(w http.ResponseWriter, request *http.Request) {
 		result := filterResult{FailedNodes: extenderv1.FailedNodesMap{}}
-		err := e.judge(w, request, r, func(q *question, a *advisor.Advisor, nodes []*fw.Node) {
+		err := e.handle(w, request, r, func(args *extenderArgs, a *advisor.Advisor, nodes []*fw.Node) {
 			passed, items := []string{}, []jsontext.Value{}
-			for i, name := range q.names {
-				if refusal := refusalOf(a, r, q.pod, nodes[i]); refusal != nil {
+			for i, name := range args.names {
+				if refusal := refusalOf(a, r, args.pod, nodes[i]); refusal != nil {
 					result.FailedNodes[name] = refusal.Cause
-				} else if passed = append(passed, name); q.raw != nil {
-					items = append(items, q.raw.Items[i])
+					continue
+				}
+				passed = append(passed, name)
+				if args.raw != nil {
+					items = append(items, args.raw.Items[i])
 				}
 			}
-			if len(passed) == 0 && e.live != nil {
-				e.live.settle(q.pod.UID)
+			if len(passed) == 0 && e.watched != nil {
+				e.watched.endWait(args.pod.UID)
 			}
-			if q.raw != nil {
+			if args.raw != nil {
 				result.Nodes = &rawNodes{items}
 			} else {
 				result.NodeNames = &passed
@@ -159,7 +164,7 @@ func (e *Extender) predicate(r route) http.HandlerFunc {
 		if err != nil {
 			result.Error = err.Error()
 		}
-		answer(w, result)
+		writeJSON(w, result)
 	}
 }
 
@@ -174,29 +179,29 @@ func refusalOf(a *advisor.Advisor, r route, pod *fw.Pod, node *fw.Node) *fw.Refu
 func (e *Extender) priorities(r route) http.HandlerFunc {
 	return func(w http.ResponseWriter, request *http.Request) {
 		var list extenderv1.HostPriorityList
-		err := e.judge(w, request, r, func(q *question, a *advisor.Advisor, nodes []*fw.Node) {
-			for i, score := range a.Scores(r.policy, q.pod, nodes) {
-				// The sliver keeps a score of exactly 45 from falling short in binary.
-				list = append(list, extenderv1.HostPriority{Host: q.names[i], Score: int64(math.Floor(score/10 + r.rounding + 1e-12))})
+		err := e.handle(w, request, r, func(args *extenderArgs, a *advisor.Advisor, nodes []*fw.Node) {
+			for i, score := range a.Scores(r.policy, args.pod, nodes) {
+				// The 1e-12 keeps floating-point error from rounding a score of exactly 45 down.
+				list = append(list, extenderv1.HostPriority{Host: args.names[i], Score: int64(math.Floor(score/10 + r.rounding + 1e-12))})
 			}
 		})
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		answer(w, list)
+		writeJSON(w, list)
 	}
 }
 
-// judge reads a request, and calls decide with a model that has its nodes.
-func (e *Extender) judge(w http.ResponseWriter, request *http.Request, r route, decide func(*question, *advisor.Advisor, []*fw.Node)) error {
-	q, err := readQuestion(w, request)
+// handle reads a request, and calls decide with a model that has its nodes.
+func (e *Extender) handle(w http.ResponseWriter, request *http.Request, r route, decide func(*extenderArgs, *advisor.Advisor, []*fw.Node)) error {
+	args, err := readArgs(w, request)
 	var a *advisor.Advisor
 	switch {
 	case err != nil:
-	case e.live != nil:
-		a, err = e.live.Advisor, e.live.await(request.Context(), q.pod)
-	case q.raw == nil:
+	case e.watched != nil:
+		a, err = e.watched.Advisor, e.watched.waitUntilCurrent(request.Context(), args.pod)
+	case args.raw == nil:
 		err = errors.New("NodeNames needs an extender with --kubeconfig or --in-cluster; or set nodeCacheCapable: false")
 	case r.policy == advisor.LeastNUMANodes:
 		err = errors.New("NUMA zones need an extender with --kubeconfig or --in-cluster")
@@ -207,14 +212,14 @@ func (e *Extender) judge(w http.ResponseWriter, request *http.Request, r route, 
 		return err
 	}
 	a.Do(func() {
-		defer q.lendNodes(a)()
+		defer args.overrideNodes(a)()
 		a.Sync(time.Now())
-		nodes := make([]*fw.Node, len(q.names))
-		for i, name := range q.names {
+		nodes := make([]*fw.Node, len(args.names))
+		for i, name := range args.names {
 			nodes[i] = a.Cluster.Node(name)
 		}
-		decide(q, a, nodes)
-		e.warner.Drain(a)
+		decide(args, a, nodes)
+		e.warnings.Drain(a)
 	})
 	return nil
 }

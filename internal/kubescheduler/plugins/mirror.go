@@ -26,15 +26,15 @@ const sweepInterval = time.Minute
 type mirror struct {
 	*advisor.Advisor
 	handle fwk.Handle
-	nodes  map[string]*mirrored
+	nodes  map[string]*mirroredNode
 	swept  time.Time
-	// subject is the pod whose turn it is, as it came and as it was read.
-	subject *corev1.Pod
-	model   *fw.Pod
+	// currentPod is the pod being scheduled, and model is berth's reading of it.
+	currentPod *corev1.Pod
+	model      *fw.Pod
 }
 
-// mirrored is a node as it was last copied.
-type mirrored struct {
+// mirroredNode is a node as it was last copied.
+type mirroredNode struct {
 	generation int64
 	pods       map[types.UID]*corev1.Pod
 }
@@ -43,17 +43,17 @@ type mirrored struct {
 func readPod(pod *corev1.Pod) *ingest.Pod { return ingest.ReadPod(objects.SlimPod(pod).DeepCopy()) }
 
 func (m *mirror) read(pod *corev1.Pod) *fw.Pod {
-	if pod != m.subject {
-		m.subject, m.model = pod, &fw.Pod{PodInfo: readPod(pod).Info()}
+	if pod != m.currentPod {
+		m.currentPod, m.model = pod, &fw.Pod{PodInfo: readPod(pod).Info()}
 	}
 	return m.model
 }
 
-// follow copies what has changed of a node. It returns nil for one that is gone.
-func (m *mirror) follow(name string) *mirrored {
+// syncNode copies what has changed of a node. It returns nil for one that is gone.
+func (m *mirror) syncNode(name string) *mirroredNode {
 	known := m.nodes[name]
 	if known == nil {
-		known = &mirrored{generation: -1}
+		known = &mirroredNode{generation: -1}
 	}
 	info, err := m.handle.SnapshotSharedLister().NodeInfos().Get(name)
 	if err != nil {
@@ -70,15 +70,16 @@ func (m *mirror) follow(name string) *mirrored {
 	return known
 }
 
-func (m *mirror) replacePods(node string, known *mirrored, infos []fwk.PodInfo) {
+func (m *mirror) replacePods(node string, known *mirroredNode, infos []fwk.PodInfo) {
 	before := known.pods
 	known.pods = make(map[types.UID]*corev1.Pod, len(infos))
 	for _, info := range infos {
 		pod := info.GetPod()
-		if known.pods[pod.UID] = pod; before[pod.UID] == pod {
+		known.pods[pod.UID] = pod
+		if before[pod.UID] == pod {
 			continue
 		}
-		// The pod or its namesake has left a node that has not been followed since.
+		// The pod, or an earlier one of the same name, has left a node that has not been synced since.
 		if other, _ := m.Store.Pod(pod.Namespace, pod.Name); other != nil && other.Node != node && m.nodes[other.Node] != nil {
 			delete(m.nodes[other.Node].pods, other.UID)
 		}
@@ -96,34 +97,35 @@ func (m *mirror) sync() {
 	if now.Sub(m.swept) > sweepInterval {
 		m.swept = now
 		for name := range m.nodes {
-			m.follow(name)
+			m.syncNode(name)
 		}
 	}
 	m.Sync(now)
 }
 
 // differences returns how a copy of a node departs from the snapshot's.
-func (m *mirror) differences(known *mirrored, info fwk.NodeInfo) (leaving, coming []*fw.Pod) {
+func (m *mirror) differences(known *mirroredNode, info fwk.NodeInfo) (removed, added []*fw.Pod) {
 	if info.GetGeneration() == known.generation {
 		return nil, nil
 	}
 	present := map[types.UID]bool{}
 	for _, other := range info.GetPods() {
 		pod := other.GetPod()
-		if present[pod.UID] = true; known.pods[pod.UID] == nil {
-			coming = append(coming, &fw.Pod{PodInfo: readPod(pod).Info()})
+		present[pod.UID] = true
+		if known.pods[pod.UID] == nil {
+			added = append(added, &fw.Pod{PodInfo: readPod(pod).Info()})
 		}
 	}
 	for _, pod := range m.Cluster.Node(info.Node().Name).Pods {
 		if !present[pod.UID] {
-			leaving = append(leaving, pod)
+			removed = append(removed, pod)
 		}
 	}
-	return leaving, coming
+	return removed, added
 }
 
-// roster comes from the informers, as the snapshot stands still while there is nothing to schedule.
-func (m *mirror) roster(ctx context.Context) (*usage.Roster, error) {
+// assignments reads the informers, as the snapshot is not updated while there is nothing to schedule.
+func (m *mirror) assignments(ctx context.Context) (*usage.Assignments, error) {
 	nodeInformer, podInformer := m.handle.SharedInformerFactory().Core().V1().Nodes(), m.handle.SharedInformerFactory().Core().V1().Pods()
 	if !cache.WaitForCacheSync(ctx.Done(), nodeInformer.Informer().HasSynced, podInformer.Informer().HasSynced) {
 		return nil, ctx.Err()
@@ -131,16 +133,16 @@ func (m *mirror) roster(ctx context.Context) (*usage.Roster, error) {
 	// A lister fails only for a selector that is not valid.
 	nodes, _ := nodeInformer.Lister().List(labels.Everything())
 	pods, _ := podInformer.Lister().List(labels.Everything())
-	byNode := map[string][]usage.Resident{}
+	byNode := map[string][]usage.BoundPod{}
 	for _, pod := range pods {
 		if pod.Spec.NodeName != "" {
 			info := readPod(pod).Info()
-			byNode[pod.Spec.NodeName] = append(byNode[pod.Spec.NodeName], usage.ResidentOf(&info))
+			byNode[pod.Spec.NodeName] = append(byNode[pod.Spec.NodeName], usage.BoundPodOf(&info))
 		}
 	}
-	roster := &usage.Roster{At: time.Now()}
+	assignments := &usage.Assignments{At: time.Now()}
 	for _, node := range nodes {
-		roster.Nodes = append(roster.Nodes, usage.Residents{Node: node.Name, Pods: byNode[node.Name]})
+		assignments.Nodes = append(assignments.Nodes, usage.NodePods{Node: node.Name, Pods: byNode[node.Name]})
 	}
-	return roster, nil
+	return assignments, nil
 }

@@ -22,7 +22,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/scheduler"
 )
 
-// retryInterval is how often refused pods get another turn. kube-scheduler has
+// retryInterval is how often rejected pods are activated again. kube-scheduler has
 // no event for a new measurement or a new report of zones.
 const retryInterval = 15 * time.Second
 
@@ -43,13 +43,13 @@ func Command() *cobra.Command {
 type scorer struct {
 	name string
 	mirror
-	warner advisor.Warner
+	warnings advisor.WarningLogger
 }
 
-// filterer is at filter as well.
+// filterer is a policy at the extension point filter as well.
 type filterer struct {
 	*scorer
-	refused map[string]*corev1.Pod
+	rejected map[string]*corev1.Pod
 }
 
 func newPlugin(ctx context.Context, name string, args runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
@@ -63,8 +63,8 @@ func newPlugin(ctx context.Context, name string, args runtime.Object, handle fwk
 		return nil, err
 	}
 	log := slog.New(logr.ToSlogHandler(klog.FromContext(ctx).WithName(name)))
-	s := &scorer{name: name, mirror: mirror{Advisor: a, handle: handle, nodes: map[string]*mirrored{}}, warner: advisor.Warner{Log: log}}
-	collectors, err := a.Collectors(handle.KubeConfig(), log, s.roster)
+	s := &scorer{name: name, mirror: mirror{Advisor: a, handle: handle, nodes: map[string]*mirroredNode{}}, warnings: advisor.WarningLogger{Log: log}}
+	collectors, err := a.Collectors(handle.KubeConfig(), log, s.assignments)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +78,7 @@ func newPlugin(ctx context.Context, name string, args runtime.Object, handle fwk
 	f := &filterer{s, map[string]*corev1.Pod{}}
 	go f.retry(ctx)
 	if name == advisor.LeastNUMANodes {
-		err = a.FollowZones(ctx, handle.KubeConfig(), log)
+		err = a.WatchZones(ctx, handle.KubeConfig(), log)
 	}
 	return f, err
 }
@@ -95,9 +95,9 @@ func (s *scorer) ScoreExtensions() fwk.ScoreExtensions { return s }
 func (s *scorer) NormalizeScore(_ context.Context, _ fwk.CycleState, pod *corev1.Pod, scores fwk.NodeScoreList) *fwk.Status {
 	s.Lock()
 	defer s.Unlock()
-	defer s.warner.Drain(s.Advisor)
+	defer s.warnings.Drain(s.Advisor)
 	for _, score := range scores {
-		s.follow(score.Name)
+		s.syncNode(score.Name)
 	}
 	s.sync()
 	nodes := make([]*fw.Node, len(scores))
@@ -114,16 +114,18 @@ func (s *scorer) NormalizeScore(_ context.Context, _ fwk.CycleState, pod *corev1
 func (f *filterer) Filter(_ context.Context, _ fwk.CycleState, pod *corev1.Pod, info fwk.NodeInfo) *fwk.Status {
 	f.Lock()
 	defer f.Unlock()
-	known := f.follow(info.Node().Name)
-	if f.sync(); known == nil {
+	known := f.syncNode(info.Node().Name)
+	f.sync()
+	if known == nil {
 		return nil
 	}
-	leaving, coming := f.differences(known, info)
-	refusal := f.FilterIf(f.name, f.read(pod), f.Cluster.Node(info.Node().Name), leaving, coming)
+	removed, added := f.differences(known, info)
+	refusal := f.FilterWithChanges(f.name, f.read(pod), f.Cluster.Node(info.Node().Name), removed, added)
 	if refusal == nil {
 		return nil
 	}
-	if f.refused[string(pod.UID)] = pod; refusal.Lasting {
+	f.rejected[string(pod.UID)] = pod
+	if refusal.Lasting {
 		return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, refusal.Cause)
 	}
 	return fwk.NewStatus(fwk.Unschedulable, refusal.Cause)
@@ -136,13 +138,13 @@ func (f *filterer) retry(ctx context.Context) {
 			return
 		case <-time.After(retryInterval):
 		}
-		var refused map[string]*corev1.Pod
+		var rejected map[string]*corev1.Pod
 		f.Do(func() {
-			refused, f.refused = f.refused, map[string]*corev1.Pod{}
-			f.warner.Drain(f.Advisor)
+			rejected, f.rejected = f.rejected, map[string]*corev1.Pod{}
+			f.warnings.Drain(f.Advisor)
 		})
-		if len(refused) > 0 {
-			f.handle.Activate(klog.FromContext(ctx), refused)
+		if len(rejected) > 0 {
+			f.handle.Activate(klog.FromContext(ctx), rejected)
 		}
 	}
 }

@@ -41,7 +41,7 @@ type Options struct {
 	// Config is nil without a cluster.
 	Config *rest.Config
 	// Roster and Apply are called off the goroutine that owns the model. Apply must get the task to it.
-	Roster func(context.Context) (*usage.Roster, error)
+	Roster func(context.Context) (*usage.Assignments, error)
 	Apply  func(task func())
 	// Checkpoints, if set, carry the statistics over a restart.
 	Checkpoints *Checkpoints
@@ -52,7 +52,7 @@ type Options struct {
 type Collector struct {
 	Options
 	feed    usage.Feed
-	gauges  []*overload.Gauge
+	gauges  []*overload.Estimator
 	source  source
 	history *usage.History
 	saved   time.Time
@@ -61,7 +61,7 @@ type Collector struct {
 }
 
 // For returns a collector for each feed that needs one.
-func For(gauges []*overload.Gauge, options Options) (collectors []*Collector, err error) {
+func For(gauges []*overload.Estimator, options Options) (collectors []*Collector, err error) {
 	for _, gauge := range gauges {
 		feed := gauge.Feed()
 		if feed.Source == usage.Annotations {
@@ -71,7 +71,7 @@ func For(gauges []*overload.Gauge, options Options) (collectors []*Collector, er
 			collectors[i].gauges = append(collectors[i].gauges, gauge)
 			continue
 		}
-		c := &Collector{Options: options, feed: feed, gauges: []*overload.Gauge{gauge}, history: usage.NewHistory(feed.Window.Duration), complaints: map[string]string{}}
+		c := &Collector{Options: options, feed: feed, gauges: []*overload.Estimator{gauge}, history: usage.NewHistory(feed.Window.Duration), complaints: map[string]string{}}
 		switch {
 		case options.Config == nil:
 			err = errors.New("source " + string(feed.Source) + " needs a cluster, to know which pods are on each node")
@@ -192,7 +192,7 @@ func (c *Collector) collect(ctx context.Context) (measured bool) {
 }
 
 // catchUp fetches what is missing of the window, at a start or after an outage.
-func (c *Collector) catchUp(ctx context.Context, roster *usage.Roster) error {
+func (c *Collector) catchUp(ctx context.Context, roster *usage.Assignments) error {
 	source, keeps := c.source.(archive)
 	from := roster.At.Add(-c.feed.Window.Duration)
 	if last := c.history.Last(); last.After(from) {

@@ -20,7 +20,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/input/usage"
 )
 
-func newCollector(t *testing.T, feed usage.Feed, pods ...usage.Resident) (*Collector, *strings.Builder) {
+func newCollector(t *testing.T, feed usage.Feed, pods ...usage.BoundPod) (*Collector, *strings.Builder) {
 	t.Helper()
 	source, err := newPrometheus(feed)
 	if err != nil {
@@ -29,8 +29,8 @@ func newCollector(t *testing.T, feed usage.Feed, pods ...usage.Resident) (*Colle
 	log := &strings.Builder{}
 	return &Collector{feed: feed, source: source, history: usage.NewHistory(feed.Window.Duration), complaints: map[string]string{}, Options: Options{
 		Log: slog.New(slog.NewTextHandler(log, nil)), Apply: func(task func()) { task() },
-		Roster: func(context.Context) (*usage.Roster, error) {
-			return &usage.Roster{At: time.Now(), Nodes: []usage.Residents{{Node: "n1", Pods: pods}}}, nil
+		Roster: func(context.Context) (*usage.Assignments, error) {
+			return &usage.Assignments{At: time.Now(), Nodes: []usage.NodePods{{Node: "n1", Pods: pods}}}, nil
 		},
 	}}, log
 }
@@ -79,9 +79,9 @@ func TestThePastIsFetchedOnceTheSourceAnswers(t *testing.T) {
 	feed := usage.DefaultFeed()
 	feed.PrometheusURL = server.URL
 	// With this many pods the past comes in several answers.
-	pods := []usage.Resident{{Key: "ml/new", Started: now.Add(-time.Hour)}}
+	pods := []usage.BoundPod{{Key: "ml/new", Started: now.Add(-time.Hour)}}
 	for i := range 3000 {
-		pods = append(pods, usage.Resident{Key: fmt.Sprint("ml/unstarted-", i)})
+		pods = append(pods, usage.BoundPod{Key: fmt.Sprint("ml/unstarted-", i)})
 	}
 	c, log := newCollector(t, feed, pods...)
 	for range 2 {
@@ -140,7 +140,7 @@ func TestTheDefaultQueriesOnARealServer(t *testing.T) {
 	feed.PrometheusURL, feed.Window.Duration, feed.Interval.Duration = "http://"+listener.Addr().String(), time.Minute, time.Second
 	for deadline := time.Now().Add(90 * time.Second); ; time.Sleep(500 * time.Millisecond) {
 		// A new collector has only one sample of its own, so the rest is the server's past.
-		c, log := newCollector(t, feed, usage.Resident{Key: "ml/a", Started: time.Now().Add(-time.Hour)})
+		c, log := newCollector(t, feed, usage.BoundPod{Key: "ml/a", Started: time.Now().Add(-time.Hour)})
 		if c.collect(t.Context()); c.estimate(t).Seconds >= 3 {
 			sample, err := c.source.sample(t.Context(), time.Now())
 			if err != nil {

@@ -10,19 +10,21 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 )
 
-// cloudWish outweighs every soft wish that a pod can have.
-const cloudWish = 1 << 30
+// cloudPreference outweighs every preferred term that a pod can have.
+const cloudPreference = 1 << 30
 
 // Policy is an Examiner, a Wisher and a VictimFilter, and the engine's source of radii.
 type Policy struct {
-	times
+	roundTrips
 	// byOrigin has the bounded pods under the origins that they name. byName has
 	// every pod under its own names, and is built when a bound first names a pod.
 	byOrigin, byName *index
 }
 
 // New returns the policy.
-func New(cluster fw.Cluster) *Policy { return &Policy{times: newTimes(cluster), byOrigin: newIndex()} }
+func New(cluster fw.Cluster) *Policy {
+	return &Policy{roundTrips: newRoundTrips(cluster), byOrigin: newIndex()}
+}
 
 // Name implements framework.Policy.
 func (*Policy) Name() string { return "Edge" }
@@ -30,22 +32,22 @@ func (*Policy) Name() string { return "Edge" }
 // Wish implements framework.Wisher.
 func (*Policy) Wish(shape *fw.Shape, node *fw.Node) float64 {
 	if node.Cloud && !shape.Bounded {
-		return cloudWish
+		return cloudPreference
 	}
 	return 0
 }
 
 // RoundTrips returns, for each of the pod's bounds, the time between its origin
-// and a node: infinite if it is not measured. A Wait says that an origin has no place.
+// and a node: infinite if it is not measured. A Wait says that an origin is unknown or not placed.
 func (p *Policy) RoundTrips(pod *fw.Pod) (func(bound int, node *fw.Node) float64, *fw.Wait) {
-	views := make([][]*view, len(pod.Bounds.Each))
+	views := make([][]*originView, len(pod.Bounds.Each))
 	for i, bound := range pod.Bounds.Each {
-		places, wait := p.places(pod, bound.Origin)
+		locations, wait := p.locations(pod, bound.Origin)
 		if wait != nil {
 			return nil, wait
 		}
-		for _, place := range places {
-			views[i] = append(views[i], p.viewFrom(place))
+		for _, location := range locations {
+			views[i] = append(views[i], p.viewFrom(location))
 		}
 	}
 	return func(bound int, node *fw.Node) float64 {
@@ -60,8 +62,8 @@ func (p *Policy) RoundTrips(pod *fw.Pod) (func(bound int, node *fw.Node) float64
 // Radius returns the nodes within every bound of the pod, by name. Callers share the slice.
 func (p *Policy) Radius(pod *fw.Pod) ([]*fw.Node, *fw.Wait) {
 	if bounds := pod.Bounds.Each; len(bounds) == 1 {
-		if places, _ := p.places(pod, bounds[0].Origin); len(places) == 1 {
-			return p.around(places[0], bounds[0].Milliseconds), nil
+		if locations, _ := p.locations(pod, bounds[0].Origin); len(locations) == 1 {
+			return p.nodesWithin(locations[0], bounds[0].Milliseconds), nil
 		}
 	}
 	trip, wait := p.RoundTrips(pod)
@@ -97,7 +99,7 @@ func (x *examination) Judge(node *fw.Node) (now bool, refusal *fw.Refusal) {
 		return true, nil
 	}
 	if x.wait == nil {
-		x.wait = x.outside()
+		x.wait = x.outsideRadius()
 	}
 	bound, ms := bounds.Each[i], x.trip(i, node)
 	cause := "no round trip to " + bound.Origin + " is measured"
@@ -107,13 +109,13 @@ func (x *examination) Judge(node *fw.Node) (now bool, refusal *fw.Refusal) {
 	return false, &fw.Refusal{Cause: cause, Lasting: true, Wait: x.wait}
 }
 
-func (x *examination) outside() *fw.Wait {
+func (x *examination) outsideRadius() *fw.Wait {
 	radius, _ := x.policy.Radius(x.pod)
 	wait := &fw.Wait{Reason: fw.Latency, MoreNodesHelp: true}
 	var bounds []string
 	for _, bound := range x.pod.Bounds.Each {
 		bounds = append(bounds, fw.FormatNumber(bound.Milliseconds)+" ms of "+bound.Origin)
-		// Another pod of that name may come to stand somewhere better.
+		// If the origin is a pod, another pod of that name may be placed nearer.
 		wait.ArrivalsHelp = wait.ArrivalsHelp || !x.policy.knows(bound.Origin)
 	}
 	wait.Detail = fw.Sayf("only nodes outside its radius could host it; within %s there is no room on %s", strings.Join(bounds, " and "), fw.Count(len(radius), "node"))

@@ -9,21 +9,21 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 )
 
-// name is a name in a namespace.
-type name struct{ namespace, name string }
+// namespacedName is a name in a namespace.
+type namespacedName struct{ namespace, name string }
 
 type podSet = map[*fw.Pod]struct{}
 
-// index files pods under names.
+// index finds pods by name. A pod may have several names.
 type index struct {
-	pods  map[name]podSet
+	pods  map[namespacedName]podSet
 	names map[*fw.Pod][]string
 }
 
-func newIndex() *index { return &index{map[name]podSet{}, map[*fw.Pod][]string{}} }
+func newIndex() *index { return &index{map[namespacedName]podSet{}, map[*fw.Pod][]string{}} }
 
-// file replaces the names that a pod is filed under.
-func (x *index) file(pod *fw.Pod, names []string) {
+// set replaces the names that a pod is indexed under.
+func (x *index) set(pod *fw.Pod, names []string) {
 	if pod.State == fw.Gone || pod.State == fw.Succeeded {
 		names = nil
 	}
@@ -31,16 +31,18 @@ func (x *index) file(pod *fw.Pod, names []string) {
 		return
 	}
 	for _, old := range x.names[pod] {
-		key := name{pod.Namespace, old}
-		if delete(x.pods[key], pod); len(x.pods[key]) == 0 {
+		key := namespacedName{pod.Namespace, old}
+		delete(x.pods[key], pod)
+		if len(x.pods[key]) == 0 {
 			delete(x.pods, key)
 		}
 	}
-	if x.names[pod] = names; names == nil {
+	x.names[pod] = names
+	if names == nil {
 		delete(x.names, pod)
 	}
 	for _, next := range names {
-		key := name{pod.Namespace, next}
+		key := namespacedName{pod.Namespace, next}
 		if x.pods[key] == nil {
 			x.pods[key] = podSet{}
 		}
@@ -69,10 +71,10 @@ func (p *Policy) PodMoved(pod *fw.Pod, _ fw.Position) {
 				origins = append(origins, bound.Origin)
 			}
 		}
-		p.byOrigin.file(pod, origins)
+		p.byOrigin.set(pod, origins)
 	}
 	if p.byName != nil {
-		p.byName.file(pod, namesOf(pod))
+		p.byName.set(pod, namesOf(pod))
 	}
 }
 
@@ -81,11 +83,11 @@ func (p *Policy) originPods(pod *fw.Pod, origin string) (pods []*fw.Pod) {
 	if p.byName == nil {
 		p.byName = newIndex()
 		for other := range p.cluster.Pods() {
-			p.byName.file(other, namesOf(other))
+			p.byName.set(other, namesOf(other))
 		}
 	}
 	var owned []*fw.Pod
-	for other := range p.byName.pods[name{pod.Namespace, origin}] {
+	for other := range p.byName.pods[namespacedName{pod.Namespace, origin}] {
 		if other.Name == origin {
 			pods = append(pods, other)
 		} else if other.Name != pod.Name {
@@ -98,8 +100,8 @@ func (p *Policy) originPods(pod *fw.Pod, origin string) (pods []*fw.Pod) {
 	return pods
 }
 
-// placeOf returns the node that a pod stands for once the plan is carried out, or nil.
-func placeOf(pod *fw.Pod) *fw.Node {
+// locationOf returns the node that a pod will run on once the plan is carried out, or nil.
+func locationOf(pod *fw.Pod) *fw.Node {
 	switch {
 	case pod.Backup != nil && pod.Node.Failed():
 		return pod.Backup
@@ -109,21 +111,23 @@ func placeOf(pod *fw.Pod) *fw.Node {
 	return nil
 }
 
-// places returns where a bound is measured from. The nearest counts.
-func (p *Policy) places(pod *fw.Pod, origin string) (places []string, wait *fw.Wait) {
+// locations returns where a bound is measured from. The nearest counts.
+func (p *Policy) locations(pod *fw.Pod, origin string) (locations []string, wait *fw.Wait) {
 	if p.knows(origin) {
 		return []string{origin}, nil
 	}
 	pods := p.originPods(pod, origin)
 	for _, other := range pods {
-		if node := placeOf(other); node != nil {
-			places = append(places, node.Name)
+		if node := locationOf(other); node != nil {
+			locations = append(locations, node.Name)
 		}
 	}
-	if slices.Sort(places); places != nil {
-		return slices.Compact(places), nil
+	if locations != nil {
+		slices.Sort(locations)
+		return slices.Compact(locations), nil
 	}
-	if wait = fw.Waitf(fw.Latency, "its origin %s is not placed", origin); pods == nil {
+	wait = fw.Waitf(fw.Latency, "its origin %s is not placed", origin)
+	if pods == nil {
 		wait = fw.Waitf(fw.Latency, "its origin %s is no node, no name in the latency data, and no pod or controller in namespace %s", origin, pod.Namespace)
 	}
 	wait.ArrivalsHelp = true
@@ -139,7 +143,7 @@ func (p *Policy) Followers(pod *fw.Pod) (followers []*fw.Pod) {
 		if p.knows(origin) {
 			continue
 		}
-		for other := range p.byOrigin.pods[name{pod.Namespace, origin}] {
+		for other := range p.byOrigin.pods[namespacedName{pod.Namespace, origin}] {
 			if other.Name != pod.Name {
 				followers = append(followers, other)
 			}
@@ -148,8 +152,8 @@ func (p *Policy) Followers(pod *fw.Pod) (followers []*fw.Pod) {
 	return followers
 }
 
-// JudgeVictim implements framework.VictimFilter. An origin is not moved from under
-// its followers, nor stopped by the plan that has just placed one beside it.
+// JudgeVictim implements framework.VictimFilter. An origin is not moved while pods whose
+// bounds name it are active, nor evicted by the plan that has just placed such a pod.
 func (p *Policy) JudgeVictim(claim *fw.Claim, eviction fw.Eviction) fw.Verdict {
 	moves := claim.Action == fw.Consolidate || claim.Action == fw.Reoptimize
 	for _, pod := range eviction.Pods {

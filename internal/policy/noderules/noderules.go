@@ -32,14 +32,14 @@ type Policy struct {
 	// keys are the labels that tell classes apart.
 	keys    []string
 	classes map[string]int
-	classOf []classed // by NodeID
+	classOf []nodeClass // by NodeID
 	sets    map[string]*ruleSet
 
 	lastRules *fw.NodeRules
 	lastSet   *ruleSet
 }
 
-type classed struct {
+type nodeClass struct {
 	object *corev1.Node
 	class  int
 }
@@ -47,7 +47,7 @@ type classed struct {
 // New returns the policy. With restrict, pods keep to nodes labelled for their kind of work.
 func New(cluster fw.Cluster, restrict bool) *Policy {
 	p := &Policy{cluster: cluster, restrict: restrict}
-	p.forget()
+	p.resetCaches()
 	return p
 }
 
@@ -63,7 +63,7 @@ var (
 
 // Filter implements framework.Filter.
 func (p *Policy) Filter(shape *fw.Shape, node *fw.Node) *fw.Refusal {
-	if refusal := p.verdict(shape.Rules, node).refusal; refusal != nil {
+	if refusal := p.evaluate(shape.Rules, node).refusal; refusal != nil {
 		return refusal
 	}
 	switch {
@@ -89,23 +89,23 @@ func (p *Policy) SinglesOut(*fw.Node) bool { return p.restrict }
 
 // Wish implements framework.Wisher.
 func (p *Policy) Wish(shape *fw.Shape, node *fw.Node) float64 {
-	return p.verdict(shape.Rules, node).wish
+	return p.evaluate(shape.Rules, node).score
 }
 
-func (p *Policy) verdict(rules *fw.NodeRules, node *fw.Node) verdict {
+func (p *Policy) evaluate(rules *fw.NodeRules, node *fw.Node) result {
 	if p.lastSet == nil || rules != p.lastRules {
 		p.lastRules, p.lastSet = rules, p.ruleSet(rules)
 	}
 	set := p.lastSet
 	if set.namesNodes {
-		return set.judge(node)
+		return set.evaluate(node)
 	}
 	class := p.class(node)
 	if class >= len(set.byClass) {
-		set.byClass = append(set.byClass, make([]verdict, class+1-len(set.byClass))...)
+		set.byClass = append(set.byClass, make([]result, class+1-len(set.byClass))...)
 	}
 	if !set.byClass[class].known {
-		set.byClass[class] = set.judge(node)
+		set.byClass[class] = set.evaluate(node)
 	}
 	return set.byClass[class]
 }
@@ -114,7 +114,7 @@ func (p *Policy) ruleSet(rules *fw.NodeRules) *ruleSet {
 	// Classes pile up as nodes come and go.
 	if len(p.sets) > maxRuleSets || len(p.classes) > 2*len(p.cluster.Nodes())+maxRuleSets {
 		p.keys = nil
-		p.forget()
+		p.resetCaches()
 	}
 	if set := p.sets[rules.ID()]; set != nil {
 		return set
@@ -123,20 +123,20 @@ func (p *Policy) ruleSet(rules *fw.NodeRules) *ruleSet {
 	for _, key := range set.keys {
 		if !set.namesNodes && !slices.Contains(p.keys, key) {
 			p.keys = append(p.keys, key)
-			p.forget()
+			p.resetCaches()
 		}
 	}
 	p.sets[rules.ID()] = set
 	return set
 }
 
-func (p *Policy) forget() {
+func (p *Policy) resetCaches() {
 	p.classes, p.classOf, p.sets = map[string]int{}, nil, map[string]*ruleSet{}
 }
 
 func (p *Policy) class(node *fw.Node) int {
 	if int(node.ID) >= len(p.classOf) {
-		p.classOf = append(p.classOf, make([]classed, len(p.cluster.Nodes())-len(p.classOf))...)
+		p.classOf = append(p.classOf, make([]nodeClass, len(p.cluster.Nodes())-len(p.classOf))...)
 	}
 	known := &p.classOf[node.ID]
 	if known.object == node.Object {
@@ -156,6 +156,6 @@ func (p *Policy) class(node *fw.Node) int {
 		class = len(p.classes)
 		p.classes[key.String()] = class
 	}
-	*known = classed{node.Object, class}
+	*known = nodeClass{node.Object, class}
 	return class
 }

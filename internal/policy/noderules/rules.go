@@ -12,11 +12,11 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 )
 
-// softTaintWish sets one PreferNoSchedule taint against a preferred term of
+// preferNoScheduleScore weighs one PreferNoSchedule taint against a preferred term of
 // full weight as kube-scheduler's weights do, 3 to 2.
-const softTaintWish = -150
+const preferNoScheduleScore = -150
 
-// ruleSet is framework.NodeRules, ready to judge nodes.
+// ruleSet is framework.NodeRules, parsed for matching nodes.
 type ruleSet struct {
 	required    nodeaffinity.RequiredNodeAffinity
 	preferred   *nodeaffinity.PreferredSchedulingTerms
@@ -24,13 +24,13 @@ type ruleSet struct {
 	keys        []string
 	// namesNodes is set for rules about single nodes, which classes cannot serve.
 	namesNodes bool
-	byClass    []verdict
+	byClass    []result
 }
 
-type verdict struct {
+type result struct {
 	known   bool
 	refusal *fw.Refusal
-	wish    float64
+	score   float64
 }
 
 func compile(rules *fw.NodeRules) *ruleSet {
@@ -47,7 +47,7 @@ func compile(rules *fw.NodeRules) *ruleSet {
 		for _, preferred := range a.PreferredDuringSchedulingIgnoredDuringExecution {
 			terms = append(terms, preferred.Preference)
 		}
-		// A wish that cannot be parsed is no wish.
+		// Preferred terms that cannot be parsed are ignored.
 		set.preferred, _ = nodeaffinity.NewPreferredSchedulingTerms(a.PreferredDuringSchedulingIgnoredDuringExecution)
 	}
 	for _, term := range terms {
@@ -66,20 +66,20 @@ var (
 	mismatch = &fw.Refusal{Cause: "selector or node affinity not met", Lasting: true}
 )
 
-func (s *ruleSet) judge(node *fw.Node) verdict {
-	v := verdict{known: true, refusal: s.refusal(node)}
-	if v.refusal != nil {
-		return v
+func (s *ruleSet) evaluate(node *fw.Node) result {
+	r := result{known: true, refusal: s.refusal(node)}
+	if r.refusal != nil {
+		return r
 	}
 	if s.preferred != nil {
-		v.wish = float64(s.preferred.Score(node.Object))
+		r.score = float64(s.preferred.Score(node.Object))
 	}
 	for _, taint := range node.Object.Spec.Taints {
 		if taint.Effect == corev1.TaintEffectPreferNoSchedule && !s.tolerates(taint) {
-			v.wish += softTaintWish
+			r.score += preferNoScheduleScore
 		}
 	}
-	return v
+	return r
 }
 
 // refusal treats a cordon and a failed Ready condition as the taints that a

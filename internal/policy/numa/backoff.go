@@ -20,11 +20,11 @@ const (
 // Topology Manager accepted. The first has other causes too.
 var managerErrors = []string{"UnexpectedAdmissionError", "SMTAlignmentError"}
 
-// backoffs keeps an owner's pods off the nodes that have failed one of them. Some
-// of what a kubelet goes by is not in its object, so it would fail the next one too.
+// backoffs keeps an owner's pods off the nodes that have failed one of them. The
+// NodeResourceTopology omits some of what a kubelet considers, so the next pod would fail too.
 type backoffs map[types.UID]failures
 
-// failures is the latest of one owner's on each node.
+// failures has one owner's latest failure on each node.
 type failures map[string]failure
 
 type failure struct {
@@ -34,8 +34,8 @@ type failure struct {
 
 // PodRejected implements framework.RejectionObserver.
 func (p *Policy) PodRejected(pod *fw.PodInfo, node, reason string) {
-	ofZones := reason == affinityError || pod.Shape.Guaranteed && slices.Contains(managerErrors, reason)
-	if !ofZones || pod.Controller == "" {
+	aboutZones := reason == affinityError || pod.Shape.Guaranteed && slices.Contains(managerErrors, reason)
+	if !aboutZones || pod.Controller == "" {
 		return
 	}
 	f := failure{pod.Key(), reason, pod.Created}
@@ -50,21 +50,22 @@ func (p *Policy) PodRejected(pod *fw.PodInfo, node, reason string) {
 	}
 }
 
-// lapsed reports whether a failure no longer counts, though the node's object has not changed.
-func (p *Policy) lapsed(node string, f failure) bool {
-	hasObject, recent := p.sites[node] != nil, p.now.Sub(f.at) < shortBackoff
+// expired reports whether a failure no longer counts, though the node's object has not changed.
+func (p *Policy) expired(node string, f failure) bool {
+	hasObject, recent := p.nodes[node] != nil, p.now.Sub(f.at) < shortBackoff
 	if f.reason == affinityError {
 		return !hasObject && !recent
 	}
 	return !hasObject || !recent
 }
 
-// end drops the failures that are over, and reports whether there were any.
-func (b backoffs) end(over func(node string, f failure) bool) (ended bool) {
+// deleteFunc drops the failures that are over, and reports whether there were any.
+func (b backoffs) deleteFunc(over func(node string, f failure) bool) (ended bool) {
 	for owner, byNode := range b {
 		before := len(byNode)
 		maps.DeleteFunc(byNode, over)
-		if ended = ended || len(byNode) < before; len(byNode) == 0 {
+		ended = ended || len(byNode) < before
+		if len(byNode) == 0 {
 			delete(b, owner)
 		}
 	}

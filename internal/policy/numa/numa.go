@@ -27,21 +27,21 @@ type Args struct {
 type Policy struct {
 	Args
 	cluster  fw.Cluster
-	sites    map[string]*site
+	nodes    map[string]*nodeState
 	backoffs backoffs
-	// unsettled names the sites that went stale since the last cycle began.
-	unsettled map[string]struct{}
-	// nextExpiry is the earliest that any site's books may expire.
+	// dirty names the nodes that must be reconciled at the start of the next cycle.
+	dirty map[string]struct{}
+	// nextExpiry is the earliest that any node's accounting may expire.
 	now, nextExpiry time.Time
 
-	// These are buffers.
-	walk   walk
-	booked table
+	// These are scratch space, reused between calls.
+	admission    admission
+	afterRecords table
 }
 
 // New returns the policy for a cluster that is still empty.
 func New(cluster fw.Cluster, args Args) *Policy {
-	return &Policy{Args: args, cluster: cluster, sites: map[string]*site{}, backoffs: backoffs{}, unsettled: map[string]struct{}{}}
+	return &Policy{Args: args, cluster: cluster, nodes: map[string]*nodeState{}, backoffs: backoffs{}, dirty: map[string]struct{}{}}
 }
 
 // Name implements framework.Policy.
@@ -51,18 +51,18 @@ func (*Policy) Name() string { return "NUMA" }
 func (p *Policy) ObjectChanged(before, after runtime.Object) {
 	was, _ := before.(*nrt.NodeResourceTopology)
 	is, _ := after.(*nrt.NodeResourceTopology)
-	// Exporters write on a timer, whether or not they have news.
+	// Exporters write on a timer, whether or not anything changed.
 	if was == nil && is == nil || was != nil && is != nil && sameReport(was, is) {
 		return
 	}
 	var name string
 	if was != nil {
 		name = was.Name
-		p.backoffs.end(func(node string, _ failure) bool { return node == name })
+		p.backoffs.deleteFunc(func(node string, _ failure) bool { return node == name })
 	}
 	if is == nil {
-		delete(p.sites, name)
-		delete(p.unsettled, name)
+		delete(p.nodes, name)
+		delete(p.dirty, name)
 	} else {
 		name = is.Name
 		p.setTopology(name, readTopology(is, p.IgnoreResources))
@@ -78,45 +78,49 @@ func sameReport(a, b *nrt.NodeResourceTopology) bool {
 }
 
 func (p *Policy) setTopology(name string, t *topology) {
-	s := p.sites[name]
+	s := p.nodes[name]
 	if s == nil {
-		s = &site{topology: &topology{}}
-		p.sites[name] = s
+		s = &nodeState{topology: &topology{}}
+		p.nodes[name] = s
 	}
 	if !slices.Equal(t.problems, s.problems) {
 		for _, problem := range t.problems {
 			p.cluster.Warn("NodeResourceTopology/"+name, problem)
 		}
 	}
-	if s.topology = t; t.fingerprint == "" {
+	s.topology = t
+	if t.fingerprint == "" {
 		s.departed = nil
 	}
-	p.unsettle(name, s)
+	p.markDirty(name, s)
 }
 
-func (p *Policy) unsettle(name string, s *site) { s.stale, p.unsettled[name] = true, struct{}{} }
+func (p *Policy) markDirty(name string, s *nodeState) {
+	s.dirty = true
+	p.dirty[name] = struct{}{}
+}
 
 // PodMoved implements framework.PodObserver.
 func (p *Policy) PodMoved(pod *fw.Pod, from fw.Position) {
-	if len(p.sites) == 0 || isTrial(from.State, pod.State) {
+	if len(p.nodes) == 0 || isEvictionOrUndo(from.State, pod.State) {
 		return
 	}
 	for _, at := range [...]fw.Position{from, pod.Position} {
-		if !isBound(at.State) || p.sites[at.Node.Name] == nil {
+		if !isBound(at.State) || p.nodes[at.Node.Name] == nil {
 			continue
 		}
-		s := p.sites[at.Node.Name]
-		// Until the exporter says so its room is not free, but nobody else need be evicted for it.
-		if h := s.held[pod]; h.seen && pod.Node == nil {
-			s.departed = append(s.departed, departure{holding: h})
-			delete(s.held, pod)
+		s := p.nodes[at.Node.Name]
+		// The pod's zones are free only once the exporter reports it, but no other pod need be evicted meanwhile.
+		if alloc := s.allocations[pod]; alloc.reported && pod.Node == nil {
+			s.departed = append(s.departed, departedPod{allocation: alloc})
+			delete(s.allocations, pod)
 		}
-		p.unsettle(at.Node.Name, s)
+		p.markDirty(at.Node.Name, s)
 	}
 }
 
-// isTrial reports whether a move is an eviction or its undoing.
-func isTrial(from, to fw.State) bool {
+// isEvictionOrUndo reports whether a move is an eviction or its undoing.
+func isEvictionOrUndo(from, to fw.State) bool {
 	return isBound(from) && isBound(to) && from != to && (from == fw.Leaving || to == fw.Leaving)
 }
 
@@ -126,25 +130,25 @@ func (p *Policy) StartCycle(now time.Time) (helps bool) {
 	if !now.Before(p.nextExpiry) {
 		helps = p.expire()
 	}
-	for name := range p.unsettled {
-		if s, node := p.sites[name], p.cluster.Node(name); s.stale && node != nil {
-			p.settle(s, node)
+	for name := range p.dirty {
+		if s, node := p.nodes[name], p.cluster.Node(name); s.dirty && node != nil {
+			p.reconcile(s, node)
 		}
 	}
-	if len(p.unsettled) > 0 {
-		p.unsettled = map[string]struct{}{}
+	if len(p.dirty) > 0 {
+		p.dirty = map[string]struct{}{}
 	}
-	return p.backoffs.end(p.lapsed) || helps
+	return p.backoffs.deleteFunc(p.expired) || helps
 }
 
 // expire outdates the nodes on which a pod has grown too old for the exporter to have missed it.
 func (p *Policy) expire() (expired bool) {
-	p.nextExpiry = p.now.Add(lag)
-	for name, s := range p.sites {
+	p.nextExpiry = p.now.Add(exporterLag)
+	for name, s := range p.nodes {
 		switch {
 		case s.expires.IsZero():
 		case !p.now.Before(s.expires):
-			p.unsettle(name, s)
+			p.markDirty(name, s)
 			if node := p.cluster.Node(name); node != nil {
 				p.cluster.Outdate(node)
 				expired = true
@@ -156,58 +160,58 @@ func (p *Policy) expire() (expired bool) {
 	return expired
 }
 
-// siteOf returns the node's site with its ledgers up to date, or nil if it has no object.
-func (p *Policy) siteOf(node *fw.Node) *site {
-	s := p.sites[node.Name]
+// stateOf returns the node's state with its ledgers up to date, or nil if it has no NodeResourceTopology.
+func (p *Policy) stateOf(node *fw.Node) *nodeState {
+	s := p.nodes[node.Name]
 	if s == nil {
 		return nil
 	}
-	if s.stale {
-		p.settle(s, node)
+	if s.dirty {
+		p.reconcile(s, node)
 	}
 	if s.version != node.Version {
-		p.count(s, node)
+		p.updateLedgers(s, node)
 	}
 	return s
 }
 
-// align walks a pod through the zones as the kubelet would find them now or, if
-// that fails or takes what was promised to another, once leaving pods are gone.
-func (p *Policy) align(s *site, shape *fw.Shape, under rule) (now, ever bool) {
-	walked := p.walk.run(s.topology, s.now, shape, under)
-	if slices.Equal(s.now, s.soon) || walked && p.walk.within(s.soon) {
-		return walked, walked
+// align simulates the pod's admission on the zones as they are now. If that fails, or
+// takes what is promised to another pod, it does so again without the leaving pods.
+func (p *Policy) align(s *nodeState, shape *fw.Shape, policy managerPolicy) (now, ever bool) {
+	admitted := p.admission.run(s.topology, s.now, shape, policy)
+	if slices.Equal(s.now, s.soon) || admitted && p.admission.fitsIn(s.soon) {
+		return admitted, admitted
 	}
-	return false, p.walk.run(s.topology, s.soon, shape, under)
+	return false, p.admission.run(s.topology, s.soon, shape, policy)
 }
 
-var passing = &fw.Refusal{Cause: "its NUMA zones are not free yet", Passing: true}
+var notFreeYet = &fw.Refusal{Cause: "its NUMA zones are not free yet", Passing: true}
 
 // Filter implements framework.Filter.
 func (p *Policy) Filter(shape *fw.Shape, node *fw.Node) *fw.Refusal {
-	if len(shape.Aligned) == 0 || len(p.sites) == 0 {
+	if len(shape.Aligned) == 0 || len(p.nodes) == 0 {
 		return nil
 	}
-	s := p.siteOf(node)
-	if s == nil || !s.rule.enforced() {
+	s := p.stateOf(node)
+	if s == nil || !s.policy.enforced() {
 		return nil
 	}
-	switch now, ever := p.align(s, shape, s.rule); {
+	switch now, ever := p.align(s, shape, s.policy); {
 	case now:
 		return nil
 	case ever:
-		return passing
+		return notFreeYet
 	}
-	refusal := refuse(node, p.walk.describe())
+	refusal := refuse(node, p.admission.describe())
 	refusal.Remedies = func() [][]fw.Gap { return p.remedies(shape, node) }
 	return refusal
 }
 
 // PickZones implements framework.ZonePicker.
 func (p *Policy) PickZones(shape *fw.Shape, node *fw.Node) []fw.ZoneDraw {
-	if s := p.siteOf(node); s != nil && s.rule != none {
-		if _, ever := p.align(s, shape, s.rule); ever {
-			return p.walk.draws()
+	if s := p.stateOf(node); s != nil && s.policy != none {
+		if _, ever := p.align(s, shape, s.policy); ever {
+			return p.admission.draws()
 		}
 	}
 	return nil
@@ -227,10 +231,10 @@ func (l Score) Score(shape *fw.Shape, node *fw.Node, _ []int) float64 {
 	if !shape.Guaranteed && len(shape.Aligned) == 0 {
 		return 100
 	}
-	if len(l.policy.sites) == 0 {
+	if len(l.policy.nodes) == 0 {
 		return 0
 	}
-	s := l.policy.siteOf(node)
+	s := l.policy.stateOf(node)
 	if s == nil {
 		return 0
 	}
@@ -238,8 +242,9 @@ func (l Score) Score(shape *fw.Shape, node *fw.Node, _ []int) float64 {
 		return 0
 	}
 	widest, bonus := 0, 6.0
-	for _, picked := range l.policy.walk.picks {
-		if widest = max(widest, picked.size()); s.distance(picked) > s.leastDistance(picked.size()) {
+	for _, picked := range l.policy.admission.affinities {
+		widest = max(widest, picked.size())
+		if s.distance(picked) > s.leastDistance(picked.size()) {
 			bonus = 0
 		}
 	}

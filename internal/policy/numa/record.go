@@ -61,21 +61,22 @@ func (*Policy) AnnotateBinding(pod *fw.Pod) map[string]string {
 }
 
 // recordOf returns what a bound pod is known to hold, or nil. It parses, and
-// warns of, only texts that the node's earlier books did not have.
-func (p *Policy) recordOf(pod *fw.Pod, b, earlier *books) []fw.ZoneDraw {
+// warns of, only texts that the node's previous accounting did not have.
+func (p *Policy) recordOf(pod *fw.Pod, b, previous *accounting) []fw.ZoneDraw {
 	for _, key := range recordKeys {
 		text, present := pod.Annotations[key]
 		if !present {
 			continue
 		}
-		draws, known := earlier.parsed[text]
+		draws, known := previous.parsed[text]
 		if !known {
 			var err error
 			if draws, err = parseRecord(text); err != nil {
 				p.cluster.Warn("Pod/"+pod.Key(), fmt.Sprintf("annotation %s is ignored: %v", key, err))
 			}
 		}
-		if b.parsed[text] = draws; draws != nil {
+		b.parsed[text] = draws
+		if draws != nil {
 			return draws
 		}
 	}

@@ -15,8 +15,8 @@ func refuse(node *fw.Node, cause string) *fw.Refusal {
 	})}}
 }
 
-// describe says why the walk's latest unit found no zones.
-func (w *walk) describe() string {
+// describe says why the latest unit found no zones.
+func (a *admission) describe() string {
 	var text strings.Builder
 	write := func(parts ...string) {
 		for _, part := range parts {
@@ -24,27 +24,29 @@ func (w *walk) describe() string {
 		}
 	}
 	subject := "a container"
-	if w.podScope {
+	if a.podScope {
 		subject = "the pod"
 	}
-	span, separator := w.span(w.rule), " ("
-	if write("its policy ", string(w.rule)); span == 0 {
+	span, separator := a.zoneCount(a.policy), " ("
+	write("its policy ", string(a.policy))
+	if span == 0 {
 		write(" needs the same number of NUMA zones for all that ", subject, " asks")
 	} else {
-		write(" finds no room for ", subject, " in ", fw.Count(min(span, len(w.ids)), "NUMA zone"))
+		write(" finds no room for ", subject, " in ", fw.Count(min(span, len(a.ids)), "NUMA zone"))
 	}
-	for r, want := range w.want {
+	for r, want := range a.want {
 		if want == 0 {
 			continue
 		}
-		name := w.resources[r]
+		name := a.resources[r]
 		write(separator, name, ": needs ", fw.FormatAmount(name, float64(want)))
-		if separator = "; "; span == 0 {
-			write(" from ", fw.Count(min(w.width(r), len(w.ids)), "zone"))
+		separator = "; "
+		if span == 0 {
+			write(" from ", fw.Count(min(a.minZones(r), len(a.ids)), "zone"))
 			continue
 		}
 		write(", free")
-		for zone, room := range w.row(w.room, r) {
+		for zone, room := range a.row(a.available, r) {
 			if zone > 0 {
 				write(" +")
 			}
@@ -52,11 +54,11 @@ func (w *walk) describe() string {
 		}
 	}
 	if span > 0 {
-		for zone := range w.pinned.all {
-			write("; an init container ties it to zone ", strconv.Itoa(w.ids[zone]))
+		for zone := range a.required.all {
+			write("; an init container ties it to zone ", strconv.Itoa(a.ids[zone]))
 		}
 	}
-	if span > 0 && slices.ContainsFunc(w.groups, func(group set) bool { return group.size() != span }) {
+	if span > 0 && slices.ContainsFunc(a.groups, func(group zoneMask) bool { return group.size() != span }) {
 		write("; it cannot share a zone with an earlier container whose memory spans another number of them")
 	}
 	write(")")

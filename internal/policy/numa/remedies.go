@@ -11,9 +11,9 @@ const maxRemedies = 70
 
 // remedies lists, for each set of zones that the refused unit may pick, what that set lacks.
 func (p *Policy) remedies(shape *fw.Shape, node *fw.Node) (ways [][]fw.Gap) {
-	s, w := p.siteOf(node), &p.walk
-	w.run(s.topology, s.soon, shape, s.rule)
-	k := w.span(s.rule)
+	s, a := p.stateOf(node), &p.admission
+	a.run(s.topology, s.soon, shape, s.policy)
+	k := a.zoneCount(s.policy)
 	if k == 0 {
 		return nil
 	}
@@ -21,31 +21,31 @@ func (p *Policy) remedies(shape *fw.Shape, node *fw.Node) (ways [][]fw.Gap) {
 		return [][]fw.Gap{nil}
 	}
 	for zones := range s.sets(k) {
-		if zones&w.pinned != w.pinned {
+		if zones&a.required != a.required {
 			continue
 		}
 		var gaps []fw.Gap
-		for r, want := range w.want {
-			if lacks := want - zones.sum(s.row(w.room, r)); lacks > 0 {
+		for r, want := range a.want {
+			if lacks := want - zones.sum(s.row(a.available, r)); lacks > 0 {
 				gaps = append(gaps, fw.Gap{Amount: lacks, Held: s.holders(node, zones, s.resources[r])})
 			}
 		}
 		ways = append(ways, gaps)
 	}
 	// An eviction may also send an earlier container to another zone.
-	if len(w.picks) > 0 {
+	if len(a.affinities) > 0 {
 		ways = append(ways, nil)
 	}
 	return ways
 }
 
 // holders returns what each pod would give back of a resource in some zones.
-func (s *site) holders(node *fw.Node, zones set, resource string) map[*fw.Pod]int64 {
+func (s *nodeState) holders(node *fw.Node, zones zoneMask, resource string) map[*fw.Pod]int64 {
 	held := map[*fw.Pod]int64{}
 	for _, pod := range node.Pods {
 		draws := pod.Zones
 		if isBound(pod.State) {
-			draws = s.held[pod].draws
+			draws = s.allocations[pod].draws
 		}
 		for i := range draws {
 			if zone, known := slices.BinarySearch(s.ids, draws[i].Zone); known && zones&(1<<zone) != 0 {

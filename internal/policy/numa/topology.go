@@ -26,28 +26,28 @@ const (
 	unknownCost = 255
 )
 
-// rule is the policy of a kubelet's Topology Manager.
-type rule string
+// managerPolicy is the policy of a kubelet's Topology Manager.
+type managerPolicy string
 
 const (
-	none       rule = "none"
-	bestEffort rule = "best-effort"
-	restricted rule = "restricted"
-	singleZone rule = "single-numa-node"
+	none           managerPolicy = "none"
+	bestEffort     managerPolicy = "best-effort"
+	restricted     managerPolicy = "restricted"
+	singleNUMANode managerPolicy = "single-numa-node"
 )
 
 // enforced reports whether the kubelet fails a pod that it cannot align.
-func (r rule) enforced() bool { return r == restricted || r == singleZone }
+func (r managerPolicy) enforced() bool { return r == restricted || r == singleNUMANode }
 
 // topology is what a NodeResourceTopology says.
 type topology struct {
-	rule     rule
+	policy   managerPolicy
 	podScope bool
 	// ids are the zones in order. Everywhere else a zone is its index here.
 	ids []int
 	// resources are those that are aligned on the node, sorted.
-	resources                    []string
-	size, allocatable, available table
+	resources                        []string
+	capacity, allocatable, available table
 	// costs has a row for each zone.
 	costs []int64
 	// closest is the least distance of any set, by its size, or -1 until it is asked for.
@@ -91,8 +91,8 @@ func zoneID(name string) (int, bool) {
 
 // readTopology skips what it cannot use, and lists that in problems.
 func readTopology(object *nrt.NodeResourceTopology, ignored []string) *topology {
-	t := &topology{rule: none, fingerprint: object.Annotations[podfingerprint.Annotation]}
-	t.readOlderPolicies(object.TopologyPolicies)
+	t := &topology{policy: none, fingerprint: object.Annotations[podfingerprint.Annotation]}
+	t.readLegacyPolicies(object.TopologyPolicies)
 	t.readAttributes(object.Attributes)
 	zones := t.readZones(object.Zones)
 	t.readAmounts(zones, ignored)
@@ -104,13 +104,13 @@ func (t *topology) skipf(format string, args ...any) {
 	t.problems = append(t.problems, fmt.Sprintf(format, args...))
 }
 
-var olderRules = map[string]rule{"None": none, "BestEffort": bestEffort, "Restricted": restricted, "SingleNUMANode": singleZone}
+var legacyPolicies = map[string]managerPolicy{"None": none, "BestEffort": bestEffort, "Restricted": restricted, "SingleNUMANode": singleNUMANode}
 
-func (t *topology) readOlderPolicies(values []string) {
+func (t *topology) readLegacyPolicies(values []string) {
 	for i, value := range values {
 		name, podScope := strings.CutSuffix(value, "PodLevel")
-		if r, known := olderRules[strings.TrimSuffix(name, "ContainerLevel")]; known {
-			t.rule, t.podScope = r, podScope
+		if r, known := legacyPolicies[strings.TrimSuffix(name, "ContainerLevel")]; known {
+			t.policy, t.podScope = r, podScope
 			return
 		}
 		t.skipf("topologyPolicies[%d] is skipped: %.40q is not a policy such as SingleNUMANodePodLevel", i, value)
@@ -127,8 +127,8 @@ func (t *topology) readAttributes(attributes nrt.AttributeList) {
 			return known
 		}
 		switch {
-		case a.Name == "topologyManagerPolicy" && among(string(none), string(bestEffort), string(restricted), string(singleZone)):
-			t.rule = rule(a.Value)
+		case a.Name == "topologyManagerPolicy" && among(string(none), string(bestEffort), string(restricted), string(singleNUMANode)):
+			t.policy = managerPolicy(a.Value)
 		case a.Name == "topologyManagerScope" && among("container", "pod"):
 			t.podScope = a.Value == "pod"
 		case a.Name == podfingerprint.AttributeMethod && among(podfingerprint.MethodAll, podfingerprint.MethodWithExclusiveResources):
@@ -175,7 +175,7 @@ func (t *topology) readAmounts(zones []*nrt.Zone, ignored []string) {
 	slices.Sort(t.resources)
 	t.resources = slices.Clone(slices.Compact(t.resources))
 	cells := len(t.resources) * len(zones)
-	t.size, t.allocatable, t.available = make(table, cells), make(table, cells), make(table, cells)
+	t.capacity, t.allocatable, t.available = make(table, cells), make(table, cells), make(table, cells)
 	for z, zone := range zones {
 		for _, info := range zone.Resources {
 			r, aligned := slices.BinarySearch(t.resources, info.Name)
@@ -193,7 +193,7 @@ func (t *topology) readAmounts(zones []*nrt.Zone, ignored []string) {
 			if !isMemory(info.Name) {
 				size = min(max(objects.Amount(name, info.Capacity), allocatable), maxAmount)
 			}
-			t.row(t.size, r)[z], t.row(t.allocatable, r)[z], t.row(t.available, r)[z] = size, allocatable, available
+			t.row(t.capacity, r)[z], t.row(t.allocatable, r)[z], t.row(t.available, r)[z] = size, allocatable, available
 		}
 	}
 }

@@ -15,51 +15,53 @@ import (
 	"github.com/berth-scheduler/berth/internal/input/usage"
 )
 
-// The original's annotations, by resource, spelt as it spells them.
+// These are kube-safe-scheduler's annotations, by resource, with its spelling.
 var (
 	annotationMean      = [...]string{"mean-free-cpu", "mean-free-memory"}
 	annotationDeviation = [...]string{"std-free-cpu", "std-free-memory"}
 	annotationForecast  = [...]string{"forcasted-free-cpu", "forcasted-free-memory"}
 )
 
-// reading is what has been measured of a node.
-type reading struct {
+// measurement is what has been measured of a node.
+type measurement struct {
 	known           [usage.Resources]bool
 	used, deviation usage.Amounts
 	// at is zero if the time of the measurement is not known.
 	at time.Time
 }
 
-func (r *reading) measured() bool { return r.known[usage.CPU] || r.known[usage.Memory] }
+func (r *measurement) measured() bool { return r.known[usage.CPU] || r.known[usage.Memory] }
 
-// readAnnotations passes over what is unusable, and warns of it.
-func (g *Gauge) readAnnotations(node *fw.Node) (r reading) {
-	notes := node.Object.Annotations
-	if len(notes) == 0 {
+// readAnnotations skips unusable annotations, with a warning.
+func (e *Estimator) readAnnotations(node *fw.Node) (r measurement) {
+	annotations := node.Object.Annotations
+	if len(annotations) == 0 {
 		return r
 	}
 	ignore := func(key, want string) {
-		g.cluster.Warn("Node/"+node.Name, fmt.Sprintf("annotation %s is ignored: %.40q is not %s", key, notes[key], want))
+		e.cluster.Warn("Node/"+node.Name, fmt.Sprintf("annotation %s is ignored: %.40q is not %s", key, annotations[key], want))
 	}
 	for i, capacity := range usage.AmountsOf(&node.Allocatable) {
 		read := func(key string) (amount float64, usable bool) {
-			text, given := notes[key]
-			if text = strings.TrimSpace(text); !given || key == annotationForecast[i] && strings.EqualFold(text, "N/A") {
+			text, given := annotations[key]
+			text = strings.TrimSpace(text)
+			if !given || key == annotationForecast[i] && strings.EqualFold(text, "N/A") {
 				return 0, false
 			}
-			if amount, usable = parseAmount(i, text); !usable {
+			amount, usable = parseAmount(i, text)
+			if !usable {
 				ignore(key, "a finite number or a quantity")
 			}
 			return amount, usable
 		}
 		free, known := read(annotationMean[i])
 		if forecast, given := read(annotationForecast[i]); given {
-			free = (1-g.forecastWeight)*free + g.forecastWeight*forecast
+			free = (1-e.forecastWeight)*free + e.forecastWeight*forecast
 		}
 		r.known[i], r.used[i] = known && capacity > 0, max(capacity-free, 0)
 		r.deviation[i], _ = read(annotationDeviation[i])
 	}
-	if text, given := notes[v1alpha1.AnnotationUsageUpdated]; given {
+	if text, given := annotations[v1alpha1.AnnotationUsageUpdated]; given {
 		var err error
 		if r.at, err = time.Parse(time.RFC3339, strings.TrimSpace(text)); err != nil {
 			ignore(v1alpha1.AnnotationUsageUpdated, "a time such as 2026-01-31T09:00:00Z")

@@ -39,7 +39,8 @@ func (a *Args) settings(getenv func(string) string) (s settings, err error) {
 		text := strings.TrimSpace(getenv(variable))
 		switch parsed, unusable := strconv.Atoi(text); {
 		case given != nil:
-			if percent = *given; percent < 0 || percent > 100 {
+			percent = *given
+			if percent < 0 || percent > 100 {
 				err = errors.Join(err, fmt.Errorf("%s: it must be from 0 to 100", field))
 			}
 		case text == "":

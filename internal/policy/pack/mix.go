@@ -15,39 +15,39 @@ const milli = fw.WholeGPU / 1000
 
 const (
 	commonShapes = 32
-	maxBlock     = 8
-	// A pod that asks for more than any node has must not teach Pack anything.
-	absurdCPU, absurdMemory = 10_000_000, 1 << 47
+	maxPodGPUs   = 8
+	// Pods that ask for more than this fit no node, and are left out of the mix.
+	maxLearntCPU, maxLearntMemory = 10_000_000, 1 << 47
 )
 
-// mix is what Pack has learnt from the pods that run or wait.
-type mix struct {
+// workloadMix is what Pack has learnt from the pods that run or wait.
+type workloadMix struct {
 	gpuPods, sharers, otherPods int
 	// otherCPU is the part of all requested CPU that pods with no GPU ask for,
 	// and bytesPerCPU how much memory they want with each millicore.
 	otherCPU, bytesPerCPU float64
-	// appetites are the shapes with the largest shares of GPU demand.
-	appetites []appetite
-	// blocks[k] is the squared share of the pods that take k whole GPUs.
-	blocks [maxBlock + 1]float64
-	// holes prices what is left of a GPU, by hundredths.
-	holes [101]float64
+	// ratios describe the shapes with the largest shares of GPU demand.
+	ratios []gpuRatio
+	// multiGPUShares[k] is the squared share of the pods that take k whole GPUs.
+	multiGPUShares [maxPodGPUs + 1]float64
+	// remainderCosts prices what is left of a GPU, by hundredths.
+	remainderCosts [101]float64
 	// modelSets are the sets of GPU models that pods are bound to.
 	modelSets []modelSet
 
-	// leftovers has broken, by the number of idle GPUs.
-	leftovers [fw.MaxGPUs + 1]float64
-	// recent remembers starved, which nodes of one sort and load ask over and over.
-	recent [256]starvation
+	// fragmentationByIdle has the result of fragmentation, by the number of idle GPUs.
+	fragmentationByIdle [fw.MaxGPUs + 1]float64
+	// strandedCache has recent results of stranded, which are equal for nodes of equal hardware and load.
+	strandedCache [256]strandedEntry
 }
 
-type starvation struct {
+type strandedEntry struct {
 	gpu, cpu, memory int64
 	weight           float64
 }
 
-// appetite is how much GPU a shape feeds with one millicore and with one byte.
-type appetite struct{ share, perCPU, perMemory float64 }
+// gpuRatio is a shape's share of all GPU demand, and the GPU that it uses for each millicore and each byte.
+type gpuRatio struct{ share, perCPU, perMemory float64 }
 
 type modelSet struct {
 	models []string
@@ -58,8 +58,8 @@ type size struct{ cpu, memory, devices, each int64 }
 
 func (s size) demand() float64 { return float64(s.devices * s.each) }
 
-func learn(cluster fw.Cluster) *mix {
-	m := &mix{}
+func learnMix(cluster fw.Cluster) *workloadMix {
+	m := &workloadMix{}
 	// Integer sums do not depend on the order of the shapes.
 	counts, bound := map[size]int64{}, map[string]int64{}
 	var total int64
@@ -70,11 +70,12 @@ func learn(cluster fw.Cluster) *mix {
 		if shape.Slice.Devices > 0 {
 			s.devices, s.each = int64(shape.Slice.Devices), (shape.Slice.ShareOf(cluster.SmallestGPU())+milli-1)/milli
 		}
-		if s.devices > fw.MaxGPUs || s.each > 1000 || s.cpu > absurdCPU || s.memory > absurdMemory {
+		if s.devices > fw.MaxGPUs || s.each > 1000 || s.cpu > maxLearntCPU || s.memory > maxLearntMemory {
 			continue
 		}
 		count := int64(shape.Count)
-		if allCPU.Add(fw.MulCapped(count, s.cpu), +1); s.devices == 0 {
+		allCPU.Add(fw.MulCapped(count, s.cpu), +1)
+		if s.devices == 0 {
 			m.otherPods += shape.Count
 			otherCPU.Add(fw.MulCapped(count, s.cpu), +1)
 			otherMemory.Add(fw.MulCapped(count, s.memory), +1)
@@ -99,33 +100,34 @@ func learn(cluster fw.Cluster) *mix {
 	})
 	for i, s := range sizes {
 		if i < commonShapes {
-			m.appetites = append(m.appetites, appetite{share(s), s.demand() / float64(max(s.cpu, 1)), s.demand() / float64(max(s.memory, 1))})
+			m.ratios = append(m.ratios, gpuRatio{share(s), s.demand() / float64(max(s.cpu, 1)), s.demand() / float64(max(s.memory, 1))})
 		}
-		if s.each == 1000 && 2 <= s.devices && s.devices <= maxBlock {
-			m.blocks[s.devices] += share(s)
+		if s.each == 1000 && 2 <= s.devices && s.devices <= maxPodGPUs {
+			m.multiGPUShares[s.devices] += share(s)
 		}
 	}
-	for k := range m.blocks {
-		m.blocks[k] *= m.blocks[k]
+	for k := range m.multiGPUShares {
+		m.multiGPUShares[k] *= m.multiGPUShares[k]
 	}
-	for idle := range m.leftovers {
-		for k := 2; k <= maxBlock; k++ {
-			m.leftovers[idle] += m.blocks[k] * float64(idle%k)
+	for idle := range m.fragmentationByIdle {
+		for k := 2; k <= maxPodGPUs; k++ {
+			m.fragmentationByIdle[idle] += m.multiGPUShares[k] * float64(idle%k)
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(bound)) {
 		m.modelSets = append(m.modelSets, modelSet{strings.Split(key, "\n"), float64(bound[key]) / float64(total)})
 	}
-	if m.holes = priceHoles(sharing); otherCPU.Float() > 0 {
+	m.remainderCosts = priceRemainders(sharing)
+	if otherCPU.Float() > 0 {
 		m.otherCPU, m.bytesPerCPU = otherCPU.Float()/allCPU.Float(), otherMemory.Float()/otherCPU.Float()
 	}
 	return m
 }
 
-// priceHoles prices each remainder by how well the sizes that arrive complete
+// priceRemainders prices each remainder of a shared GPU by how well the sizes that arrive complete
 // it. It fits the maximum-entropy mix of ways to fill a GPU that uses each size
 // as often as it arrives; a price is minus the log of a remainder's weight in it.
-func priceHoles(counts [101]float64) (prices [101]float64) {
+func priceRemainders(counts [101]float64) (prices [101]float64) {
 	var sizes []int
 	var gpus float64
 	for s, count := range counts {
@@ -165,42 +167,44 @@ func priceHoles(counts [101]float64) (prices [101]float64) {
 	return prices
 }
 
-func (m *mix) hole(free fw.Share) float64 { return m.holes[max(0, free)/(10*milli)] }
+func (m *workloadMix) remainderCost(free fw.Share) float64 {
+	return m.remainderCosts[max(0, free)/(10*milli)]
+}
 
-func (m *mix) starvedAt(gpu fw.Share, cpu, memory int64) float64 {
+func (m *workloadMix) cachedStranded(gpu fw.Share, cpu, memory int64) float64 {
 	if gpu <= 0 {
 		return 0
 	}
 	const scatter = 0x9E3779B97F4A7C15
-	known := &m.recent[((uint64(gpu)*scatter+uint64(cpu))*scatter+uint64(memory))*scatter>>56]
-	if known.gpu != gpu || known.cpu != cpu || known.memory != memory {
-		*known = starvation{gpu, cpu, memory, m.starved(float64(gpu)/float64(milli), float64(cpu), float64(memory))}
+	cached := &m.strandedCache[((uint64(gpu)*scatter+uint64(cpu))*scatter+uint64(memory))*scatter>>56]
+	if cached.gpu != gpu || cached.cpu != cpu || cached.memory != memory {
+		*cached = strandedEntry{gpu, cpu, memory, m.stranded(float64(gpu)/float64(milli), float64(cpu), float64(memory))}
 	}
-	return known.weight
+	return cached.weight
 }
 
-// starved weighs the free GPU that a node's free CPU and memory cannot feed.
-func (m *mix) starved(gpu, cpu, memory float64) (sum float64) {
-	for _, a := range m.appetites {
-		fed := cpu * a.perCPU
-		if byMemory := memory * a.perMemory; byMemory < fed {
-			fed = byMemory
+// stranded weighs the free GPU that pods could not use for lack of free CPU or memory on the node.
+func (m *workloadMix) stranded(gpu, cpu, memory float64) (sum float64) {
+	for _, a := range m.ratios {
+		usable := cpu * a.perCPU
+		if byMemory := memory * a.perMemory; byMemory < usable {
+			usable = byMemory
 		}
-		if unfed := gpu - fed; unfed > 0 {
-			sum += a.share * unfed * unfed
+		if unusable := gpu - usable; unusable > 0 {
+			sum += a.share * unusable * unusable
 		}
 	}
 	return sum / max(gpu, 1)
 }
 
-// lopsided weighs, in CPUs, the free CPU or memory that pods with no GPU could not use for want of the other.
-func (m *mix) lopsided(cpu, memory float64) float64 {
+// imbalance weighs, in CPUs, the free CPU or memory that pods with no GPU could not use for want of the other.
+func (m *workloadMix) imbalance(cpu, memory float64) float64 {
 	if m.bytesPerCPU == 0 {
 		return 0
 	}
-	fed := memory / m.bytesPerCPU
-	return (cpu - fed) * (cpu - fed) / max(cpu, fed, 1) / 1000
+	usable := memory / m.bytesPerCPU
+	return (cpu - usable) * (cpu - usable) / max(cpu, usable, 1) / 1000
 }
 
-// broken weighs the idle GPUs that are left over when multi-GPU pods fill a node.
-func (m *mix) broken(idle int64) float64 { return m.leftovers[max(0, idle)] }
+// fragmentation weighs the idle GPUs that are left over when multi-GPU pods fill a node.
+func (m *workloadMix) fragmentation(idle int64) float64 { return m.fragmentationByIdle[max(0, idle)] }

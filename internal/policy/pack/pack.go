@@ -17,39 +17,39 @@ import (
 
 // The weights of the terms. The optimum is flat around them.
 const (
-	holeWeight     = 40
-	starvedWeight  = 1.2
-	blockWeight    = 300
-	hostWattWeight = 0.7
-	gpuWattWeight  = 4
-	pressureWeight = 550
-	lopsidedWeight = 30
+	remainderWeight     = 40
+	strandedWeight      = 1.2
+	fragmentationWeight = 300
+	hostWattWeight      = 0.7
+	gpuWattWeight       = 4
+	pressureWeight      = 550
+	imbalanceWeight     = 30
 	// pressureOnset has a model count as scarce a little before it is sure to run out.
 	pressureOnset = 1.05
-	// usualOtherCPU is the part of the CPU that pods with no GPU may take before starving counts for more.
+	// usualOtherCPU is the part of the CPU that pods with no GPU may take before stranded GPU counts for more.
 	usualOtherCPU = 0.3
 )
 
 const (
 	// pressureSteps rounds the price of a scarce model, so that cached scores outlive most placements.
 	pressureSteps = 32
-	// enoughSharers is how many sharing pods it takes for their sizes to foretell the next ones.
+	// enoughSharers is how many sharing pods it takes for their sizes to predict the next ones.
 	enoughSharers = 32
 )
 
 // Policy is a Scorer, a GPUScorer, a TieBreaker and a Tuner.
 type Policy struct {
 	cluster fw.Cluster
-	mix     *mix
+	mix     *workloadMix
 	// These are the cluster's turnover when mix was made.
 	gpuTurnover, otherTurnover int
-	// fade turns the power terms off as the cluster fills up, and those for room up.
-	fade             float64
-	starving, blocks float64
-	noGPUs           bool
-	scarcity         map[string]float64
-	epoch            uint64
-	nodes            []nodeState // by NodeID
+	// headroom falls from 1 to 0 as the GPUs fill up. It lowers the power terms and raises those for room.
+	headroom                            float64
+	strandedFactor, fragmentationFactor float64
+	noGPUs                              bool
+	scarcity                            map[string]float64
+	epoch                               uint64
+	nodes                               []nodeState // by NodeID
 }
 
 // nodeState is what Pack knows of a node before the pod arrives.
@@ -73,7 +73,7 @@ func (*Policy) Name() string { return "Pack" }
 func (p *Policy) Tune() (changed bool) {
 	gpu, other := p.cluster.Turnover()
 	if p.mix == nil || 10*(gpu-p.gpuTurnover) > p.mix.gpuPods || 10*(other-p.otherTurnover) > max(p.mix.otherPods, p.mix.gpuPods) {
-		p.mix, p.gpuTurnover, p.otherTurnover, changed = learn(p.cluster), gpu, other, true
+		p.mix, p.gpuTurnover, p.otherTurnover, changed = learnMix(p.cluster), gpu, other, true
 		clear(p.scarcity)
 	}
 	var capacity, used float64
@@ -81,12 +81,14 @@ func (p *Policy) Tune() (changed bool) {
 		capacity += pool.Capacity[fw.DimGPU].Float()
 		used += pool.Used[fw.DimGPU].Float()
 	}
-	if fade := math.Round(4*min(1, max(0, (0.9-used/max(capacity, 1))/0.1))) / 4; fade != p.fade || p.noGPUs != (capacity == 0) {
-		p.fade, p.noGPUs, changed = fade, capacity == 0, true
+	if headroom := math.Round(4*min(1, max(0, (0.9-used/max(capacity, 1))/0.1))) / 4; headroom != p.headroom || p.noGPUs != (capacity == 0) {
+		p.headroom, p.noGPUs, changed = headroom, capacity == 0, true
 	}
-	p.starving = starvedWeight * (4 - 3*p.fade) * (1 + 10*min(0.2, max(0, p.mix.otherCPU-usualOtherCPU)))
-	p.blocks = blockWeight * (3 - 2*p.fade) / 3
-	if changed = p.priceModels(capacity-used) || changed; changed {
+	p.strandedFactor = strandedWeight * (4 - 3*p.headroom) * (1 + 10*min(0.2, max(0, p.mix.otherCPU-usualOtherCPU)))
+	p.fragmentationFactor = fragmentationWeight * (3 - 2*p.headroom) / 3
+	repriced := p.priceModels(capacity - used)
+	changed = changed || repriced
+	if changed {
 		p.epoch++
 	}
 	return changed
@@ -125,32 +127,33 @@ func (p *Policy) Score(shape *fw.Shape, node *fw.Node, gpus []int) float64 {
 	before := p.state(node)
 	idle := node.IdleGPUs(&node.Soon)
 	whole := min(shape.Requests.GPUs, idle)
-	holes := float64(whole) * (p.mix.holes[0] - p.mix.holes[100])
+	remainders := float64(whole) * (p.mix.remainderCosts[0] - p.mix.remainderCosts[100])
 	demand := whole * fw.WholeGPU
 	idle -= whole
 	for _, gpu := range gpus {
 		share, free := shape.Slice.ShareOf(node.GPUMemoryMiB), fw.WholeGPU-node.Soon.Held(gpu)
-		holes += p.mix.hole(free-share) - p.mix.hole(free)
-		if demand += share; free == fw.WholeGPU {
+		remainders += p.mix.remainderCost(free-share) - p.mix.remainderCost(free)
+		demand += share
+		if free == fw.WholeGPU {
 			idle--
 		}
 	}
 	after := p.potential(node, before.freeGPU-demand, idle, shape.Requests.CPU, shape.Requests.Memory)
-	cost := holeWeight*holes + after - before.potential + before.price*float64(demand)/float64(fw.WholeGPU)
+	cost := remainderWeight*remainders + after - before.potential + before.price*float64(demand)/float64(fw.WholeGPU)
 	// Costs that differ by rounding error alone are a tie.
 	cost = math.RoundToEven(cost*0x1p20) / 0x1p20
 	return 50 - 50*cost/(math.Abs(cost)+1000)
 }
 
-// potential leaves out the holes, whose change is cheaper to find than their sum.
+// potential leaves out the remainders of shared GPUs, whose change is cheaper to find than their sum.
 func (p *Policy) potential(node *fw.Node, freeGPU fw.Share, idle, moreCPU, moreMemory int64) float64 {
 	has, used := &node.Allocatable, &node.Soon.Used
 	cpu, memory := max(0, max(0, has.CPU-used.CPU)-moreCPU), max(0, max(0, has.Memory-used.Memory)-moreMemory)
-	watts := hostWattWeight * p.fade * p.nodes[node.ID].power.Host(has.CPU-cpu)
+	watts := hostWattWeight * p.headroom * p.nodes[node.ID].power.Host(has.CPU-cpu)
 	if p.noGPUs {
-		return watts + lopsidedWeight*p.mix.lopsided(float64(cpu), float64(memory))
+		return watts + imbalanceWeight*p.mix.imbalance(float64(cpu), float64(memory))
 	}
-	return watts + p.starving*p.mix.starvedAt(freeGPU, cpu, memory) + p.blocks*p.mix.broken(idle)
+	return watts + p.strandedFactor*p.mix.cachedStranded(freeGPU, cpu, memory) + p.fragmentationFactor*p.mix.fragmentation(idle)
 }
 
 func (p *Policy) state(node *fw.Node) *nodeState {
@@ -170,7 +173,7 @@ func (p *Policy) state(node *fw.Node) *nodeState {
 	}
 	s.version, s.epoch, s.freeGPU = node.Version, p.epoch, node.FreeGPU(&node.Soon)
 	s.potential = p.potential(node, s.freeGPU, node.IdleGPUs(&node.Soon), 0, 0)
-	s.price = gpuWattWeight*p.fade*(s.power.GPU.Busy-s.power.GPU.Idle) + pressureWeight*p.scarcity[node.GPUModel]
+	s.price = gpuWattWeight*p.headroom*(s.power.GPU.Busy-s.power.GPU.Idle) + pressureWeight*p.scarcity[node.GPUModel]
 	return s
 }
 
@@ -180,10 +183,10 @@ func (p *Policy) ScoreGPU(shape *fw.Shape, node *fw.Node, free fw.Share) float64
 	if p.mix == nil || p.mix.sharers < enoughSharers {
 		return -float64(free) / float64(milli)
 	}
-	cost := holeWeight * (p.mix.hole(free-shape.Slice.ShareOf(node.GPUMemoryMiB)) - p.mix.hole(free))
+	cost := remainderWeight * (p.mix.remainderCost(free-shape.Slice.ShareOf(node.GPUMemoryMiB)) - p.mix.remainderCost(free))
 	if free == fw.WholeGPU {
 		idle := node.IdleGPUs(&node.Soon)
-		cost += p.blocks * (p.mix.broken(idle-1) - p.mix.broken(idle))
+		cost += p.fragmentationFactor * (p.mix.fragmentation(idle-1) - p.mix.fragmentation(idle))
 	}
 	return -cost
 }

@@ -14,27 +14,27 @@ const wattsPerMove = 10
 // batch is the planning problem, on arrays of its own. It is only read, so islands can share it.
 type batch struct {
 	*Args
-	sites []site
+	nodes []batchNode
 	genes []gene
-	// empty is the sites with no gene on them.
-	empty []tally
+	// empty is the nodes with no gene on them.
+	empty []nodeUsage
 }
 
-type site struct {
-	node  *fw.Node
-	model power.Model
-	has   [3]float64
-	// room is what is free now. A pod that moves away frees none, as it leaves only later.
-	room usage
+type batchNode struct {
+	node        *fw.Node
+	model       power.Model
+	allocatable [3]float64
+	// free is what is free now. A pod that moves away frees none, as it leaves only later.
+	free usage
 }
 
 // usage is millicores, bytes, pods and whole GPUs.
 type usage [4]int64
 
-type tally struct {
-	// taken counts against the site's room, and used for its criteria.
-	taken, used usage
-	guests      int
+type nodeUsage struct {
+	// taken counts against what the node has free. used is what the criteria are computed from.
+	taken, used  usage
+	workloadPods int
 }
 
 type gene struct {
@@ -44,11 +44,11 @@ type gene struct {
 	running bool
 }
 
-// plan is a site for each gene.
+// plan is a node for each gene.
 type plan struct {
-	at      []int32
-	tallies []tally
-	moves   int
+	at     []int32
+	usages []nodeUsage
+	moves  int
 
 	values   row
 	rank     int
@@ -58,26 +58,26 @@ type plan struct {
 func (p *Policy) newBatch(genes []fw.Gene) *batch {
 	b := &batch{Args: &p.Args}
 	index := map[*fw.Node]int32{}
-	siteOf := func(node *fw.Node) int32 {
+	indexOf := func(node *fw.Node) int32 {
 		if i, known := index[node]; known {
 			return i
 		}
-		h, s := p.host(node), site{node: node}
-		s.model, s.has = h.model, h.has
+		s, n := p.stateOf(node), batchNode{node: node}
+		n.model, n.allocatable = s.model, s.allocatable
 		for i, name := range [...]string{fw.CPU, fw.Memory, fw.Pods, fw.GPU} {
-			s.room[i] = min(node.Free(&node.Now, name), node.Free(&node.Soon, name))
+			n.free[i] = min(node.Free(&node.Now, name), node.Free(&node.Soon, name))
 		}
-		used := working(node)
-		t := tally{used: usage{used.CPU, used.Memory, used.Pods, h.load.BusyGPUs}}
+		used := podRequests(node)
+		u := nodeUsage{used: usage{used.CPU, used.Memory, used.Pods, s.load.BusyGPUs}}
 		if power.HoldsRoom(node) {
-			t.guests++
+			u.workloadPods++
 		}
 		for _, pod := range node.Pods {
 			if pod.State.Active() && !pod.Daemon {
-				t.guests++
+				u.workloadPods++
 			}
 		}
-		index[node], b.sites, b.empty = int32(len(b.sites)), append(b.sites, s), append(b.empty, t)
+		index[node], b.nodes, b.empty = int32(len(b.nodes)), append(b.nodes, n), append(b.empty, u)
 		return index[node]
 	}
 	shared := map[**fw.Node][]int32{}
@@ -87,56 +87,59 @@ func (p *Policy) newBatch(genes []fw.Gene) *batch {
 		if len(g.Nodes) > 0 {
 			if shared[&g.Nodes[0]] == nil {
 				for _, node := range g.Nodes {
-					shared[&g.Nodes[0]] = append(shared[&g.Nodes[0]], siteOf(node))
+					shared[&g.Nodes[0]] = append(shared[&g.Nodes[0]], indexOf(node))
 				}
 			}
 			next.choices = shared[&g.Nodes[0]]
 		}
-		if next.home = siteOf(g.Home); next.running {
-			b.empty[next.home].count(&next, next.home, -1)
+		next.home = indexOf(g.Home)
+		if next.running {
+			b.empty[next.home].addPod(&next, next.home, -1)
 		}
 		b.genes = append(b.genes, next)
 	}
 	return b
 }
 
-func (t *tally) count(g *gene, at int32, sign int64) {
+func (u *nodeUsage) addPod(g *gene, at int32, sign int64) {
 	for i, amount := range g.size {
-		if t.used[i] += sign * amount; !g.running || at != g.home {
-			t.taken[i] += sign * amount
+		u.used[i] += sign * amount
+		if !g.running || at != g.home {
+			u.taken[i] += sign * amount
 		}
 	}
-	t.guests += int(sign)
+	u.workloadPods += int(sign)
 }
 
-func (t *tally) load() power.Load {
-	return power.Load{Millicores: t.used[0], BusyGPUs: t.used[3], Awake: t.guests > 0}
+func (u *nodeUsage) load() power.Load {
+	return power.Load{Millicores: u.used[0], BusyGPUs: u.used[3], Awake: u.workloadPods > 0}
 }
 
-const nowhere = -1
+const unassigned = -1
 
-// start returns a plan with the running pods at home, and the others there too or nowhere.
+// start returns a plan with each running pod on its own node. The others are on their home nodes if placed is set, else unassigned.
 func (b *batch) start(placed bool) *plan {
-	p := &plan{at: slices.Repeat([]int32{nowhere}, len(b.genes)), tallies: slices.Clone(b.empty)}
+	p := &plan{at: slices.Repeat([]int32{unassigned}, len(b.genes)), usages: slices.Clone(b.empty)}
 	for i, g := range b.genes {
 		if placed || g.running {
-			b.put(p, i, g.home)
+			b.assign(p, i, g.home)
 		}
 	}
 	return p
 }
 
 func (p *plan) clone() *plan {
-	return &plan{at: slices.Clone(p.at), tallies: slices.Clone(p.tallies), moves: p.moves}
+	return &plan{at: slices.Clone(p.at), usages: slices.Clone(p.usages), moves: p.moves}
 }
 
-func (b *batch) put(p *plan, i int, to int32) {
+func (b *batch) assign(p *plan, i int, to int32) {
 	g := &b.genes[i]
 	count := func(at int32, sign int64) {
-		if at == nowhere {
+		if at == unassigned {
 			return
 		}
-		if p.tallies[at].count(g, at, sign); g.running && at != g.home {
+		p.usages[at].addPod(g, at, sign)
+		if g.running && at != g.home {
 			p.moves += int(sign)
 		}
 	}
@@ -151,23 +154,23 @@ func (b *batch) fits(p *plan, i int, to int32) bool {
 		return true
 	}
 	for r, amount := range g.size {
-		if amount > b.sites[to].room[r]-p.tallies[to].taken[r] {
+		if amount > b.nodes[to].free[r]-p.usages[to].taken[r] {
 			return false
 		}
 	}
 	return !g.running || p.at[i] != g.home || p.moves < b.Moves
 }
 
-// cheapest returns the site, of those given, that gains the least watts by the gene, or nowhere.
-func (b *batch) cheapest(p *plan, i int, sites []int32, lookAhead bool) int32 {
-	best, least, size := int32(nowhere), 0.0, &b.genes[i].size
-	for _, at := range sites {
+// cheapest returns the node, of those given, that gains the least watts by the gene, or unassigned.
+func (b *batch) cheapest(p *plan, i int, nodes []int32, lookAhead bool) int32 {
+	best, least, size := int32(unassigned), 0.0, &b.genes[i].size
+	for _, at := range nodes {
 		if at == p.at[i] || !b.fits(p, i, at) {
 			continue
 		}
-		before := p.tallies[at].load()
+		before := p.usages[at].load()
 		after := power.Load{Millicores: before.Millicores + size[0], BusyGPUs: before.BusyGPUs + size[3], Awake: true}
-		if gain := b.sites[at].model.Gain(before, after, b.EmptyNodesSleep, lookAhead); best == nowhere || gain < least {
+		if gain := b.nodes[at].model.Gain(before, after, b.EmptyNodesSleep, lookAhead); best == unassigned || gain < least {
 			best, least = at, gain
 		}
 	}
@@ -182,43 +185,43 @@ func (b *batch) leastGain(lookAhead bool) *plan {
 			continue
 		}
 		at := b.cheapest(p, i, g.choices, lookAhead)
-		if at == nowhere {
+		if at == unassigned {
 			return nil
 		}
-		b.put(p, i, at)
+		b.assign(p, i, at)
 	}
 	return b.evaluate(p)
 }
 
 func (b *batch) watts(p *plan) (watts float64) {
-	for i := range p.tallies {
-		watts += b.sites[i].model.Watts(p.tallies[i].load(), b.EmptyNodesSleep)
+	for i := range p.usages {
+		watts += b.nodes[i].model.Watts(p.usages[i].load(), b.EmptyNodesSleep)
 	}
 	return watts
 }
 
-// evaluate fills in a plan's criteria. Moves that do not pay are taken back first.
+// evaluate fills in a plan's criteria. If its moves save less than wattsPerMove each, they are undone first.
 func (b *batch) evaluate(p *plan) *plan {
 	p.values = row{colPower: b.watts(p)}
 	if p.moves > 0 {
-		still := p.clone()
+		unmoved := p.clone()
 		for i, g := range b.genes {
-			if g.running && still.at[i] != g.home {
-				b.put(still, i, g.home)
+			if g.running && unmoved.at[i] != g.home {
+				b.assign(unmoved, i, g.home)
 			}
 		}
-		if b.watts(still)-p.values[colPower] < wattsPerMove*float64(p.moves) {
-			return b.evaluate(still)
+		if b.watts(unmoved)-p.values[colPower] < wattsPerMove*float64(p.moves) {
+			return b.evaluate(unmoved)
 		}
 	}
 	var spread [3]moments
-	n := float64(len(b.sites))
-	for at, t := range p.tallies {
+	n := float64(len(b.nodes))
+	for at, u := range p.usages {
 		for i := range spread {
-			spread[i].add(float64(t.used[i]))
+			spread[i].add(float64(u.used[i]))
 		}
 		for i := range 2 {
-			p.values[colCPUFragmentation+i] += unused(float64(t.used[i]), b.sites[at].has[i]) / n
+			p.values[colCPUFragmentation+i] += unused(float64(u.used[i]), b.nodes[at].allocatable[i]) / n
 		}
 	}
 	for i, m := range spread {
@@ -232,13 +235,13 @@ func (b *batch) cross(random *rand.Rand, mother, father *plan) *plan {
 	child := mother.clone()
 	for i, at := range father.at {
 		if at != child.at[i] && random.IntN(2) == 0 && b.fits(child, i, at) {
-			b.put(child, i, at)
+			b.assign(child, i, at)
 		}
 	}
 	return child
 }
 
-// sampled is how many sites are priced for each pod of a node that is emptied.
+// sampled is how many nodes are priced for each pod of a node that is emptied.
 const sampled = 64
 
 // mutate moves one pod, or empties its node.
@@ -246,7 +249,7 @@ func (b *batch) mutate(random *rand.Rand, p *plan) *plan {
 	i := random.IntN(len(b.genes))
 	if choices := b.genes[i].choices; len(choices) > 0 && random.IntN(2) == 0 {
 		if to := choices[random.IntN(len(choices))]; b.fits(p, i, to) {
-			b.put(p, i, to)
+			b.assign(p, i, to)
 		}
 		return p
 	}
@@ -259,8 +262,8 @@ func (b *batch) mutate(random *rand.Rand, p *plan) *plan {
 		if len(choices) > sampled {
 			choices = choices[random.IntN(len(choices)-sampled+1):][:sampled]
 		}
-		if to := b.cheapest(p, j, choices, false); to != nowhere {
-			b.put(p, j, to)
+		if to := b.cheapest(p, j, choices, false); to != unassigned {
+			b.assign(p, j, to)
 		}
 	}
 	return p

@@ -41,7 +41,7 @@ func (p *Policy) Plan(genes []fw.Gene) []*fw.Node {
 	closeness := b.closeness(tableOf(rows))
 	nodes := make([]*fw.Node, len(genes))
 	for i, at := range front[slices.Index(closeness, slices.Max(closeness))].at {
-		nodes[i] = b.sites[at].node
+		nodes[i] = b.nodes[at].node
 	}
 	return nodes
 }
@@ -50,32 +50,34 @@ func (p *Policy) Plan(genes []fw.Gene) []*fw.Node {
 func (b *batch) enumerate() (all []*plan) {
 	options, count := make([][]int32, len(b.genes)), 1
 	for i, g := range b.genes {
-		if options[i] = g.choices; !slices.Contains(g.choices, g.home) {
+		options[i] = g.choices
+		if !slices.Contains(g.choices, g.home) {
 			options[i] = append(slices.Clip(g.choices), g.home)
 		}
-		if count *= len(options[i]); count > maxEnumerated && len(b.genes) > 1 {
+		count *= len(options[i])
+		if count > maxEnumerated && len(b.genes) > 1 {
 			return nil
 		}
 	}
 	p := b.start(false)
-	var assign func(i int)
-	assign = func(i int) {
+	var visit func(i int)
+	visit = func(i int) {
 		if i == len(b.genes) {
-			// Only the criteria and the sites are needed from here on.
+			// Only the criteria and the nodes are needed from here on.
 			member := b.evaluate(p.clone())
-			member.tallies, all = nil, append(all, member)
+			member.usages, all = nil, append(all, member)
 			return
 		}
 		from := p.at[i]
 		for _, to := range options[i] {
 			if b.fits(p, i, to) {
-				b.put(p, i, to)
-				assign(i + 1)
-				b.put(p, i, from)
+				b.assign(p, i, to)
+				visit(i + 1)
+				b.assign(p, i, from)
 			}
 		}
 	}
-	assign(0)
+	visit(0)
 	return all
 }
 
@@ -86,35 +88,35 @@ type island struct {
 
 func (b *batch) evolve(oneByOne *plan) (union []*plan) {
 	seeds := slices.DeleteFunc([]*plan{oneByOne, b.leastGain(false), b.leastGain(true)}, func(p *plan) bool { return p == nil })
-	world := make([]island, 1)
+	population := make([]island, 1)
 	if b.Optimizer == dnsga2 {
-		world = make([]island, islands)
+		population = make([]island, islands)
 	}
-	size := max(len(seeds)+1, b.PopulationSize/len(world))
-	for i := range world {
-		world[i].random = rand.New(rand.NewPCG(uint64(i), 0))
+	size := max(len(seeds)+1, b.PopulationSize/len(population))
+	for i := range population {
+		population[i].random = rand.New(rand.NewPCG(uint64(i), 0))
 		for n := range size {
 			member := seeds[n%len(seeds)].clone()
 			if n >= len(seeds) {
-				b.mutate(world[i].random, member)
+				b.mutate(population[i].random, member)
 			}
-			world[i].members = append(world[i].members, b.evaluate(member))
+			population[i].members = append(population[i].members, b.evaluate(member))
 		}
-		world[i].members = b.fittest(world[i].members, size)
+		population[i].members = b.fittest(population[i].members, size)
 	}
 	for done := 0; done < b.NumGenerations; done += migrationPeriod {
 		var all sync.WaitGroup
-		for i := range world {
+		for i := range population {
 			all.Go(func() {
 				for range min(migrationPeriod, b.NumGenerations-done) {
-					b.breed(&world[i], size)
+					b.breed(&population[i], size)
 				}
 			})
 		}
 		all.Wait()
-		before := slices.Clone(world)
-		for i := 0; i < len(world) && len(world) > 1; i++ {
-			next := &world[(i+1)%len(world)]
+		before := slices.Clone(population)
+		for i := 0; i < len(population) && len(population) > 1; i++ {
+			next := &population[(i+1)%len(population)]
 			next.members = slices.Clone(next.members)
 			for _, migrant := range before[i].members[:min(migrants, len(before[i].members))] {
 				next.members = append(next.members, b.evaluate(migrant.clone()))
@@ -122,8 +124,8 @@ func (b *batch) evolve(oneByOne *plan) (union []*plan) {
 			next.members = b.fittest(next.members, size)
 		}
 	}
-	for _, one := range world {
-		union = append(union, one.members...)
+	for _, isle := range population {
+		union = append(union, isle.members...)
 	}
 	return union
 }
@@ -133,19 +135,19 @@ func compareFitness(a, b *plan) int {
 }
 
 // breed makes one generation: binary tournaments, uniform crossover, mutation, and the best of parents and children.
-func (b *batch) breed(one *island, size int) {
-	parents, random := one.members, one.random
+func (b *batch) breed(isle *island, size int) {
+	parents, random := isle.members, isle.random
 	tournament := func() *plan {
 		return slices.MinFunc([]*plan{parents[random.IntN(len(parents))], parents[random.IntN(len(parents))]}, compareFitness)
 	}
 	for range size {
-		one.members = append(one.members, b.evaluate(b.mutate(random, b.cross(random, tournament(), tournament()))))
+		isle.members = append(isle.members, b.evaluate(b.mutate(random, b.cross(random, tournament(), tournament()))))
 	}
-	one.members = b.fittest(one.members, size)
+	isle.members = b.fittest(isle.members, size)
 }
 
-// beats reports whether x is no worse than y in any objective, so that y adds nothing to a front.
-func (b *batch) beats(criteria *[columns]Criterion, x, y *plan) bool {
+// dominates reports whether x is no worse than y in any objective, so that y adds nothing to a front.
+func (b *batch) dominates(criteria *[columns]Criterion, x, y *plan) bool {
 	for col := range criteria {
 		c := &criteria[col]
 		if worse := x.values[col] - y.values[col]; c.Weight > 0 && math.Abs(worse) > 1e-9 && (worse > 0) != (c.Type == positive) {
@@ -159,8 +161,8 @@ func (b *batch) beats(criteria *[columns]Criterion, x, y *plan) bool {
 func (b *batch) front(members []*plan) (front []*plan) {
 	criteria := b.criteria()
 	for _, member := range members {
-		if !slices.ContainsFunc(front, func(other *plan) bool { return b.beats(&criteria, other, member) }) {
-			front = append(slices.DeleteFunc(front, func(other *plan) bool { return b.beats(&criteria, member, other) }), member)
+		if !slices.ContainsFunc(front, func(other *plan) bool { return b.dominates(&criteria, other, member) }) {
+			front = append(slices.DeleteFunc(front, func(other *plan) bool { return b.dominates(&criteria, member, other) }), member)
 		}
 	}
 	return front

@@ -13,19 +13,19 @@ import (
 type Policy struct {
 	Args
 	cluster fw.Cluster
-	nodes   []host // by NodeID
-	// These are buffers.
+	nodes   []nodeState // by NodeID
+	// These are scratch space, reused between calls.
 	table  table
 	unused [2][]float64
 }
 
-// host is a node as the criteria see it.
-type host struct {
+// nodeState is a node as the criteria see it.
+type nodeState struct {
 	version uint64
-	// used and has are millicores, bytes and pods. unused is the share left of the first two.
-	used, has [3]float64
-	unused    [2]float64
-	watts     float64
+	// used and allocatable are millicores, bytes and pods. unused is the share left of the first two.
+	used, allocatable [3]float64
+	unused            [2]float64
+	watts             float64
 	// gain is remembered for the last shape, as most nodes do not change between two pods.
 	gain    float64
 	gainFor *fw.Shape
@@ -48,30 +48,30 @@ func amounts(r *fw.Resources) [3]float64 {
 	return [3]float64{float64(r.CPU), float64(r.Memory), float64(r.Pods)}
 }
 
-// working is what the node's pods request. The room that it holds for backups is idle.
-func working(node *fw.Node) fw.Resources {
+// podRequests is what the node's pods request. It leaves out the room held for backups, which is idle.
+func podRequests(node *fw.Node) fw.Resources {
 	used := node.Soon.Used
 	used.Sub(&node.Placeholder)
 	return used
 }
 
-func (p *Policy) host(node *fw.Node) *host {
+func (p *Policy) stateOf(node *fw.Node) *nodeState {
 	if int(node.ID) >= len(p.nodes) {
-		p.nodes = append(p.nodes, make([]host, len(p.cluster.Nodes())-len(p.nodes))...)
+		p.nodes = append(p.nodes, make([]nodeState, len(p.cluster.Nodes())-len(p.nodes))...)
 	}
-	h := &p.nodes[node.ID]
-	if h.version == node.Version {
-		return h
+	s := &p.nodes[node.ID]
+	if s.version == node.Version {
+		return s
 	}
-	if h.object != node.Object {
-		h.object = node.Object
-		h.model, _ = power.Of(&node.NodeInfo)
+	if s.object != node.Object {
+		s.object = node.Object
+		s.model, _ = power.Of(&node.NodeInfo)
 	}
-	h.version, h.load, h.gainFor = node.Version, power.LoadOf(node), nil
-	h.watts, h.used, h.has = h.model.Watts(h.load, p.EmptyNodesSleep), amounts(new(working(node))), amounts(&node.Allocatable)
-	h.unused = [2]float64{unused(h.used[0], h.has[0]), unused(h.used[1], h.has[1])}
-	h.outlook = h.model.Outlook(h.load, p.EmptyNodesSleep, p.LookAhead && p.Scaling == byRange)
-	return h
+	s.version, s.load, s.gainFor = node.Version, power.LoadOf(node), nil
+	s.watts, s.used, s.allocatable = s.model.Watts(s.load, p.EmptyNodesSleep), amounts(new(podRequests(node))), amounts(&node.Allocatable)
+	s.unused = [2]float64{unused(s.used[0], s.allocatable[0]), unused(s.used[1], s.allocatable[1])}
+	s.outlook = s.model.Outlook(s.load, p.EmptyNodesSleep, p.LookAhead && p.Scaling == byRange)
+	return s
 }
 
 // ScoreField implements framework.FieldScorer. Row k describes all the nodes
@@ -87,15 +87,15 @@ func (p *Policy) ScoreField(pod *fw.Pod, nodes []*fw.Node) []float64 {
 	t, n := p.table.resize(len(nodes)), float64(len(nodes))
 	p.unused = [2][]float64{resized(p.unused[0], len(nodes)), resized(p.unused[1], len(nodes))}
 	for k, node := range nodes {
-		h := p.host(node)
-		watts, t[colPower][k] = watts+h.watts, p.gain(h, pod, node, vector)
+		s := p.stateOf(node)
+		watts, t[colPower][k] = watts+s.watts, p.gain(s, pod, node, vector)
 		for i := range spread {
-			t[colCPUBalance+i][k] = h.used[i]
-			spread[i].add(h.used[i])
+			t[colCPUBalance+i][k] = s.used[i]
+			spread[i].add(s.used[i])
 		}
 		for i := range free {
-			p.unused[i][k], t[colCPUFragmentation+i][k] = h.unused[i], unused(h.used[i]+size[i], h.has[i])
-			free[i] += h.unused[i]
+			p.unused[i][k], t[colCPUFragmentation+i][k] = s.unused[i], unused(s.used[i]+size[i], s.allocatable[i])
+			free[i] += s.unused[i]
 		}
 	}
 	// So far each cell describes one node. These make it describe them all.
@@ -121,11 +121,12 @@ func (p *Policy) ScoreField(pod *fw.Pod, nodes []*fw.Node) []float64 {
 	return scores
 }
 
-func (p *Policy) gain(h *host, pod *fw.Pod, node *fw.Node, vector bool) float64 {
+func (p *Policy) gain(s *nodeState, pod *fw.Pod, node *fw.Node, vector bool) float64 {
 	shape, millicores := pod.Shape, pod.Size.CPU
 	if !vector {
-		if millicores = shape.Requests.CPU; h.gainFor == shape {
-			return h.gain
+		millicores = shape.Requests.CPU
+		if s.gainFor == shape {
+			return s.gain
 		}
 	}
 	// A sharer wakes no GPU as long as busy ones have room.
@@ -135,9 +136,9 @@ func (p *Policy) gain(h *host, pod *fw.Pod, node *fw.Node, vector bool) float64 
 			woken--
 		}
 	}
-	after := power.Load{Millicores: fw.AddCapped(h.load.Millicores, millicores), BusyGPUs: h.load.BusyGPUs + min(shape.Requests.GPUs, fw.MaxGPUs) + woken, Awake: true}
-	h.gain, h.gainFor = h.outlook.Gain(&h.model, after), shape
-	return h.gain
+	after := power.Load{Millicores: fw.AddCapped(s.load.Millicores, millicores), BusyGPUs: s.load.BusyGPUs + min(shape.Requests.GPUs, fw.MaxGPUs) + woken, Awake: true}
+	s.gain, s.gainFor = s.outlook.Gain(&s.model, after), shape
+	return s.gain
 }
 
 // ScoreGPU takes the fullest GPU that fits.

@@ -29,7 +29,7 @@ func tableOf(rows []row) *table {
 	return t
 }
 
-// closeness rates each row from 0 to 1 by how near it lies to the ideal, against the worst. It spoils the table.
+// closeness rates each row from 0 to 1 by how near it lies to the ideal, against the worst. It overwrites the table.
 func (a *Args) closeness(t *table) []float64 {
 	// The squares of the distances to the worst gather in the first column, once that has been read.
 	toIdeal, toWorst := make([]float64, len(t[0])), t[0]
@@ -38,7 +38,8 @@ func (a *Args) closeness(t *table) []float64 {
 		ideal, worst, scale := a.measure(column, c)
 		for i, x := range column {
 			near, far := (x-ideal)*scale, (x-worst)*scale
-			if toIdeal[i] += near * near; col == 0 {
+			toIdeal[i] += near * near
+			if col == 0 {
 				toWorst[i] = 0
 			}
 			toWorst[i] += far * far

@@ -44,7 +44,7 @@ func (p *Policy) Subsets(request fw.SubsetRequest) iter.Seq[*fw.NodeSet] {
 		c := request.Group.Topology
 		s := selection{request, p.tree(c.Levels), placedNodes(request)}
 		if request.Crowded {
-			s.roomiestFirst(s.domains(c.Required), yield)
+			s.emptiestFirst(s.domains(c.Required), yield)
 			return
 		}
 		more := s.tightestFirst(s.domains(c.Preferred), yield)
@@ -73,41 +73,41 @@ type selection struct {
 	placed []*fw.Node
 }
 
-// domains returns those at a depth that hold all of the group's placed pods.
+// domains returns the domains at a depth that hold all of the group's placed pods.
 func (s *selection) domains(depth int) []*domain {
 	if len(s.placed) == 0 || depth == 0 {
 		return s.tree.split(s.Within, depth)
 	}
-	home := s.tree.at(s.placed[0], depth)
-	if home == nil || slices.ContainsFunc(s.placed, func(node *fw.Node) bool { return s.tree.at(node, depth) != home }) {
+	current := s.tree.at(s.placed[0], depth)
+	if current == nil || slices.ContainsFunc(s.placed, func(node *fw.Node) bool { return s.tree.at(node, depth) != current }) {
 		return nil
 	}
 	if s.Within == nil {
-		return []*domain{home}
+		return []*domain{current}
 	}
-	return slices.DeleteFunc(s.tree.split(s.Within, depth), func(d *domain) bool { return d.rank != home.rank })
+	return slices.DeleteFunc(s.tree.split(s.Within, depth), func(d *domain) bool { return d.rank != current.rank })
 }
 
-// option is a domain with room for the total.
-type option struct {
+// candidate is a domain whose free resources add up to what the pods need.
+type candidate struct {
 	*domain
 	tightness float64
-	// parts are its preferred domains in the order of use, and enough how many of them it should take.
-	parts  []*domain
-	enough int
+	// parts are its domains of the preferred level, in the order of use. partsNeeded is how many of them the pods should fill.
+	parts       []*domain
+	partsNeeded int
 }
 
-func compareOptions(a, b option) int {
-	return cmp.Or(a.enough-b.enough, cmp.Compare(b.tightness, a.tightness), a.rank-b.rank)
+func compareCandidates(a, b candidate) int {
+	return cmp.Or(a.partsNeeded-b.partsNeeded, cmp.Compare(b.tightness, a.tightness), a.rank-b.rank)
 }
 
-func (s *selection) options(domains []*domain) (options []option) {
+func (s *selection) candidates(domains []*domain) (candidates []candidate) {
 	for _, d := range domains {
 		if tightness := d.tightness(&s.Need); tightness <= 1 {
-			options = append(options, option{domain: d, tightness: tightness})
+			candidates = append(candidates, candidate{domain: d, tightness: tightness})
 		}
 	}
-	return options
+	return candidates
 }
 
 func (s *selection) tightestFirst(domains []*domain, yield func(*fw.NodeSet) bool) bool {
@@ -122,12 +122,12 @@ func (s *selection) tightestFirst(domains []*domain, yield func(*fw.NodeSet) boo
 	if first == nil || !yield(&first.NodeSet) {
 		return first == nil
 	}
-	options := s.options(domains)
-	slices.SortFunc(options, compareOptions)
-	return !slices.ContainsFunc(options, func(o option) bool { return o.domain != first && !yield(&o.NodeSet) })
+	candidates := s.candidates(domains)
+	slices.SortFunc(candidates, compareCandidates)
+	return !slices.ContainsFunc(candidates, func(c candidate) bool { return c.domain != first && !yield(&c.NodeSet) })
 }
 
-func (s *selection) roomiestFirst(domains []*domain, yield func(*fw.NodeSet) bool) {
+func (s *selection) emptiestFirst(domains []*domain, yield func(*fw.NodeSet) bool) {
 	for _, d := range slices.SortedStableFunc(slices.Values(domains), func(a, b *domain) int {
 		return cmp.Compare(a.tightness(&s.Need), b.tightness(&s.Need))
 	}) {
@@ -140,18 +140,18 @@ func (s *selection) roomiestFirst(domains []*domain, yield func(*fw.NodeSet) boo
 // spanning yields, for each wider domain, as few of its preferred domains as
 // should do, and then more and more of them.
 func (s *selection) spanning(domains []*domain, yield func(*fw.NodeSet) bool) bool {
-	options := s.options(domains)
-	for i := range options {
-		s.plan(&options[i])
+	candidates := s.candidates(domains)
+	for i := range candidates {
+		s.orderParts(&candidates[i])
 	}
-	slices.SortFunc(options, compareOptions)
-	for _, o := range options {
+	slices.SortFunc(candidates, compareCandidates)
+	for _, c := range candidates {
 		var nodes []*fw.Node
-		for n, used, stride := o.enough, 0, 1; used < len(o.parts); n, stride = n+stride, 2*stride {
-			for ; used < min(n, len(o.parts)); used++ {
-				nodes = append(nodes, o.parts[used].Nodes...)
+		for n, used, stride := c.partsNeeded, 0, 1; used < len(c.parts); n, stride = n+stride, 2*stride {
+			for ; used < min(n, len(c.parts)); used++ {
+				nodes = append(nodes, c.parts[used].Nodes...)
 			}
-			if !yield(&fw.NodeSet{Level: o.Level, Name: o.Name, Nodes: nodes}) {
+			if !yield(&fw.NodeSet{Level: c.Level, Name: c.Name, Nodes: nodes}) {
 				return false
 			}
 		}
@@ -159,25 +159,25 @@ func (s *selection) spanning(domains []*domain, yield func(*fw.NodeSet) bool) bo
 	return true
 }
 
-// plan orders an option's preferred domains: those that the group already uses, then the roomiest.
-func (s *selection) plan(o *option) {
+// orderParts orders a candidate's preferred domains: those that the group already uses, then those with the most room.
+func (s *selection) orderParts(c *candidate) {
 	depth := s.Group.Topology.Preferred
-	o.parts = s.tree.split(&o.NodeSet, depth)
+	c.parts = s.tree.split(&c.NodeSet, depth)
 	inUse, slots := map[int]bool{}, map[int]int{}
 	for _, node := range s.placed {
 		if d := s.tree.at(node, depth); d != nil {
 			inUse[d.rank] = true
 		}
 	}
-	for _, part := range o.parts {
+	for _, part := range c.parts {
 		for _, node := range part.Nodes {
 			slots[part.rank] += s.Slots(node)
 		}
 	}
-	slices.SortStableFunc(o.parts, func(a, b *domain) int {
+	slices.SortStableFunc(c.parts, func(a, b *domain) int {
 		return cmp.Or(fw.TrueFirst(inUse[a.rank], inUse[b.rank]), slots[b.rank]-slots[a.rank])
 	})
-	for left := s.Alike; left > 0 && o.enough < len(o.parts); o.enough++ {
-		left -= slots[o.parts[o.enough].rank]
+	for left := s.Alike; left > 0 && c.partsNeeded < len(c.parts); c.partsNeeded++ {
+		left -= slots[c.parts[c.partsNeeded].rank]
 	}
 }

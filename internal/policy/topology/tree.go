@@ -12,7 +12,7 @@ import (
 type tree struct {
 	// byDepth[0] is the whole tree, and each level is sorted by name.
 	byDepth [][]*domain
-	nodes   []member // by NodeID
+	nodes   []nodeEntry // by NodeID
 	cursor  fw.Cursor
 }
 
@@ -27,7 +27,7 @@ type domain struct {
 	free [fw.Basic]fw.Sum
 }
 
-type member struct {
+type nodeEntry struct {
 	// leaf is nil for a node that lacks one of the labels.
 	leaf *domain
 	free [fw.Basic]int64
@@ -35,7 +35,7 @@ type member struct {
 
 func newTree(levels []string, nodes []*fw.Node) *tree {
 	root := &domain{NodeSet: fw.NodeSet{Level: "domain", Name: "the whole topology"}}
-	t := &tree{byDepth: make([][]*domain, len(levels)+1), nodes: make([]member, len(nodes))}
+	t := &tree{byDepth: make([][]*domain, len(levels)+1), nodes: make([]nodeEntry, len(nodes))}
 	t.byDepth[0] = []*domain{root}
 	for _, node := range nodes {
 		if node.Object == nil || slices.ContainsFunc(levels, func(label string) bool { _, has := node.Object.Labels[label]; return !has }) {

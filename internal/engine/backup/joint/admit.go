@@ -12,135 +12,135 @@ const (
 	roundSteps   = 300
 )
 
-// rebuild seats the pods afresh, sizes first: it reserves placeholders that ought to do, and then fills them.
-// It keeps the best of several rounds, if that beats the seating that it began with.
-func (s *search) rebuild(lead int, steps int64) {
+// rebuild places the pods afresh, sizes first: it reserves placeholders that ought to do, and then fills them.
+// It keeps the best of several rounds, if that beats the solution that it began with.
+func (s *search) rebuild(primary int, steps int64) {
 	end := s.work + steps
 	var z *sizing
 	rounds := max(fewestRounds, steps/int64(roundSteps*len(s.pods)*len(s.region)))
-	for round := int64(0); round < rounds && s.before(end); round++ {
+	for round := int64(0); round < rounds && s.hasBudget(end); round++ {
 		best, share := s.snapshot(), (end-s.work)/(rounds-round)
-		s.aimAt(lead)
+		s.setPrimary(primary)
 		for _, p := range s.pods {
-			if p.served() || !p.running() {
-				s.lift(p)
+			if p.satisfied() || !p.running() {
+				s.remove(p)
 			}
 		}
-		s.trim()
+		s.shrinkPlaceholders()
 		if round == 0 {
 			z = s.newSizing(s.queue, steps/2)
 		}
 		if z != nil {
-			s.reserve(z.plan(share / 2))
+			s.setMinSizes(z.plan(share / 2))
 		}
-		s.queue = s.seatFreely(emptiest)
-		s.reserve(make([]int64, len(s.region)))
-		homeless, _ := s.reseat(emptiest, math.MaxInt64)
+		s.queue = s.insertWithoutGrowth(emptiest)
+		s.setMinSizes(make([]int64, len(s.region)))
+		leftOut, _ := s.reinsert(emptiest, math.MaxInt64)
 		s.commit()
-		if slices.ContainsFunc(s.squeeze(homeless, share/2), (*pod).running) {
+		if slices.ContainsFunc(s.repair(leftOut, share/2), (*pod).running) {
 			s.restore(best)
 			continue
 		}
-		s.admit(share / 8)
-		s.polish(memory, share/2)
+		s.admitInOrder(share / 8)
+		s.localSearch(memory, share/2)
 		s.keepBetter(best)
 	}
 }
 
-// reserve sets the floor of each placeholder of the region.
-func (s *search) reserve(sizes []int64) {
+// setMinSizes sets the least size of each placeholder of the region.
+func (s *search) setMinSizes(sizes []int64) {
 	for i, n := range s.region {
-		n.floor = sizes[i]
+		n.minSize = sizes[i]
 		s.markShrunk(n)
 	}
-	s.trim()
+	s.shrinkPlaceholders()
 }
 
-// squeeze looks for seats for homeless pods by rearranging those around them, and returns the pods left
-// homeless, which may be others. A pod counts as harder each time that it is left out.
-func (s *search) squeeze(homeless []*pod, steps int64) []*pod {
-	homeless = slices.Clone(homeless)
-	for end := s.work + steps; len(homeless) > 0 && s.before(end); {
-		i := s.random.IntN(len(homeless))
-		p := homeless[i]
+// repair looks for placements for the pods that are left out by rearranging those around them. It returns the pods
+// that are then left out, which may be others. A pod counts as harder each time that it is left out.
+func (s *search) repair(leftOut []*pod, steps int64) []*pod {
+	leftOut = slices.Clone(leftOut)
+	for end := s.work + steps; len(leftOut) > 0 && s.hasBudget(end); {
+		i := s.random.IntN(len(leftOut))
+		p := leftOut[i]
 		p.ease = max(p.ease*0.9, 1e-100)
-		s.lift(p)
-		s.clearAround(p)
-		left, _ := s.reseat([]taste{emptiest, fullest}[s.random.IntN(2)], math.MaxInt64)
-		var burden float64
+		s.remove(p)
+		s.removeAround(p)
+		left, _ := s.reinsert([]hostOrder{emptiest, fullest}[s.random.IntN(2)], math.MaxInt64)
+		var difficulty float64
 		for _, q := range left {
-			burden += 1 / q.ease
+			difficulty += 1 / q.ease
 		}
-		if burden > 1/p.ease {
+		if difficulty > 1/p.ease {
 			s.undo()
 			continue
 		}
 		s.commit()
-		homeless = append(slices.Delete(homeless, i, i+1), left...)
+		leftOut = append(slices.Delete(leftOut, i, i+1), left...)
 	}
-	return homeless
+	return leftOut
 }
 
-// clearAround lifts the pods of a few nodes that p could use, and some that those nodes cover.
-func (s *search) clearAround(p *pod) {
+// removeAround removes the pods of a few nodes that p could use, and some that those nodes cover.
+func (s *search) removeAround(p *pod) {
 	for range 1 + s.random.IntN(3) {
 		nodes := p.hosts
 		if len(p.Backups) > 0 && s.random.IntN(2) == 0 {
 			nodes = p.Backups
 		}
 		n := s.nodes[nodes[s.random.IntN(len(nodes))]]
-		s.liftHosted(n)
-		if d := []int{s.lead, s.second}[s.random.IntN(2)]; n.size[d] > 0 && s.random.IntN(3) == 0 {
-			s.lower(n, d, s.random.Int64N(n.size[d]))
+		s.removeHosted(n)
+		if d := []int{s.primary, s.secondary}[s.random.IntN(2)]; n.size[d] > 0 && s.random.IntN(3) == 0 {
+			s.shrinkTo(n, d, s.random.Int64N(n.size[d]))
 		}
 	}
 }
 
-// admit sees to it that no pod waits for the sake of later ones. From the first pod that is not served,
-// it seats the waiting pods again in order, each on its former seat if that still fits.
-// A pod that finds no seat may rearrange those before it.
-func (s *search) admit(steps int64) {
-	first := slices.IndexFunc(s.pods, func(p *pod) bool { return !p.served() })
+// admitInOrder ensures that no pod waits for the sake of later ones. From the first pod that is not satisfied,
+// it places the waiting pods again in order, each on its former placement if that still fits.
+// A pod that finds no placement may rearrange those before it.
+func (s *search) admitInOrder(steps int64) {
+	first := slices.IndexFunc(s.pods, func(p *pod) bool { return !p.satisfied() })
 	if first < 0 {
 		return
 	}
 	end := s.work + steps
 	former := s.snapshot()
-	unserved := 0
+	unsatisfied := 0
 	for _, p := range s.pods[first:] {
-		unserved += count(!p.served())
+		unsatisfied += count(!p.satisfied())
 		if !p.running() {
-			s.unseat(p)
+			s.unplace(p)
 		}
 	}
-	s.trim()
+	s.shrinkPlaceholders()
 	for i := first; i < len(s.pods); i++ {
 		switch p := s.pods[i]; {
-		case p.served():
-		case former.served[i] && s.fits(p, former.seats[i]):
-			s.seat(p, former.seats[i])
-		case !s.serve(p, emptiest):
-			s.insist(p, (end-s.work)/int64(min(unserved+1, 50)))
+		case p.satisfied():
+		case former.satisfied[i] && s.fits(p, former.placements[i]):
+			s.place(p, former.placements[i])
+		case !s.placeBest(p, emptiest):
+			s.forcePlace(p, (end-s.work)/int64(min(unsatisfied+1, 50)))
 		}
 	}
 }
 
-// insist serves a pod by rearranging the others, or else changes nothing.
-func (s *search) insist(p *pod, steps int64) {
-	if steps < 10*int64(len(s.pods)) || !s.conceivable(p) {
+// forcePlace satisfies a pod by rearranging the others, or else changes nothing.
+func (s *search) forcePlace(p *pod, steps int64) {
+	if steps < 10*int64(len(s.pods)) || !s.couldFit(p) {
 		return
 	}
 	former, ease := s.snapshot(), p.ease
-	s.unseat(p)
-	if len(s.squeeze([]*pod{p}, steps)) > 0 {
+	s.unplace(p)
+	if len(s.repair([]*pod{p}, steps)) > 0 {
 		s.restore(former)
 		p.ease = ease
 	}
 }
 
-// conceivable reports whether a pod would have a host and a backup if all that can leave them did.
-func (s *search) conceivable(p *pod) bool {
-	roomy := func(indexes []int, need Vector) (found []int) {
+// couldFit reports whether a pod would have a host and a backup if all that can leave them did.
+func (s *search) couldFit(p *pod) bool {
+	withRoom := func(indexes []int, need Vector) (found []int) {
 		for _, i := range indexes {
 			n := s.nodes[i]
 			s.work += int64(1 + len(n.pods))
@@ -150,14 +150,15 @@ func (s *search) conceivable(p *pod) bool {
 				s.lack.sub(q.need)
 			}
 			if n.hasRoom(s.lack) {
-				if found = append(found, i); len(found) == 2 {
+				found = append(found, i)
+				if len(found) == 2 {
 					break
 				}
 			}
 		}
 		return found
 	}
-	hosts, backups := roomy(p.hosts, p.need), roomy(p.Backups, p.Spare)
+	hosts, backups := withRoom(p.hosts, p.need), withRoom(p.Backups, p.Spare)
 	if len(p.Backups) == 0 || len(hosts) == 0 {
 		return len(hosts) > 0
 	}

@@ -2,141 +2,143 @@ package joint
 
 import "math"
 
-// taste says which of the hosts that cost the same a pod takes.
-type taste int
+// hostOrder breaks ties between hosts that cost the same.
+type hostOrder int
 
 const (
-	favourite taste = iota // the first of its Hosts
+	preferred hostOrder = iota // the first of its Hosts
 	emptiest
 	fullest
 )
 
-// cost is what a seat costs a pod. Fields weigh in order.
+// cost is what a placement costs a pod. Fields weigh in order.
 type cost struct {
-	lead   float64 // the placeholder's growth, at its price
-	moved  int
-	second int64
-	host   float64 // by taste
+	primary   float64 // the placeholder's growth, at its price
+	moved     int
+	secondary int64
+	host      float64 // by hostOrder
 }
 
 func (c cost) below(o cost) bool {
 	switch {
-	case c.lead != o.lead:
-		return c.lead < o.lead
+	case c.primary != o.primary:
+		return c.primary < o.primary
 	case c.moved != o.moved:
 		return c.moved < o.moved
-	case c.second != o.second:
-		return c.second < o.second
+	case c.secondary != o.secondary:
+		return c.secondary < o.secondary
 	}
 	return c.host < o.host
 }
 
-// option is a backup, with what it costs from a host that has no pod there yet.
-type option struct {
-	backup *node
-	lead   float64
+// backupOption is a backup, with what it costs from a host that has no pod there yet.
+type backupOption struct {
+	backup  *node
+	primary float64
 }
 
-// serve gives a pod its cheapest seat. If there is none, the pod stays where it is.
-func (b *board) serve(p *pod, t taste) bool {
-	former := p.seat
-	b.unseat(p)
-	b.trim()
-	seat, found := b.cheapest(p, t, true)
+// placeBest gives a pod its cheapest placement. If there is none, the pod stays where it is.
+func (st *state) placeBest(p *pod, order hostOrder) bool {
+	former := p.placement
+	st.unplace(p)
+	st.shrinkPlaceholders()
+	placement, found := st.cheapest(p, order, true)
 	if !found {
-		seat = former
+		placement = former
 	}
-	b.seat(p, seat)
+	st.place(p, placement)
 	return found
 }
 
-// cheapest finds the best seat for a pod that has none. Unless mayGrow is set,
-// it looks only at seats for which no placeholder grows in the lead resource.
-func (b *board) cheapest(p *pod, t taste, mayGrow bool) (Seat, bool) {
-	if seat, found := b.scan(p, t, false); found || !mayGrow || len(p.Backups) == 0 {
-		return seat, found
+// cheapest finds the best placement for a pod that has none. Unless mayGrow is set,
+// it looks only at placements for which no placeholder grows in the primary resource.
+func (st *state) cheapest(p *pod, order hostOrder, mayGrow bool) (Seat, bool) {
+	if placement, found := st.scan(p, order, false); found || !mayGrow || len(p.Backups) == 0 {
+		return placement, found
 	}
-	return b.scan(p, t, true)
+	return st.scan(p, order, true)
 }
 
-func (b *board) scan(p *pod, t taste, mayGrow bool) (Seat, bool) {
+func (st *state) scan(p *pod, order hostOrder, mayGrow bool) (Seat, bool) {
 	var least cost
 	if len(p.Backups) > 0 {
-		if least = b.listOptions(p, mayGrow); len(b.options) == 0 {
-			return nowhere, false
+		least = st.listOptions(p, mayGrow)
+		if len(st.options) == 0 {
+			return unplaced, false
 		}
 	}
-	seat, best := nowhere, cost{moved: math.MaxInt}
+	placement, best := unplaced, cost{moved: math.MaxInt}
 	if mayGrow {
-		best.lead = math.Inf(1)
+		best.primary = math.Inf(1)
 	}
-	b.work += int64(len(p.hosts))
+	st.work += int64(len(p.hosts))
 	for rank, h := range p.hosts {
-		host := b.nodes[h]
+		host := st.nodes[h]
 		if !host.hasRoom(p.need) {
 			continue
 		}
 		least.moved = count(p.running() && h != p.Start.Host)
-		switch t {
-		case favourite:
+		switch order {
+		case preferred:
 			least.host = float64(rank)
 		case emptiest:
-			least.host = -b.vacancy(host, p)
+			least.host = -st.podsThatFit(host, p)
 		case fullest:
-			least.host = b.vacancy(host, p)
+			least.host = st.podsThatFit(host, p)
 		}
 		if !least.below(best) {
 			continue
 		}
 		if len(p.Backups) == 0 {
-			seat, best = Seat{h, None}, least
-		} else if backup, c := b.bestBackup(p, host, least, best); backup != None {
-			seat, best = Seat{h, backup}, c
+			placement, best = Seat{h, None}, least
+		} else if backup, c := st.bestBackup(p, host, least, best); backup != None {
+			placement, best = Seat{h, backup}, c
 		}
 	}
-	return seat, seat != nowhere
+	return placement, placement != unplaced
 }
 
-// listOptions fills b.options, and returns a cost that none of them beats.
-func (b *board) listOptions(p *pod, mayGrow bool) cost {
-	b.options = b.options[:0]
-	b.work += int64(len(p.Backups))
-	least := cost{lead: math.Inf(1), second: math.MaxInt64}
+// listOptions fills st.options, and returns a cost that none of them beats.
+func (st *state) listOptions(p *pod, mayGrow bool) cost {
+	st.options = st.options[:0]
+	st.work += int64(len(p.Backups))
+	least := cost{primary: math.Inf(1), secondary: math.MaxInt64}
 	for _, i := range p.Backups {
-		backup := b.nodes[i]
-		growth := max(0, p.Spare[b.lead]-backup.size[b.lead])
-		if growth > 0 && !mayGrow || !backup.canCover(b.zero, p.Spare) {
+		backup := st.nodes[i]
+		growth := max(0, p.Spare[st.primary]-backup.size[st.primary])
+		if growth > 0 && !mayGrow || !backup.canCover(st.zero, p.Spare) {
 			continue
 		}
-		o := option{backup, float64(growth) * backup.price}
-		b.options = append(b.options, o)
-		least.lead = min(least.lead, o.lead)
-		least.second = min(least.second, max(0, p.Spare[b.second]-backup.size[b.second]))
+		o := backupOption{backup, float64(growth) * backup.price}
+		st.options = append(st.options, o)
+		least.primary = min(least.primary, o.primary)
+		least.secondary = min(least.secondary, max(0, p.Spare[st.secondary]-backup.size[st.secondary]))
 	}
 	return least
 }
 
-// bestBackup returns the best of b.options for a pod on this host, or None if none costs less than toBeat.
+// bestBackup returns the best of st.options for a pod on this host, or None if none costs less than toBeat.
 // At equal cost a pod keeps the backup that it started with, or else takes the one that it fills best.
-func (b *board) bestBackup(p *pod, host *node, c, toBeat cost) (int, cost) {
-	b.work += int64(len(b.options) + len(host.hosted))
+func (st *state) bestBackup(p *pod, host *node, c, toBeat cost) (int, cost) {
+	st.work += int64(len(st.options) + len(host.hosted))
 	for _, c := range host.hosted {
-		c.backup.facing = c
+		c.backup.currentGroup = c
 	}
 	chosen, leastSlack := None, int64(0)
-	for _, o := range b.options {
-		backup, sum := o.backup, b.zero
-		if o.lead > toBeat.lead || backup == host {
+	for _, o := range st.options {
+		backup, sum := o.backup, st.zero
+		if o.primary > toBeat.primary || backup == host {
 			continue
 		}
-		if backup.facing != nil {
-			sum = backup.facing.sum
+		if backup.currentGroup != nil {
+			sum = backup.currentGroup.sum
 		}
-		slack := backup.size[b.lead] - sum[b.lead] - p.Spare[b.lead]
-		if c.lead = float64(max(0, -slack)) * backup.price; c.lead > toBeat.lead {
+		slack := backup.size[st.primary] - sum[st.primary] - p.Spare[st.primary]
+		c.primary = float64(max(0, -slack)) * backup.price
+		if c.primary > toBeat.primary {
 			continue
 		}
-		c.second = max(0, sum[b.second]+p.Spare[b.second]-backup.size[b.second])
+		c.secondary = max(0, sum[st.secondary]+p.Spare[st.secondary]-backup.size[st.secondary])
 		if backup.index == p.Start.Backup {
 			slack = math.MinInt64
 		}
@@ -145,16 +147,16 @@ func (b *board) bestBackup(p *pod, host *node, c, toBeat cost) (int, cost) {
 		}
 	}
 	for _, c := range host.hosted {
-		c.backup.facing = nil
+		c.backup.currentGroup = nil
 	}
 	return chosen, toBeat
 }
 
-// vacancy is about how many such pods the host has room for.
-func (b *board) vacancy(host *node, p *pod) float64 {
-	lead := float64(host.room[b.lead]) / float64(p.Need[b.lead]+1)
-	if second := float64(host.room[b.second]) / float64(p.Need[b.second]+1); second < lead {
-		return second
+// podsThatFit is about how many such pods the host has room for.
+func (st *state) podsThatFit(host *node, p *pod) float64 {
+	primary := float64(host.free[st.primary]) / float64(p.Need[st.primary]+1)
+	if secondary := float64(host.free[st.secondary]) / float64(p.Need[st.secondary]+1); secondary < primary {
+		return secondary
 	}
-	return lead
+	return primary
 }

@@ -2,7 +2,7 @@ package joint
 
 import "slices"
 
-// A part within these limits is searched exhaustively, as far as exactSteps go.
+// A component within these limits is searched exhaustively, as far as exactSteps go.
 // They keep the pods' ranks within one word.
 const (
 	exactPods  = 12
@@ -10,79 +10,80 @@ const (
 	exactSteps = 1_000_000
 )
 
-// tally is what a seating comes to in each aim, in order. No pod that is added lowers it.
-type tally [6]int64
+// objectives has a solution's cost in each aim of Solve, in order. Adding a pod never lowers it.
+type objectives [6]int64
 
 const (
-	tallyUnserved = iota // a bit for each pod, the first highest
-	tallyMemory
-	tallyCPU
-	tallyMoves
-	tallyChanges
-	tallyRanks // five bits for each pod, the first highest
+	objectiveUnsatisfied = iota // a bit for each pod, the first highest
+	objectiveMemory
+	objectiveCPU
+	objectiveMoves
+	objectiveChanges
+	objectiveRanks // five bits for each pod, the first highest
 )
 
-// enumeration is a branch and bound over the seats of a part.
+// enumeration is a branch and bound over the placements of a component.
 type enumeration struct {
 	*search
-	best  tally
-	seats []Seat
-	steps int64
+	best       objectives
+	placements []Seat
+	steps      int64
 }
 
-// enumerate improves the seating of a small part, and reports whether it is now known to be the best.
+// enumerate improves the solution of a small component, and reports whether it is now known to be the best.
 func (s *search) enumerate() bool {
 	if len(s.pods) > exactPods || slices.ContainsFunc(s.pods, func(p *pod) bool { return len(p.hosts) > exactHosts }) {
 		return false
 	}
 	former := s.snapshot()
-	e := enumeration{search: s, seats: former.seats, steps: int64(s.effort * exactSteps)}
+	e := enumeration{search: s, placements: former.placements, steps: int64(s.effort * exactSteps)}
 	if len(s.region) > 8 {
 		e.steps /= 50 // it will hardly finish
 	}
 	for i, p := range s.pods {
-		e.best = e.with(e.best, i, slices.Index(p.hosts, p.seat.Host))
+		e.best = e.with(e.best, i, slices.Index(p.hosts, p.placement.Host))
 	}
 	for _, p := range s.pods {
-		s.unseat(p)
+		s.unplace(p)
 	}
-	s.trim()
-	e.branch(0, tally{})
-	former.seats = e.seats
+	s.shrinkPlaceholders()
+	e.branch(0, objectives{})
+	former.placements = e.placements
 	s.restore(former)
 	return e.steps > 0
 }
 
-// with adds the i-th pod, which is on its seat, to a tally. Its host has this rank, or None.
-func (e *enumeration) with(t tally, i, rank int) tally {
+// with adds the i-th pod, which is placed, to the objectives. Its host has this rank, or None.
+func (e *enumeration) with(t objectives, i, rank int) objectives {
 	p, later := e.pods[i], len(e.pods)-1-i
-	t[tallyUnserved] |= int64(count(!p.served())) << later
-	t[tallyMemory], t[tallyCPU] = e.held[memory], e.held[cpu]
-	t[tallyMoves] += int64(count(p.moved()))
-	t[tallyRanks] |= int64(max(rank, 0)) << (5 * later)
-	t[tallyChanges] += int64(count(p.running() && p.seat.Backup != p.Start.Backup))
+	t[objectiveUnsatisfied] |= int64(count(!p.satisfied())) << later
+	t[objectiveMemory], t[objectiveCPU] = e.totalSize[memory], e.totalSize[cpu]
+	t[objectiveMoves] += int64(count(p.moved()))
+	t[objectiveRanks] |= int64(max(rank, 0)) << (5 * later)
+	t[objectiveChanges] += int64(count(p.running() && p.placement.Backup != p.Start.Backup))
 	return t
 }
 
-func (e *enumeration) branch(i int, t tally) {
+func (e *enumeration) branch(i int, t objectives) {
 	if i == len(e.pods) {
 		e.best = t
 		for j, p := range e.pods {
-			e.seats[j] = p.seat
+			e.placements[j] = p.placement
 		}
 		return
 	}
 	p := e.pods[i]
-	try := func(seat Seat, rank int) {
-		if e.steps--; e.steps <= 0 || seat.Host != None && !e.fits(p, seat) {
+	try := func(placement Seat, rank int) {
+		e.steps--
+		if e.steps <= 0 || placement.Host != None && !e.fits(p, placement) {
 			return
 		}
-		e.seat(p, seat)
+		e.place(p, placement)
 		if next := e.with(t, i, rank); slices.Compare(next[:], e.best[:]) < 0 {
 			e.branch(i+1, next)
 		}
-		e.unseat(p)
-		e.trim()
+		e.unplace(p)
+		e.shrinkPlaceholders()
 	}
 	for rank, host := range p.hosts {
 		if len(p.Backups) == 0 {

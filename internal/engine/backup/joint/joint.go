@@ -14,20 +14,20 @@ const (
 // None stands for no node.
 const None = -1
 
-// Seat is a pod's place, as node indexes or None.
+// Seat is a pod's placement: its host and its backup, as node indexes or None.
 type Seat struct{ Host, Backup int }
 
-var nowhere = Seat{None, None}
+var unplaced = Seat{None, None}
 
-// Pod is a pod to find a seat for. Its slices may be shared with other pods, and are never changed.
+// Pod is a pod to find a placement for. Its slices may be shared with other pods, and are never changed.
 type Pod struct {
 	// Need is what the pod takes on its host, and Spare what its backup must hold for it.
 	Need, Spare Vector
-	// Hosts is where it may run, the favourite first. A running pod that may not move has only its host.
+	// Hosts is where it may run, the preferred host first. A running pod that may not move has only its host.
 	Hosts []int
 	// Backups is where its backup may be. It is empty for a pod that wants none.
 	Backups []int
-	// Start is a running pod's seat, whose Backup may be None, or {None, None} for a waiting pod.
+	// Start is a running pod's placement, whose Backup may be None, or {None, None} for a waiting pod.
 	Start Seat
 	// Frozen keeps Start as it is, for a pod whose host has failed.
 	Frozen bool
@@ -50,7 +50,7 @@ type Options struct {
 	Progress func(done, total int)
 }
 
-// Solve returns a seat for each pod. Its aims are, in order:
+// Solve returns a placement for each pod. Its aims are, in order:
 //
 //  1. running pods stay placed and keep a backup, and those without one get one;
 //  2. each waiting pod is placed if the pods before it allow, with a backup if it wants one;
@@ -59,43 +59,43 @@ type Options struct {
 //  5. the fewest changed backups;
 //  6. the order of each pod's Hosts.
 func Solve(p Problem, o Options) []Seat {
-	b := newBoard(p)
+	st := newState(p)
 	var searches []*search
-	m := &meter{report: o.Progress}
-	parts, wanted := b.parts(), 0.0
-	for _, pods := range parts {
+	m := &progress{report: o.Progress}
+	components, wanted := st.components(), 0.0
+	for _, pods := range components {
 		wanted += fullBudget(len(pods))
 	}
-	for _, pods := range parts {
-		s := newSearch(b, pods, o.Effort*min(1, mostSteps/wanted), m)
+	for _, pods := range components {
+		s := newSearch(st, pods, o.Effort*min(1, mostSteps/wanted), m)
 		searches = append(searches, s)
 		m.total += s.allowance()
 	}
 	for _, s := range searches {
 		s.solve()
 	}
-	seats := make([]Seat, len(p.Pods))
-	for i := range seats {
-		seats[i] = b.pods[i].seat
+	placements := make([]Seat, len(p.Pods))
+	for i := range placements {
+		placements[i] = st.pods[i].placement
 	}
-	return seats
+	return placements
 }
 
-// meter turns steps into progress.
-type meter struct {
+// progress reports the steps done as a part of all steps.
+type progress struct {
 	report      func(done, total int)
-	total, base int64 // base is the allowance of the parts that are finished
+	total, base int64 // base is the allowance of the components that are finished
 	shown       int
 }
 
-const meterScale = 1000
+const progressScale = 1000
 
-func (m *meter) show(steps int64) {
+func (m *progress) update(steps int64) {
 	if m.report == nil || m.total == 0 {
 		return
 	}
-	if done := int((m.base + steps) * meterScale / m.total); done > m.shown {
+	if done := int((m.base + steps) * progressScale / m.total); done > m.shown {
 		m.shown = done
-		m.report(done, meterScale)
+		m.report(done, progressScale)
 	}
 }

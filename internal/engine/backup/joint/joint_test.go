@@ -9,7 +9,7 @@ import (
 	"testing"
 )
 
-// outcome is what a seating comes to, worked out the obvious way.
+// outcome is what a solution comes to, worked out the obvious way.
 type outcome struct {
 	unserved    []int // 1 for a pod that is not served, in order of precedence
 	memory, cpu int64
@@ -26,22 +26,22 @@ func (a outcome) compare(b outcome) int {
 	return cmp.Or(a.gain(b), cmp.Compare(a.cpu, b.cpu), cmp.Compare(a.moves, b.moves), cmp.Compare(a.changes, b.changes), slices.Compare(a.ranks, b.ranks))
 }
 
-// judge checks a seating of a problem whose running pods start with backups that fit, or with none.
-func judge(p Problem, seats []Seat) (o outcome, err error) {
+// judge checks a solution of a problem whose running pods start with backups that fit, or with none.
+func judge(p Problem, placements []Seat) (o outcome, err error) {
 	for i, pod := range p.Pods {
-		if !slices.Contains(seatsOf(pod, seats[i].Host), seats[i]) {
-			return o, fmt.Errorf("pod %d may not sit at %v", i, seats[i])
+		if !slices.Contains(placementsOf(pod, placements[i].Host), placements[i]) {
+			return o, fmt.Errorf("pod %d may not sit at %v", i, placements[i])
 		}
 	}
 	for d := range p.Pods[0].Need {
 		used, sizes, cells := make([]int64, len(p.Free)), make([]int64, len(p.Free)), map[Seat]int64{}
-		for i, seat := range seats {
-			if seat.Host != None {
-				used[seat.Host] += p.Pods[i].Need[d]
+		for i, placement := range placements {
+			if placement.Host != None {
+				used[placement.Host] += p.Pods[i].Need[d]
 			}
-			if seat.Backup != None {
-				cells[seat] += p.Pods[i].Spare[d]
-				sizes[seat.Backup] = max(sizes[seat.Backup], cells[seat])
+			if placement.Backup != None {
+				cells[placement] += p.Pods[i].Spare[d]
+				sizes[placement.Backup] = max(sizes[placement.Backup], cells[placement])
 			}
 		}
 		for n, size := range sizes {
@@ -54,53 +54,53 @@ func judge(p Problem, seats []Seat) (o outcome, err error) {
 	}
 	for precedence := range 3 {
 		for i, pod := range p.Pods {
-			seat, running := seats[i], pod.Start.Host != None
+			placement, running := placements[i], pod.Start.Host != None
 			if count(!running)+count(!running || pod.Start.Backup == None && len(pod.Backups) > 0) != precedence || pod.Frozen {
 				continue
 			}
-			o.unserved = append(o.unserved, count(seat.Host == None || seat.Backup == None && len(pod.Backups) > 0))
-			o.ranks = append(o.ranks, max(0, slices.Index(pod.Hosts, seat.Host)))
-			o.moves += count(running && seat.Host != pod.Start.Host)
-			o.changes += count(running && seat.Backup != pod.Start.Backup)
+			o.unserved = append(o.unserved, count(placement.Host == None || placement.Backup == None && len(pod.Backups) > 0))
+			o.ranks = append(o.ranks, max(0, slices.Index(pod.Hosts, placement.Host)))
+			o.moves += count(running && placement.Host != pod.Start.Host)
+			o.changes += count(running && placement.Backup != pod.Start.Backup)
 		}
 	}
 	return o, nil
 }
 
-// seatsOf lists the seats that a pod may end on, with a host or None.
-func seatsOf(p Pod, host int) (seats []Seat) {
+// placementsOf lists the placements that a pod may end on, with a host or None.
+func placementsOf(p Pod, host int) (placements []Seat) {
 	if host == p.Start.Host {
 		if p.Frozen {
 			return []Seat{p.Start}
 		}
-		seats = append(seats, Seat{host, None})
+		placements = append(placements, Seat{host, None})
 	}
 	if p.Frozen || !slices.Contains(p.Hosts, host) {
-		return seats
+		return placements
 	}
 	if len(p.Backups) == 0 {
 		return []Seat{{host, None}}
 	}
 	for _, backup := range p.Backups {
 		if backup != host {
-			seats = append(seats, Seat{host, backup})
+			placements = append(placements, Seat{host, backup})
 		}
 	}
-	return seats
+	return placements
 }
 
 func bruteForce(p Problem) outcome {
 	var best, unmoved *outcome
-	seats := make([]Seat, len(p.Pods))
+	placements := make([]Seat, len(p.Pods))
 	var from func(i int)
 	from = func(i int) {
-		if i < len(seats) {
+		if i < len(placements) {
 			for host := None; host < len(p.Free); host++ {
-				for _, seats[i] = range seatsOf(p.Pods[i], host) {
+				for _, placements[i] = range placementsOf(p.Pods[i], host) {
 					from(i + 1)
 				}
 			}
-		} else if o, err := judge(p, seats); err == nil {
+		} else if o, err := judge(p, placements); err == nil {
 			if best == nil || o.compare(*best) < 0 {
 				best = &o
 			}
@@ -130,16 +130,16 @@ func randomProblem(seed uint64, nodes, pods int, roominess int64) Problem {
 			radius = append(radius, 0)
 		}
 		need := Vector{1 + r.Int64N(5), r.Int64N(4), 1}
-		pod := Pod{Need: need, Spare: need, Hosts: radius, Backups: radius, Start: nowhere}
+		pod := Pod{Need: need, Spare: need, Hosts: radius, Backups: radius, Start: unplaced}
 		if r.IntN(8) == 0 {
 			pod.Backups = nil
 		}
-		p.Pods, starts = append(p.Pods, pod), append(starts, nowhere)
+		p.Pods, starts = append(p.Pods, pod), append(starts, unplaced)
 		if seed%2 == 0 || r.IntN(3) == 0 {
 			continue
 		}
 		host := radius[r.IntN(len(radius))]
-		choices := append(seatsOf(pod, host), Seat{host, None})
+		choices := append(placementsOf(pod, host), Seat{host, None})
 		pod.Start, pod.Frozen = choices[r.IntN(len(choices))], r.IntN(8) == 0
 		if seed%4 == 1 {
 			pod.Hosts = []int{host}
@@ -147,7 +147,7 @@ func randomProblem(seed uint64, nodes, pods int, roominess int64) Problem {
 		waiting := p.Pods[i]
 		p.Pods[i], starts[i] = pod, pod.Start
 		if _, err := judge(p, starts); err != nil {
-			p.Pods[i], starts[i] = waiting, nowhere
+			p.Pods[i], starts[i] = waiting, unplaced
 		}
 	}
 	return p
@@ -156,10 +156,10 @@ func randomProblem(seed uint64, nodes, pods int, roominess int64) Problem {
 func TestTinyProblemsReachTheOptimum(t *testing.T) {
 	for seed := range uint64(300) {
 		p := randomProblem(seed, 3+int(seed/4%2), 2+int(seed/8%4), 10)
-		seats := Solve(p, Options{Effort: 1})
-		got, err := judge(p, seats)
+		placements := Solve(p, Options{Effort: 1})
+		got, err := judge(p, placements)
 		if want := bruteForce(p); err != nil || got.compare(want) != 0 {
-			t.Fatalf("seed %d: %v gives %v, %+v, %v; the best is %+v", seed, p, seats, got, err, want)
+			t.Fatalf("seed %d: %v gives %v, %+v, %v; the best is %+v", seed, p, placements, got, err, want)
 		}
 	}
 }
@@ -168,35 +168,35 @@ func TestSearchIsValidRepeatableAndNoWorseThanPodByPod(t *testing.T) {
 	for seed := range uint64(60) {
 		build := func() Problem { return randomProblem(seed, 12, 40, 10+int64(seed/4%3)*15) }
 		p := build()
-		seats := Solve(p, Options{Effort: 0.3})
-		got, err := judge(p, seats)
+		placements := Solve(p, Options{Effort: 0.3})
+		got, err := judge(p, placements)
 		if err != nil {
 			t.Fatalf("seed %d: %v", seed, err)
 		}
 		if plain, err := judge(p, Solve(p, Options{})); err != nil || got.gain(plain) > 0 {
 			t.Errorf("seed %d: the search gives %+v, and pod by pod %+v, %v", seed, got, plain, err)
 		}
-		if !reflect.DeepEqual(p, build()) || !slices.Equal(seats, Solve(p, Options{Effort: 0.3})) {
+		if !reflect.DeepEqual(p, build()) || !slices.Equal(placements, Solve(p, Options{Effort: 0.3})) {
 			t.Errorf("seed %d: the problem changed, or a second run differs", seed)
 		}
-		for i, seat := range seats {
-			if seat == nowhere && fitsWithoutLaterPods(p, seats, i) {
+		for i, placement := range placements {
+			if placement == unplaced && fitsWithoutLaterPods(p, placements, i) {
 				t.Errorf("seed %d: pod %d waits for the sake of later pods", seed, i)
 			}
 		}
 	}
 }
 
-func fitsWithoutLaterPods(p Problem, seats []Seat, i int) bool {
-	seats = slices.Clone(seats)
-	for later := i; later < len(seats); later++ {
-		if p.Pods[later].Start == nowhere {
-			seats[later] = nowhere
+func fitsWithoutLaterPods(p Problem, placements []Seat, i int) bool {
+	placements = slices.Clone(placements)
+	for later := i; later < len(placements); later++ {
+		if p.Pods[later].Start == unplaced {
+			placements[later] = unplaced
 		}
 	}
 	for _, host := range p.Pods[i].Hosts {
-		for _, seats[i] = range seatsOf(p.Pods[i], host) {
-			if _, err := judge(p, seats); err == nil {
+		for _, placements[i] = range placementsOf(p.Pods[i], host) {
+			if _, err := judge(p, placements); err == nil {
 				return true
 			}
 		}
@@ -218,7 +218,7 @@ func TestPlantedSizesAreFound(t *testing.T) {
 		for left := int64(size * min(1, i%nodes)); left > 0; {
 			need := Vector{min(left, 100*(1+r.Int64N(25))), 100, 1}
 			radius := all[i/nodes*nodes : min(len(all), (i/nodes+1+count(r.IntN(4) == 0))*nodes)]
-			p.Pods = append(p.Pods, Pod{Need: need, Spare: need, Hosts: radius, Backups: radius, Start: nowhere})
+			p.Pods = append(p.Pods, Pod{Need: need, Spare: need, Hosts: radius, Backups: radius, Start: unplaced})
 			left -= need[memory]
 		}
 	}
@@ -233,10 +233,10 @@ func TestRunningPodsStayOnAnOverfullNode(t *testing.T) {
 	all, need := []int{0, 1, 2}, Vector{2, 1, 1}
 	running := Pod{Need: need, Spare: need, Hosts: all, Backups: all, Start: Seat{0, 0}}
 	waiting := running
-	waiting.Start = nowhere
-	seats := Solve(Problem{Free: []Vector{{-1, 9, 9}, {2, 9, 9}, {2, 9, 9}}, Pods: []Pod{waiting, running}}, Options{Effort: 1})
-	if want := []Seat{{1, 2}, {0, 2}}; !slices.Equal(seats, want) {
-		t.Errorf("got %v, want %v", seats, want)
+	waiting.Start = unplaced
+	placements := Solve(Problem{Free: []Vector{{-1, 9, 9}, {2, 9, 9}, {2, 9, 9}}, Pods: []Pod{waiting, running}}, Options{Effort: 1})
+	if want := []Seat{{1, 2}, {0, 2}}; !slices.Equal(placements, want) {
+		t.Errorf("got %v, want %v", placements, want)
 	}
 }
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 )
 
-// A part's budget grows with the cube of its pods while they are few, and then in step with them.
-// All parts together get no more than mostSteps, which is a few seconds.
+// A component's budget grows with the cube of its pods while they are few, and then in step with them.
+// All components together get no more than mostSteps, which is a few seconds.
 const (
 	stepsPerTriple = 200
 	stepsPerPod    = 300_000
@@ -19,9 +19,9 @@ func fullBudget(pods int) float64 {
 	return min(n*n*n*stepsPerTriple, n*stepsPerPod)
 }
 
-// search solves one part of a problem.
+// search solves one component of a problem.
 type search struct {
-	*board
+	*state
 	pods   []*pod // in order of precedence
 	region []*node
 	random *rand.Rand
@@ -29,10 +29,10 @@ type search struct {
 	budget int64
 	// began is the work before this search, and allowed about how much it adds.
 	began, allowed int64
-	meter          *meter
+	progress       *progress
 
-	// journal has the former seat of each pod that the current trial has touched.
-	journal []entry
+	// undoLog has the former placement of each pod that was removed since the last commit.
+	undoLog []undoEntry
 	queue   []*pod
 
 	// Scratch space of displace.
@@ -40,13 +40,13 @@ type search struct {
 	sum, lack               Vector
 }
 
-type entry struct {
-	pod  *pod
-	seat Seat
+type undoEntry struct {
+	pod       *pod
+	placement Seat
 }
 
-func newSearch(b *board, pods []*pod, effort float64, m *meter) *search {
-	return &search{board: b, pods: pods, effort: effort, budget: int64(effort * fullBudget(len(pods))), meter: m, random: rand.New(rand.NewPCG(1, 2))}
+func newSearch(st *state, pods []*pod, effort float64, m *progress) *search {
+	return &search{state: st, pods: pods, effort: effort, budget: int64(effort * fullBudget(len(pods))), progress: m, random: rand.New(rand.NewPCG(1, 2))}
 }
 
 func movable(p *pod) bool {
@@ -58,49 +58,50 @@ func (s *search) allowance() int64 {
 	return s.budget * int64(1+count(slices.ContainsFunc(s.pods, movable)))
 }
 
-// solve finds the best seating without moves, and then one with moves if that gains pods or memory.
+// solve finds the best solution without moves, and then one with moves if that gains pods or memory.
 func (s *search) solve() {
 	s.began, s.allowed = s.work, s.allowance()
-	s.survey()
+	s.collectNodes()
 	s.optimize()
-	if unmoved := s.snapshot(); s.effort > 0 && s.unpin() {
+	unmoved := s.snapshot()
+	if s.effort > 0 && s.unpin() {
 		s.optimize()
-		if moved := s.snapshot(); cmp.Or(compareServed(moved, unmoved), cmp.Compare(moved.memory, unmoved.memory)) >= 0 {
+		if moved := s.snapshot(); cmp.Or(compareSatisfied(moved, unmoved), cmp.Compare(moved.memory, unmoved.memory)) >= 0 {
 			s.restore(unmoved)
 		}
 	}
-	s.meter.base += s.allowance()
-	s.meter.show(0)
+	s.progress.base += s.allowance()
+	s.progress.update(0)
 }
 
 func (s *search) optimize() {
 	end := s.work + s.budget
 	for _, p := range s.pods {
-		if !p.served() {
-			s.serve(p, favourite)
+		if !p.satisfied() {
+			s.placeBest(p, preferred)
 		}
 	}
 	if s.effort <= 0 || len(s.pods) <= 3 && s.enumerate() {
 		return
 	}
-	plain := s.snapshot()
+	greedy := s.snapshot()
 	s.rebuild(memory, s.budget*2/3)
-	if scarce := s.scarcest(); scarce != memory && !s.allServed() {
+	if scarce := s.scarcest(); scarce != memory && !s.allSatisfied() {
 		s.rebuild(scarce, (end-s.work)/2)
 	}
-	s.aimAt(memory)
-	s.admit((end - s.work) / 2)
-	s.polish(memory, (end-s.work)*2/3)
-	s.admit((end - s.work) / 3)
-	s.polish(cpu, end-s.work)
-	s.keepBetter(plain)
-	s.settle()
-	s.admit(0)
+	s.setPrimary(memory)
+	s.admitInOrder((end - s.work) / 2)
+	s.localSearch(memory, (end-s.work)*2/3)
+	s.admitInOrder((end - s.work) / 3)
+	s.localSearch(cpu, end-s.work)
+	s.keepBetter(greedy)
+	s.applyPreferences()
+	s.admitInOrder(0)
 	s.enumerate()
 }
 
-// survey lists the nodes of the part.
-func (s *search) survey() {
+// collectNodes lists the nodes of the component.
+func (s *search) collectNodes() {
 	for _, p := range s.pods {
 		for _, nodes := range [][]int{p.hosts, p.Hosts, p.Backups} {
 			for _, i := range nodes {
@@ -127,7 +128,7 @@ func (s *search) unpin() (some bool) {
 }
 
 func (n *node) overfull(p *pod) bool {
-	for d, room := range n.room {
+	for d, room := range n.free {
 		if room < 0 && p.Need[d] > 0 {
 			return true
 		}
@@ -135,11 +136,11 @@ func (n *node) overfull(p *pod) bool {
 	return false
 }
 
-// aimAt makes a resource the lead, and rates the pods by it.
-func (s *search) aimAt(d int) {
-	s.lead, s.second = d, memory
+// setPrimary makes a resource the primary one, and rates the pods by it.
+func (s *search) setPrimary(d int) {
+	s.primary, s.secondary = d, memory
 	if d == memory {
-		s.second = cpu
+		s.secondary = cpu
 	}
 	for _, p := range s.pods {
 		choices := len(p.hosts)
@@ -157,12 +158,12 @@ func (s *search) scarcest() int {
 		var wanted, offered float64
 		for _, p := range s.pods {
 			wanted += float64(p.Need[d])
-			if p.seat.Host != None {
+			if p.placement.Host != None {
 				offered += float64(p.Need[d])
 			}
 		}
 		for _, n := range s.region {
-			offered += float64(max(0, n.room[d]+n.size[d]))
+			offered += float64(max(0, n.free[d]+n.size[d]))
 		}
 		if offered > 0 && wanted/offered > most {
 			scarcest, most = d, wanted/offered
@@ -171,68 +172,68 @@ func (s *search) scarcest() int {
 	return scarcest
 }
 
-func (s *search) allServed() bool {
-	return !slices.ContainsFunc(s.pods, func(p *pod) bool { return !p.served() })
+func (s *search) allSatisfied() bool {
+	return !slices.ContainsFunc(s.pods, func(p *pod) bool { return !p.satisfied() })
 }
 
-// before reports whether the work has yet to reach a limit.
-func (s *search) before(limit int64) bool {
-	s.meter.show(min(s.work-s.began, s.allowed))
+// hasBudget reports whether the work has yet to reach a limit.
+func (s *search) hasBudget(limit int64) bool {
+	s.progress.update(min(s.work-s.began, s.allowed))
 	return s.work < limit
 }
 
-// seating is a copy of the seats of a part, with what they come to.
-type seating struct {
-	seats       []Seat
-	served      []bool
+// solution is a copy of the placements of a component, with their totals.
+type solution struct {
+	placements  []Seat
+	satisfied   []bool
 	memory, cpu int64
 	moves       int
 }
 
-func (s *search) snapshot() seating {
+func (s *search) snapshot() solution {
 	s.work += int64(len(s.pods))
-	now := seating{seats: make([]Seat, len(s.pods)), served: make([]bool, len(s.pods)), memory: s.held[memory], cpu: s.held[cpu]}
+	now := solution{placements: make([]Seat, len(s.pods)), satisfied: make([]bool, len(s.pods)), memory: s.totalSize[memory], cpu: s.totalSize[cpu]}
 	for i, p := range s.pods {
-		now.seats[i], now.served[i] = p.seat, p.served()
+		now.placements[i], now.satisfied[i] = p.placement, p.satisfied()
 		now.moves += count(p.moved())
 	}
 	return now
 }
 
-func (s *search) restore(to seating) {
+func (s *search) restore(to solution) {
 	for i, p := range s.pods {
-		if p.seat != to.seats[i] {
-			s.unseat(p)
-			s.seat(p, to.seats[i])
+		if p.placement != to.placements[i] {
+			s.unplace(p)
+			s.place(p, to.placements[i])
 		}
 	}
-	s.trim()
+	s.shrinkPlaceholders()
 }
 
-// compareServed puts first the seating that serves the first pod in which the two differ.
-func compareServed(a, b seating) int {
-	return slices.CompareFunc(a.served, b.served, func(x, y bool) int { return count(y) - count(x) })
+// compareSatisfied puts first the solution that satisfies the first pod in which the two differ.
+func compareSatisfied(a, b solution) int {
+	return slices.CompareFunc(a.satisfied, b.satisfied, func(x, y bool) int { return count(y) - count(x) })
 }
 
-// keepBetter goes back to an earlier seating unless the present one is better.
-// Moves weigh more than CPU here, or a large part would restart many pods for a few millicores.
-func (s *search) keepBetter(earlier seating) {
+// keepBetter goes back to an earlier solution unless the present one is better.
+// Moves weigh more than CPU here, or a large component would restart many pods for a few millicores.
+func (s *search) keepBetter(earlier solution) {
 	now := s.snapshot()
-	if cmp.Or(compareServed(now, earlier), cmp.Compare(now.memory, earlier.memory),
+	if cmp.Or(compareSatisfied(now, earlier), cmp.Compare(now.memory, earlier.memory),
 		cmp.Compare(now.moves, earlier.moves), cmp.Compare(now.cpu, earlier.cpu)) >= 0 {
 		s.restore(earlier)
 	}
 }
 
-// settle gives each pod the seat that it likes best among those that cost nothing more.
-func (s *search) settle() {
-	s.aimAt(memory)
+// applyPreferences gives each pod its preferred placement among those that cost nothing more.
+func (s *search) applyPreferences() {
+	s.setPrimary(memory)
 	for pass, changed := 0, true; changed && pass < 4; pass++ {
 		changed = false
 		for _, p := range s.pods {
-			former := p.seat
-			s.serve(p, favourite)
-			changed = changed || p.seat != former
+			former := p.placement
+			s.placeBest(p, preferred)
+			changed = changed || p.placement != former
 		}
 	}
 }

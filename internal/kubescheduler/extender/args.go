@@ -57,8 +57,8 @@ func (b *bounded[T]) UnmarshalJSONFrom(from *jsontext.Decoder) error {
 	return err
 }
 
-// question is an extenderv1.ExtenderArgs.
-type question struct {
+// extenderArgs is a decoded extenderv1.ExtenderArgs.
+type extenderArgs struct {
 	pod   *fw.Pod
 	names []string
 	// raw and nodes are nil if only names came.
@@ -66,7 +66,7 @@ type question struct {
 	nodes []*corev1.Node
 }
 
-func readQuestion(w http.ResponseWriter, request *http.Request) (*question, error) {
+func readArgs(w http.ResponseWriter, request *http.Request) (*extenderArgs, error) {
 	if request.ContentLength > maxBodyMiB<<20 {
 		return nil, errTooLarge
 	}
@@ -76,40 +76,40 @@ func readQuestion(w http.ResponseWriter, request *http.Request) (*question, erro
 	} else if err != nil {
 		return nil, fmt.Errorf("reading the request: %w", err)
 	}
-	var args struct {
+	var raw struct {
 		Pod       *jsontext.Value
 		Nodes     *rawNodes
 		NodeNames *bounded[string]
 	}
-	switch err := json.Unmarshal(body, &args, anyCase, jsontext.AllowInvalidUTF8(true)); {
+	switch err := json.Unmarshal(body, &raw, anyCase, jsontext.AllowInvalidUTF8(true)); {
 	case errors.Is(err, errTooMany):
 		return nil, errTooMany
 	case err != nil:
 		return nil, fmt.Errorf("the request is not an ExtenderArgs in JSON: %w", err)
-	case args.Pod == nil:
+	case raw.Pod == nil:
 		return nil, errors.New("the request has no Pod")
-	case args.Nodes == nil && args.NodeNames == nil:
+	case raw.Nodes == nil && raw.NodeNames == nil:
 		return nil, errors.New("the request has neither Nodes nor NodeNames")
 	}
 	pod := &corev1.Pod{}
-	if err := decode(*args.Pod, objects.Object{Kind: objects.Pod, Object: pod}); err != nil {
+	if err := decode(*raw.Pod, objects.Object{Kind: objects.Pod, Object: pod}); err != nil {
 		return nil, fmt.Errorf("in Pod: %w", err)
 	}
-	q := &question{pod: &fw.Pod{PodInfo: ingest.ReadPod(pod).Info()}, raw: args.Nodes}
-	if q.raw == nil {
-		q.names = *args.NodeNames
-		return q, nil
+	args := &extenderArgs{pod: &fw.Pod{PodInfo: ingest.ReadPod(pod).Info()}, raw: raw.Nodes}
+	if args.raw == nil {
+		args.names = *raw.NodeNames
+		return args, nil
 	}
-	for i, item := range q.raw.Items {
+	for i, item := range args.raw.Items {
 		node := &corev1.Node{}
 		if err := decode(item, objects.Object{Kind: objects.Node, Object: node}); err != nil {
 			return nil, fmt.Errorf("in Nodes.items[%d]: %w", i, err)
 		} else if node.Name == "" {
 			return nil, fmt.Errorf("in Nodes.items[%d]: it has no metadata.name", i)
 		}
-		q.names, q.nodes = append(q.names, node.Name), append(q.nodes, objects.SlimNode(node))
+		args.names, args.nodes = append(args.names, node.Name), append(args.nodes, objects.SlimNode(node))
 	}
-	return q, nil
+	return args, nil
 }
 
 func decode(data []byte, into objects.Object) error {
@@ -123,17 +123,17 @@ func decode(data []byte, into objects.Object) error {
 	return err
 }
 
-// lendNodes puts the request's nodes in the model, and returns what gives the watch's own back.
-func (q *question) lendNodes(a *advisor.Advisor) (restore func()) {
-	before := make([]*corev1.Node, len(q.nodes))
-	for i, node := range q.nodes {
+// overrideNodes puts the request's nodes in the model. It returns a function that restores the watched ones.
+func (args *extenderArgs) overrideNodes(a *advisor.Advisor) (restore func()) {
+	before := make([]*corev1.Node, len(args.nodes))
+	for i, node := range args.nodes {
 		if known := a.Cluster.Node(node.Name); known != nil {
 			before[i] = known.Object
 		}
 		a.Store.Set(objects.Object{Kind: objects.Node, Object: node})
 	}
 	return func() {
-		for i, node := range slices.Backward(q.nodes) {
+		for i, node := range slices.Backward(args.nodes) {
 			if before[i] == nil {
 				a.Store.Delete(objects.Object{Kind: objects.Node, Object: node})
 			} else if before[i] != a.Cluster.Node(node.Name).Object {

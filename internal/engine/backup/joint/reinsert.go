@@ -6,47 +6,47 @@ import (
 	"slices"
 )
 
-// A trial takes some pods off their seats and seats them again. It is then committed or undone.
+// One move of the search removes some pods and places them again. It is then committed or undone.
 
-// lift takes a pod off its seat and puts it in the queue.
-func (s *search) lift(p *pod) {
+// remove unplaces a pod, records that in the undo log, and puts the pod in the queue.
+func (s *search) remove(p *pod) {
 	if !p.touched {
 		p.touched = true
-		s.journal = append(s.journal, entry{p, p.seat})
+		s.undoLog = append(s.undoLog, undoEntry{p, p.placement})
 	}
-	s.unseat(p)
+	s.unplace(p)
 	s.queue = append(s.queue, p)
 }
 
 func (s *search) commit() {
-	for _, e := range s.journal {
+	for _, e := range s.undoLog {
 		e.pod.touched = false
 	}
-	s.journal, s.queue = s.journal[:0], s.queue[:0]
+	s.undoLog, s.queue = s.undoLog[:0], s.queue[:0]
 }
 
 func (s *search) undo() {
-	for _, e := range s.journal {
-		if e.pod.seat != e.seat {
-			s.unseat(e.pod)
-			s.seat(e.pod, e.seat)
+	for _, e := range s.undoLog {
+		if e.pod.placement != e.placement {
+			s.unplace(e.pod)
+			s.place(e.pod, e.placement)
 		}
 	}
-	s.trim()
+	s.shrinkPlaceholders()
 	s.commit()
 }
 
-// liftHosted lifts the pods of a host. A running pod that has no backup stays, as it has nowhere else to go.
-func (s *search) liftHosted(host *node) {
+// removeHosted removes the pods of a host. A running pod that has no backup stays, as it has nowhere else to go.
+func (s *search) removeHosted(host *node) {
 	for i := len(host.pods) - 1; i >= 0; i-- {
-		if p := host.pods[i]; p.served() {
-			s.lift(p)
+		if p := host.pods[i]; p.satisfied() {
+			s.remove(p)
 		}
 	}
 }
 
-// lower lifts pods until a placeholder covers no more than limit of a resource.
-func (s *search) lower(backup *node, d int, limit int64) {
+// shrinkTo removes pods until a placeholder covers no more than limit of a resource.
+func (s *search) shrinkTo(backup *node, d int, limit int64) {
 	s.work += int64(len(backup.covered))
 	for i := len(backup.covered) - 1; i >= 0; i-- {
 		c := backup.covered[i]
@@ -55,52 +55,53 @@ func (s *search) lower(backup *node, d int, limit int64) {
 			if p == nil {
 				break
 			}
-			s.lift(p)
+			s.remove(p)
 		}
 	}
 }
 
-// memberOf picks a pod of a cell at random, or nil if all are frozen.
-func (s *search) memberOf(c *cell) *pod {
+// memberOf picks a pod of a group at random, or nil if all are frozen.
+func (s *search) memberOf(c *failoverGroup) *pod {
 	pods := c.host.pods
 	for i, first := 0, s.random.IntN(len(pods)+1); i < len(pods); i++ {
-		if p := pods[(first+i)%len(pods)]; p.seat.Backup == c.backup.index {
+		if p := pods[(first+i)%len(pods)]; p.placement.Backup == c.backup.index {
 			return p
 		}
 	}
 	return nil
 }
 
-// reseat seats the queue: first all pods that cost nothing, then the others at the least growth for
-// each pod in reach. It returns the pods that find no seat. It stops early, with ok false, once the
-// placeholders hold more than limit of the lead resource.
-func (s *search) reseat(t taste, limit int64) (homeless []*pod, ok bool) {
-	s.trim()
-	costly := s.seatFreely(t)
+// reinsert places the queue: first all pods that cost nothing, then the others at the least growth for
+// each pod in reach. It returns the pods that find no placement. It stops early, with ok false, once the
+// placeholders hold more than limit of the primary resource.
+func (s *search) reinsert(order hostOrder, limit int64) (leftOut []*pod, ok bool) {
+	s.shrinkPlaceholders()
+	costly := s.insertWithoutGrowth(order)
 	if len(costly) == 0 {
 		return nil, true
 	}
-	if s.held[s.lead] >= limit && costly[0].Spare[s.lead] > 0 {
+	if s.totalSize[s.primary] >= limit && costly[0].Spare[s.primary] > 0 {
 		return costly, false
 	}
 	s.setPrices(costly)
 	defer s.resetPrices()
 	for i, p := range costly {
-		seat, found := s.cheapest(p, t, true)
+		placement, found := s.cheapest(p, order, true)
 		if !found {
-			homeless = append(homeless, p)
+			leftOut = append(leftOut, p)
 			continue
 		}
-		if s.seat(p, seat); s.held[s.lead] > limit {
+		s.place(p, placement)
+		if s.totalSize[s.primary] > limit {
 			return costly[i:], false
 		}
 	}
-	return homeless, true
+	return leftOut, true
 }
 
-// seatFreely seats those pods of the queue for which no placeholder need grow, the hardest first,
+// insertWithoutGrowth places those pods of the queue for which no placeholder need grow, the hardest first,
 // and lets them displace easier ones. It returns the rest.
-func (s *search) seatFreely(t taste) (rest []*pod) {
+func (s *search) insertWithoutGrowth(order hostOrder) (rest []*pod) {
 	easiestFirst := func(p, q *pod) int { return cmp.Compare(q.ease, p.ease) }
 	s.random.Shuffle(len(s.queue), func(i, j int) { s.queue[i], s.queue[j] = s.queue[j], s.queue[i] })
 	slices.SortStableFunc(s.queue, easiestFirst)
@@ -108,11 +109,11 @@ func (s *search) seatFreely(t taste) (rest []*pod) {
 	for tries := 10 + 2*len(s.queue); len(s.queue) > 0; {
 		p := s.queue[len(s.queue)-1]
 		s.queue = s.queue[:len(s.queue)-1]
-		seat, found := s.cheapest(p, t, false)
+		placement, found := s.cheapest(p, order, false)
 		if !found && tries > 0 {
 			tries--
 			waiting := len(s.queue)
-			seat, found = s.displace(p)
+			placement, found = s.displace(p)
 			for i := waiting; i < len(s.queue); i++ {
 				victim := s.queue[i]
 				at, _ := slices.BinarySearchFunc(s.queue[:i], victim, easiestFirst)
@@ -120,12 +121,12 @@ func (s *search) seatFreely(t taste) (rest []*pod) {
 			}
 		}
 		if found {
-			s.seat(p, seat)
+			s.place(p, placement)
 		} else {
 			rest = append(rest, p)
 		}
 	}
-	s.trim()
+	s.shrinkPlaceholders()
 	return rest
 }
 
@@ -154,16 +155,17 @@ func (s *search) resetPrices() {
 // displaceHosts is how many hosts displace looks at.
 const displaceHosts = 32
 
-// displace makes a seat for a pod by lifting easier ones, without growth in the lead resource.
+// displace makes a placement for a pod by removing easier ones, without growth in the primary resource.
 func (s *search) displace(p *pod) (Seat, bool) {
-	backups := []option{{}}
+	backups := []backupOption{{}}
 	if len(p.Backups) > 0 {
 		s.listOptions(p, false)
-		if backups = s.options; len(backups) == 0 {
-			return nowhere, false
+		backups = s.options
+		if len(backups) == 0 {
+			return unplaced, false
 		}
 	}
-	seat, least := nowhere, math.Inf(1)
+	placement, least := unplaced, math.Inf(1)
 	first := s.random.IntN(len(p.hosts))
 	for i := range min(len(p.hosts), displaceHosts) {
 		host := s.nodes[p.hosts[(first+i)%len(p.hosts)]]
@@ -174,29 +176,29 @@ func (s *search) displace(p *pod) (Seat, bool) {
 			if o.backup == host {
 				continue
 			}
-			if burden := s.pickVictims(p, host, o.backup, least); burden < least {
-				seat, least = Seat{host.index, None}, burden
+			if difficulty := s.pickVictims(p, host, o.backup, least); difficulty < least {
+				placement, least = Seat{host.index, None}, difficulty
 				if o.backup != nil {
-					seat.Backup = o.backup.index
+					placement.Backup = o.backup.index
 				}
 				s.victims = append(s.victims[:0], s.picked...)
 			}
 		}
 	}
-	if seat == nowhere {
-		return seat, false
+	if placement == unplaced {
+		return placement, false
 	}
 	for _, victim := range s.victims {
-		s.lift(victim)
+		s.remove(victim)
 	}
-	return seat, true
+	return placement, true
 }
 
 // listEasier fills s.easier with the host's pods that p may displace, the easiest first.
 func (s *search) listEasier(host *node, p *pod) bool {
 	s.easier = s.easier[:0]
 	for _, q := range host.pods {
-		if q.ease > p.ease && q.served() {
+		if q.ease > p.ease && q.satisfied() {
 			s.easier = append(s.easier, q)
 		}
 	}
@@ -206,23 +208,23 @@ func (s *search) listEasier(host *node, p *pod) bool {
 }
 
 // pickVictims fills s.picked with those of s.easier that must leave for p to have this host and backup.
-// It returns how hard they are to seat again, or infinity if that is not below toBeat.
-func (s *search) pickVictims(p *pod, host, backup *node, toBeat float64) (burden float64) {
+// It returns how hard they are to place again, or infinity if that is not below toBeat.
+func (s *search) pickVictims(p *pod, host, backup *node, toBeat float64) (difficulty float64) {
 	s.work += int64(4 + len(s.easier))
 	s.picked = s.picked[:0]
 	s.sum = append(s.sum[:0], s.zero...)
 	s.lack = append(s.lack[:0], p.need...)
 	if backup != nil {
-		if c := host.cellAt(backup); c != nil {
+		if c := host.groupAt(backup); c != nil {
 			copy(s.sum, c.sum)
 		}
 	}
 	covers := func() bool {
-		return backup == nil || s.sum[s.lead]+p.Spare[s.lead] <= backup.size[s.lead] && backup.canCover(s.sum, p.Spare)
+		return backup == nil || s.sum[s.primary]+p.Spare[s.primary] <= backup.size[s.primary] && backup.canCover(s.sum, p.Spare)
 	}
 	for _, q := range s.easier {
-		if backup != nil && q.seat.Backup == backup.index && !covers() {
-			s.picked, burden = append(s.picked, q), burden+1/q.ease
+		if backup != nil && q.placement.Backup == backup.index && !covers() {
+			s.picked, difficulty = append(s.picked, q), difficulty+1/q.ease
 			s.sum.sub(q.Spare)
 			s.lack.sub(q.need)
 		}
@@ -231,16 +233,16 @@ func (s *search) pickVictims(p *pod, host, backup *node, toBeat float64) (burden
 		return math.Inf(1)
 	}
 	for _, q := range s.easier {
-		if burden >= toBeat || host.hasRoom(s.lack) {
+		if difficulty >= toBeat || host.hasRoom(s.lack) {
 			break
 		}
 		if !slices.Contains(s.picked, q) {
-			s.picked, burden = append(s.picked, q), burden+1/q.ease
+			s.picked, difficulty = append(s.picked, q), difficulty+1/q.ease
 			s.lack.sub(q.need)
 		}
 	}
 	if !host.hasRoom(s.lack) {
 		return math.Inf(1)
 	}
-	return burden
+	return difficulty
 }

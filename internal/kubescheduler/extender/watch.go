@@ -26,39 +26,39 @@ import (
 const (
 	// listWait is how long a request waits for the first lists. kube-scheduler gives up after 5 s.
 	listWait = 3 * time.Second
-	// bindWait is how long after one pod's question the next pod waits to see where that one went.
+	// bindWait is how long, after the request for one pod, the next pod's request waits to see it bound.
 	bindWait = time.Second
 )
 
 var errListing = errors.New("still listing the cluster's nodes and pods")
 
-// live is the model of a watched cluster.
-type live struct {
+// watchedCluster is the model of a watched cluster.
+type watchedCluster struct {
 	*advisor.Advisor
 	collectors []*collect.Collector
-	// listed is closed once the model is whole.
+	// listed is closed once the informers have synced.
 	listed chan struct{}
-	// last is the pod of the latest question, until its fate is seen.
-	last *asked
+	// last is the latest request, until its pod is bound, deleted or rejected by every node.
+	last *lastRequest
 }
 
-type asked struct {
-	uid     types.UID
-	at      time.Time
-	settled chan struct{}
+type lastRequest struct {
+	uid  types.UID
+	at   time.Time
+	done chan struct{}
 }
 
-func (l *live) run(ctx context.Context, options Options, warner *advisor.Warner) error {
-	for _, collector := range l.collectors {
+func (c *watchedCluster) run(ctx context.Context, options Options, warnings *advisor.WarningLogger) error {
+	for _, collector := range c.collectors {
 		collector.Prime(ctx)
 	}
-	if err := l.follow(ctx, options); err != nil || ctx.Err() != nil {
+	if err := c.watch(ctx, options); err != nil || ctx.Err() != nil {
 		return err
 	}
-	close(l.listed)
+	close(c.listed)
 	var collecting sync.WaitGroup
 	defer collecting.Wait()
-	for _, collector := range l.collectors {
+	for _, collector := range c.collectors {
 		collecting.Go(func() { collector.Run(ctx) })
 	}
 	for {
@@ -66,15 +66,15 @@ func (l *live) run(ctx context.Context, options Options, warner *advisor.Warner)
 		case <-ctx.Done():
 			return nil
 		case now := <-time.After(time.Second):
-			l.Do(func() {
-				l.Sync(now)
-				warner.Drain(l.Advisor)
+			c.Do(func() {
+				c.Sync(now)
+				warnings.Drain(c.Advisor)
 			})
 		}
 	}
 }
 
-func (l *live) follow(ctx context.Context, options Options) error {
+func (c *watchedCluster) watch(ctx context.Context, options Options) error {
 	config := rest.CopyConfig(options.Config)
 	config.ContentType = runtime.ContentTypeProtobuf
 	client, err := kubernetes.NewForConfig(config)
@@ -85,9 +85,9 @@ func (l *live) follow(ctx context.Context, options Options) error {
 	if err := errors.Join(nodes.SetTransform(compact), pods.SetTransform(compact)); err != nil {
 		return err
 	}
-	nodesListed, nodesErr := l.Follow(ctx, objects.Node, nodes, nil)
-	podsListed, podsErr := l.Follow(ctx, objects.Pod, pods, l.podChanged)
-	if err := errors.Join(nodesErr, podsErr, l.FollowZones(ctx, options.Config, options.Log)); err != nil {
+	nodesListed, nodesErr := c.Watch(ctx, objects.Node, nodes, nil)
+	podsListed, podsErr := c.Watch(ctx, objects.Pod, pods, c.podChanged)
+	if err := errors.Join(nodesErr, podsErr, c.WatchZones(ctx, options.Config, options.Log)); err != nil {
 		return err
 	}
 	cache.WaitFor(ctx, "", nodesListed, podsListed)
@@ -104,60 +104,61 @@ func compact(item any) (any, error) {
 	return item, nil
 }
 
-func (l *live) ready() bool {
+func (c *watchedCluster) ready() bool {
 	select {
-	case <-l.listed:
+	case <-c.listed:
 		return true
 	default:
 		return false
 	}
 }
 
-func (l *live) roster(context.Context) (roster *usage.Roster, _ error) {
-	l.Do(func() {
-		l.Store.Sync()
-		roster = usage.RosterOf(l.Cluster, time.Now())
+func (c *watchedCluster) assignments(context.Context) (assignments *usage.Assignments, _ error) {
+	c.Do(func() {
+		c.Store.Sync()
+		assignments = usage.AssignmentsOf(c.Cluster, time.Now())
 	})
-	return roster, nil
+	return assignments, nil
 }
 
-func (l *live) podChanged(o objects.Object) {
-	if pod, _ := l.Store.Pod(o.GetNamespace(), o.GetName()); pod == nil || !pod.Waits() {
-		l.settle(o.GetUID())
+func (c *watchedCluster) podChanged(o objects.Object) {
+	if pod, _ := c.Store.Pod(o.GetNamespace(), o.GetName()); pod == nil || !pod.Waits() {
+		c.endWait(o.GetUID())
 	}
 }
 
-// await returns once the model can answer for a pod. kube-scheduler asks about
+// waitUntilCurrent returns once the model can answer for a pod. kube-scheduler asks about
 // the next pod before it has bound the last, and does not say where that one
 // goes. Without the wait, a whole burst would be judged on the same figures.
-func (l *live) await(ctx context.Context, pod *fw.Pod) error {
+func (c *watchedCluster) waitUntilCurrent(ctx context.Context, pod *fw.Pod) error {
 	select {
-	case <-l.listed:
+	case <-c.listed:
 	case <-time.After(listWait):
 		return errListing
 	}
-	var earlier *asked
-	l.Do(func() { earlier = l.last })
+	var earlier *lastRequest
+	c.Do(func() { earlier = c.last })
 	if earlier != nil && earlier.uid != pod.UID {
 		select {
-		case <-earlier.settled:
+		case <-earlier.done:
 		case <-time.After(time.Until(earlier.at.Add(bindWait))):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
 	}
-	l.Do(func() {
-		if l.last = nil; pod.UID != objects.MadeUID(objects.Pod.Ref(pod.Namespace, pod.Name)) {
-			l.last = &asked{pod.UID, time.Now(), make(chan struct{})}
+	c.Do(func() {
+		c.last = nil
+		if pod.UID != objects.MadeUID(objects.Pod.Ref(pod.Namespace, pod.Name)) {
+			c.last = &lastRequest{pod.UID, time.Now(), make(chan struct{})}
 		}
 	})
 	return nil
 }
 
-// settle ends the wait for a pod that is bound, or will not be. The lock is held.
-func (l *live) settle(uid types.UID) {
-	if l.last != nil && l.last.uid == uid {
-		close(l.last.settled)
-		l.last = nil
+// endWait ends the wait for a pod that is bound, or will not be. The lock is held.
+func (c *watchedCluster) endWait(uid types.UID) {
+	if c.last != nil && c.last.uid == uid {
+		close(c.last.done)
+		c.last = nil
 	}
 }

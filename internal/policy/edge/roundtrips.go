@@ -19,23 +19,23 @@ type Matrix = map[string]map[string]float64
 // missing is the round trip between two places that nobody has measured. No path is inferred.
 var missing = math.Inf(1)
 
-// times is every measurement, and what follows from them for the nodes.
-type times struct {
+// roundTrips holds every measurement, and caches what follows from them for the nodes.
+type roundTrips struct {
 	cluster fw.Cluster
 	// given wins over measured, direction by direction.
 	given, measured Matrix
-	// mentions counts the rows and cells in which a name occurs.
-	mentions map[string]int
+	// nameCounts counts the rows and cells in which a name occurs.
+	nameCounts map[string]int
 
 	// ready has, by NodeID, the name of each node that has not failed, as of epoch.
-	ready  []string
-	byName []*fw.Node
-	epoch  uint64
-	views  map[string]*view
+	ready      []string
+	byName     []*fw.Node
+	epoch      uint64
+	byLocation map[string]*originView
 }
 
-// view is the cluster as seen from one place.
-type view struct {
+// originView has the round trips from one location to every node.
+type originView struct {
 	// trips is by NodeID, and missing for a failed node.
 	trips []float64
 	radii map[float64][]*fw.Node
@@ -44,42 +44,43 @@ type view struct {
 // maxCached bounds the views' memory to some tens of megabytes.
 const maxCached = 4 << 20
 
-func newTimes(cluster fw.Cluster) times {
-	return times{cluster: cluster, measured: Matrix{}, mentions: map[string]int{}, views: map[string]*view{}}
+func newRoundTrips(cluster fw.Cluster) roundTrips {
+	return roundTrips{cluster: cluster, measured: Matrix{}, nameCounts: map[string]int{}, byLocation: map[string]*originView{}}
 }
 
 // Give sets round trips that win over those of NodeLatency objects. Each must be finite and not negative.
-func (t *times) Give(matrix Matrix) {
+func (t *roundTrips) Give(matrix Matrix) {
 	t.given = matrix
 	for from, row := range matrix {
-		t.mention(from, row, +1)
+		t.countNames(from, row, +1)
 	}
-	clear(t.views)
+	clear(t.byLocation)
 }
 
-func (t *times) mention(from string, row map[string]float64, sign int) {
+func (t *roundTrips) countNames(from string, row map[string]float64, sign int) {
 	for _, name := range append(slices.Collect(maps.Keys(row)), from) {
-		if t.mentions[name] += sign; t.mentions[name] == 0 {
-			delete(t.mentions, name)
+		t.nameCounts[name] += sign
+		if t.nameCounts[name] == 0 {
+			delete(t.nameCounts, name)
 		}
 	}
 }
 
 // ObjectChanged implements framework.ObjectObserver.
-func (t *times) ObjectChanged(before, after runtime.Object) {
+func (t *roundTrips) ObjectChanged(before, after runtime.Object) {
 	if old, was := before.(*v1alpha1.NodeLatency); was {
-		t.mention(old.Name, t.measured[old.Name], -1)
+		t.countNames(old.Name, t.measured[old.Name], -1)
 		delete(t.measured, old.Name)
-		defer t.remeasure(old.Name)
+		defer t.updateRow(old.Name)
 	}
 	if object, is := after.(*v1alpha1.NodeLatency); is {
 		t.measured[object.Name] = t.usable(object)
-		t.mention(object.Name, t.measured[object.Name], +1)
-		defer t.remeasure(object.Name)
+		t.countNames(object.Name, t.measured[object.Name], +1)
+		defer t.updateRow(object.Name)
 	}
 }
 
-func (t *times) usable(object *v1alpha1.NodeLatency) map[string]float64 {
+func (t *roundTrips) usable(object *v1alpha1.NodeLatency) map[string]float64 {
 	row := make(map[string]float64, len(object.RTTMs))
 	var bad []string
 	for to, ms := range object.RTTMs {
@@ -89,7 +90,8 @@ func (t *times) usable(object *v1alpha1.NodeLatency) map[string]float64 {
 			bad = append(bad, to)
 		}
 	}
-	if slices.Sort(bad); len(bad) > 0 {
+	if len(bad) > 0 {
+		slices.Sort(bad)
 		more := ""
 		if len(bad) > 1 {
 			more = fmt.Sprintf(", like %d more", len(bad)-1)
@@ -99,15 +101,15 @@ func (t *times) usable(object *v1alpha1.NodeLatency) map[string]float64 {
 	return row
 }
 
-// remeasure drops only the radii that a new row changes, as every node reports each minute.
-func (t *times) remeasure(name string) {
+// updateRow drops only the radii that a new row changes, as every node reports each minute.
+func (t *roundTrips) updateRow(name string) {
 	t.refresh()
-	delete(t.views, name)
+	delete(t.byLocation, name)
 	node := t.cluster.Node(name)
 	if node == nil || node.Failed() {
 		return
 	}
-	for from, v := range t.views {
+	for from, v := range t.byLocation {
 		was, is := v.trips[node.ID], t.between(from, name)
 		v.trips[node.ID] = is
 		maps.DeleteFunc(v.radii, func(ms float64, _ []*fw.Node) bool { return was <= ms != (is <= ms) })
@@ -115,14 +117,15 @@ func (t *times) remeasure(name string) {
 }
 
 // between returns the larger of the two directions, or the only one measured.
-func (t *times) between(a, b string) float64 {
+func (t *roundTrips) between(a, b string) float64 {
 	if a == b {
 		return 0
 	}
 	oneWay := func(from, to string) float64 {
 		if ms, known := t.given[from][to]; known {
 			return ms
-		} else if ms, known = t.measured[from][to]; known {
+		}
+		if ms, known := t.measured[from][to]; known {
 			return ms
 		}
 		return -1
@@ -133,10 +136,12 @@ func (t *times) between(a, b string) float64 {
 	return missing
 }
 
-func (t *times) knows(name string) bool { return t.mentions[name] > 0 || t.cluster.Node(name) != nil }
+func (t *roundTrips) knows(name string) bool {
+	return t.nameCounts[name] > 0 || t.cluster.Node(name) != nil
+}
 
 // refresh forgets the views if a node has come, gone, failed or recovered.
-func (t *times) refresh() {
+func (t *roundTrips) refresh() {
 	nodes := t.cluster.Nodes()
 	if t.epoch == t.cluster.NodeEpoch() && len(t.ready) == len(nodes) {
 		return
@@ -147,36 +152,38 @@ func (t *times) refresh() {
 			ready[i] = node.Name
 		}
 	}
-	if t.epoch = t.cluster.NodeEpoch(); !slices.Equal(ready, t.ready) {
+	t.epoch = t.cluster.NodeEpoch()
+	if !slices.Equal(ready, t.ready) {
 		t.ready, t.byName = ready, nil
-		clear(t.views)
+		clear(t.byLocation)
 	}
 }
 
-func (t *times) viewFrom(place string) *view {
+func (t *roundTrips) viewFrom(location string) *originView {
 	t.refresh()
-	v := t.views[place]
+	v := t.byLocation[location]
 	if v == nil {
-		if len(t.views)*len(t.ready) > maxCached {
-			clear(t.views)
+		if len(t.byLocation)*len(t.ready) > maxCached {
+			clear(t.byLocation)
 		}
-		v = &view{trips: make([]float64, len(t.ready)), radii: map[float64][]*fw.Node{}}
+		v = &originView{trips: make([]float64, len(t.ready)), radii: map[float64][]*fw.Node{}}
 		for id, name := range t.ready {
-			if v.trips[id] = missing; name != "" {
-				v.trips[id] = t.between(place, name)
+			v.trips[id] = missing
+			if name != "" {
+				v.trips[id] = t.between(location, name)
 			}
 		}
-		t.views[place] = v
+		t.byLocation[location] = v
 	}
 	return v
 }
 
-// maxRadii is how many different bounds are remembered for one place.
+// maxRadii is how many different bounds are remembered for one location.
 const maxRadii = 16
 
-// around returns the nodes within a bound of one place, by name.
-func (t *times) around(place string, ms float64) []*fw.Node {
-	v := t.viewFrom(place)
+// nodesWithin returns the nodes within a bound of one location, by name.
+func (t *roundTrips) nodesWithin(location string, ms float64) []*fw.Node {
+	v := t.viewFrom(location)
 	nodes, known := v.radii[ms]
 	if !known {
 		if len(v.radii) == maxRadii {
@@ -188,8 +195,9 @@ func (t *times) around(place string, ms float64) []*fw.Node {
 	return nodes
 }
 
-func (t *times) nodesWhere(within func(*fw.Node) bool) (nodes []*fw.Node) {
-	if t.refresh(); t.byName == nil {
+func (t *roundTrips) nodesWhere(within func(*fw.Node) bool) (nodes []*fw.Node) {
+	t.refresh()
+	if t.byName == nil {
 		t.byName = slices.DeleteFunc(slices.Clone(t.cluster.Nodes()), (*fw.Node).Failed)
 		slices.SortFunc(t.byName, func(a, b *fw.Node) int { return strings.Compare(a.Name, b.Name) })
 	}

@@ -6,12 +6,12 @@ import (
 	"slices"
 )
 
-// A demand is a condition on the placeholders' sizes alone that every full seating meets.
+// A constraint is a condition on the placeholders' sizes alone that every full solution meets.
 //
 // Take the pods whose hosts lie within H and whose backups lie within B, and count each request in whole
 // units. A placeholder holds ⌊size/unit⌋ of them for each host other than itself. So the placeholders
 // of B together need as many units as the pods have, divided by the number of such hosts.
-type demand struct {
+type constraint struct {
 	*class
 	unit, units int64
 }
@@ -20,9 +20,9 @@ type demand struct {
 type class struct {
 	hosts, backups nodeSet
 	members        []int // the positions in backups
-	sharers        int64 // the most hosts that one placeholder serves
+	hostsServed    int64 // the most hosts that one placeholder serves
 	requests       []int64
-	demands        []demand
+	constraints    []constraint
 }
 
 // nodeSet has a bit for each position in the region.
@@ -55,24 +55,24 @@ func (s *search) classify(pods []*pod) []*class {
 		if len(p.hosts) == 1 {
 			backups = slices.DeleteFunc(slices.Clone(backups), func(b int) bool { return b == p.hosts[0] })
 		}
-		if len(backups) == 0 || p.Spare[s.lead] <= 0 {
+		if len(backups) == 0 || p.Spare[s.primary] <= 0 {
 			continue
 		}
-		c := &class{hosts: s.setOf(p.hosts), backups: s.setOf(backups), sharers: int64(len(p.hosts))}
+		c := &class{hosts: s.setOf(p.hosts), backups: s.setOf(backups), hostsServed: int64(len(p.hosts))}
 		key = key[:0]
 		for i := range c.hosts {
 			key = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(key, c.hosts[i]), c.backups[i])
 		}
 		if same := known[string(key)]; same != nil {
-			same.requests = append(same.requests, p.Spare[s.lead])
+			same.requests = append(same.requests, p.Spare[s.primary])
 			continue
 		}
-		c.requests = []int64{p.Spare[s.lead]}
+		c.requests = []int64{p.Spare[s.primary]}
 		for _, b := range backups {
 			c.members = append(c.members, s.nodes[b].position)
 		}
 		if c.backups.inside(c.hosts) {
-			c.sharers--
+			c.hostsServed--
 		}
 		known[string(key)], classes = c, append(classes, c)
 	}
@@ -80,10 +80,10 @@ func (s *search) classify(pods []*pod) []*class {
 	return classes
 }
 
-// demandsOf returns the demands of the classes that no other implies.
-func (s *search) demandsOf(classes []*class) (all []demand) {
+// constraintsOf returns the constraints of the classes that no other implies.
+func (s *search) constraintsOf(classes []*class) (all []constraint) {
 	var requests []int64
-	var implying []demand
+	var implying []constraint
 	for _, c := range classes {
 		requests, implying = requests[:0], implying[:0]
 		for _, other := range classes {
@@ -91,7 +91,7 @@ func (s *search) demandsOf(classes []*class) (all []demand) {
 				break
 			}
 			if other.backups.inside(c.backups) {
-				implying = append(implying, other.demands...)
+				implying = append(implying, other.constraints...)
 				if other.hosts.inside(c.hosts) {
 					requests = append(requests, other.requests...)
 				}
@@ -103,12 +103,12 @@ func (s *search) demandsOf(classes []*class) (all []demand) {
 			for _, request := range requests {
 				total += request / unit
 			}
-			d := demand{c, unit, (total + c.sharers - 1) / c.sharers}
-			if !slices.ContainsFunc(implying, func(o demand) bool { return o.units*(o.unit/unit) >= d.units }) {
-				c.demands, implying = append(c.demands, d), append(implying, d)
+			d := constraint{c, unit, (total + c.hostsServed - 1) / c.hostsServed}
+			if !slices.ContainsFunc(implying, func(o constraint) bool { return o.units*(o.unit/unit) >= d.units }) {
+				c.constraints, implying = append(c.constraints, d), append(implying, d)
 			}
 		}
-		all = append(all, c.demands...)
+		all = append(all, c.constraints...)
 	}
 	return all
 }
