@@ -48,6 +48,8 @@ type Cluster struct {
 	warnings   map[Warning]struct{}
 	news       News
 	log        []undo
+	commits    uint64
+	holds      [holdKinds]Holds
 
 	podObservers    []fw.PodObserver
 	objectObservers []fw.ObjectObserver
@@ -187,3 +189,6 @@ func (c *Cluster) Gangs() iter.Seq[*fw.Gang] { return maps.Keys(c.gangs) }
 
 // Leaving yields the pods in that state, in no fixed order.
 func (c *Cluster) Leaving() iter.Seq[*fw.Pod] { return maps.Keys(c.leaving) }
+
+// AnyLeaving reports whether Leaving yields anything.
+func (c *Cluster) AnyLeaving() bool { return len(c.leaving) > 0 }

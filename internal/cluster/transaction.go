@@ -59,9 +59,15 @@ func (c *Cluster) RollBack(mark Mark) {
 
 // Commit makes everything in the transaction final, and voids its savepoints.
 func (c *Cluster) Commit() {
+	if len(c.log) > 0 {
+		c.commits++
+	}
 	clear(c.log)
 	c.log = c.log[:0]
 }
+
+// Commits counts the transactions that have been made final.
+func (c *Cluster) Commits() uint64 { return c.commits }
 
 func (c *Cluster) move(pod *fw.Pod, to fw.Position) {
 	from := pod.Node

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/engine/plan"
 )
 
 // allocate gives every gang in play the room that is free, or will be.
@@ -29,14 +30,20 @@ func (e *Engine) wakeDrawn() bool {
 }
 
 func (e *Engine) allocateTo(gangs iter.Seq[*fw.Gang]) (placed bool) {
-	e.propose(gangs)
+	if e.c.HasBounded() && e.backups.Planner.Propose(slices.Collect(gangs), e.admitted) {
+		e.placer.ForgetRefusals()
+		e.wakeAll()
+		e.loosened = true
+	}
 	for t := range e.inOrder(gangs) {
 		e.guard(t, func() {
-			e.profileOf(t.gang).tune()
-			for _, starter := range e.turnStarters {
+			e.policies.ProfileOf(t.gang).Tune()
+			for _, starter := range e.policies.TurnStarters {
 				starter.StartTurn(t.gang)
 			}
-			e.noteTurn(t)
+			for _, step := range t.steps {
+				e.placer.Record(step)
+			}
 			wait := e.placeAny(t.steps)
 			if wait == nil {
 				placed = true
@@ -66,11 +73,12 @@ func (e *Engine) guard(t *turn, try func()) {
 // placeAny places the first of the steps that can be, or says why the first cannot.
 func (e *Engine) placeAny(steps []*fw.Step) (first *fw.Wait) {
 	for _, step := range steps {
-		wait := e.admit(step)
+		wait := e.policies.Admit(step)
 		if wait == nil {
-			wait = e.placeStep(step)
+			wait = e.placer.PlaceOrRefuse(step)
 		}
 		if wait == nil {
+			e.commit(step, nil)
 			return nil
 		}
 		if first == nil {
@@ -80,27 +88,18 @@ func (e *Engine) placeAny(steps []*fw.Step) (first *fw.Wait) {
 	return first
 }
 
-func (e *Engine) placeStep(step *fw.Step) *fw.Wait {
-	if wait := e.knownMisfit(step); wait != nil {
-		return wait
-	}
-	a := e.attempt(step)
-	if a.real = true; !a.fit() {
-		return e.diagnose(step)
-	}
-	e.commit(step, nil)
-	return nil
-}
-
 // commit makes a placed step, and the evictions for it, part of the plan.
 func (e *Engine) commit(step *fw.Step, evictions []Eviction) {
 	pods := inBindingOrder(step.Pods)
-	e.align(step, len(evictions) > 0)
-	e.takeClaims(step)
+	e.draft.Align(step, len(evictions) > 0)
+	if e.backups.HandOver(step) {
+		e.draft.Claimed[step.Gang], e.again = true, true
+	}
 	e.callNext(step.Gang)
 	e.c.Commit()
-	e.result.Decisions = append(e.result.Decisions, Decision{Gang: step.Gang, Pods: pods, Evictions: evictions})
-	if e.reservations.release(step.Gang) {
+	e.draft.Decisions = append(e.draft.Decisions, Decision{Gang: step.Gang, Pods: pods, Evictions: evictions})
+	if e.reserver.Release(step.Gang) {
+		e.reservationsStale = true
 		e.wakeAll()
 		e.loosened = true
 	}
@@ -109,21 +108,8 @@ func (e *Engine) commit(step *fw.Step, evictions []Eviction) {
 // inBindingOrder puts pods in the order in which they came to their nodes, if
 // they have zones: a kubelet picks those for each pod as it arrives.
 func inBindingOrder(pods []*fw.Pod) []*fw.Pod {
-	if uniform(pods) || !slices.ContainsFunc(pods, func(pod *fw.Pod) bool { return pod.Zones != nil }) {
+	if plan.Uniform(pods) || !slices.ContainsFunc(pods, func(pod *fw.Pod) bool { return pod.Zones != nil }) {
 		return pods
 	}
 	return slices.SortedStableFunc(slices.Values(pods), func(a, b *fw.Pod) int { return slices.Index(a.Node.Pods, a) - slices.Index(b.Node.Pods, b) })
-}
-
-// align has all of a step wait if any of it must, or the minimum that it adds to.
-func (e *Engine) align(step *fw.Step, waits bool) {
-	root := step.Gang.Root
-	waits = waits || root.Promised > 0 && root.Active-root.Promised-len(step.Pods) < root.Minimum() && root.Minimum() > 1
-	if waits || slices.ContainsFunc(step.Pods, func(pod *fw.Pod) bool { return pod.State == fw.Promised }) {
-		for _, pod := range step.Pods {
-			if pod.State == fw.Placed {
-				e.c.Move(pod, pod.In(fw.Promised))
-			}
-		}
-	}
 }

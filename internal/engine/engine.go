@@ -4,12 +4,17 @@ package engine
 
 import (
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
+	"github.com/berth-scheduler/berth/internal/engine/backup"
+	"github.com/berth-scheduler/berth/internal/engine/evict"
+	"github.com/berth-scheduler/berth/internal/engine/place"
+	"github.com/berth-scheduler/berth/internal/engine/plan"
+	"github.com/berth-scheduler/berth/internal/engine/policyset"
+	"github.com/berth-scheduler/berth/internal/engine/reserve"
 )
 
 // RetryInterval is how often a refused gang looks again for victims, and for
@@ -21,7 +26,7 @@ type Options struct {
 	Batch v1alpha1.Batch
 	// Policies hold for every pod.
 	Policies []fw.Policy
-	Profiles []Profile
+	Profiles []policyset.ProfileConfig
 	// DefaultProfile is for gangs that name none.
 	DefaultProfile string
 
@@ -44,10 +49,16 @@ type Options struct {
 // Engine schedules one cluster, cycle after cycle.
 type Engine struct {
 	Options
-	policies
 	c        *cluster.Cluster
-	rankings rankings
-	provided []string
+	policies *policyset.Set
+	draft    *plan.Draft
+	placer   *place.Placer
+	evictor  *evict.Evictor
+	reserver *reserve.Reserver
+	backups  *backup.Keeper
+	// reservationsStale is set when they must be worked out again.
+	reservationsStale bool
+	reservedAt        uint64
 
 	// waiting has every gang with a waiting pod.
 	waiting gangSet
@@ -56,18 +67,12 @@ type Engine struct {
 	held, drawn gangSet
 	parking
 	// short has the gangs that run below their minimum, and since when.
-	short        map[*fw.Gang]time.Time
-	reservations reservations
-	// handedOver has the replacements that have taken a claim, until they are seen bound.
-	handedOver map[*fw.Pod]claim
+	short map[*fw.Gang]time.Time
 	// searched has the searches that failed in cycles that were cut short.
 	searched map[searchID]struct{}
-	// resting says when a costly consolidation last failed for a pod.
-	resting map[*fw.Pod]time.Time
-	// postponed and spared are what the API server has lately refused to bind and to evict.
-	postponed                            map[*fw.Gang]postponement
-	spared                               map[*fw.Pod]time.Time
-	lastRetry, lastReoptimize, lastJoint time.Time
+	// postponed is what the API server has lately refused to bind.
+	postponed                 map[*fw.Gang]postponement
+	lastRetry, lastReoptimize time.Time
 	// again makes the next cycle consider every gang that has any chance.
 	again bool
 
@@ -86,36 +91,31 @@ type cycle struct {
 	// and dismissed have gone back.
 	called               map[*fw.Gang]*call
 	following, dismissed []*fw.Gang
-	// gained are the gangs for which this cycle has evicted, or given up a placeholder.
-	gained gangSet
-	// misfits remembers steps that found no room, until room is freed.
-	misfits map[signature]misfit
 	// holders were promised their room before this cycle.
-	holders  []*fw.Pod
-	standIns []*fw.Pod
+	holders []*fw.Pod
 	// loosened is set when gangs that were refused deserve another turn.
 	loosened bool
 	// withdrew is set once a placement has been taken back.
 	withdrew bool
-
-	// reviewBackups is set if something has happened that could spoil a backup, or allow one.
-	reviewBackups bool
-	// replacing has the pods that take another's place, and so may go without a backup.
-	replacing map[*fw.Pod]claim
-	// rebacked have just got a backup, one at a time, which a joint plan may improve on.
-	rebacked  []*fw.Pod
-	proposals map[*fw.Pod]proposal
 }
 
 // New returns an engine for a cluster that is still empty.
 func New(c *cluster.Cluster, options Options) *Engine {
 	e := &Engine{
-		Options: options, policies: sortPolicies(c, options), c: c,
-		parking: newParking(), waiting: gangSet{}, held: gangSet{}, drawn: gangSet{},
-		handedOver: map[*fw.Pod]claim{}, short: map[*fw.Gang]time.Time{}, searched: map[searchID]struct{}{}, resting: map[*fw.Pod]time.Time{},
-		postponed: map[*fw.Gang]postponement{}, spared: map[*fw.Pod]time.Time{},
+		Options: options, c: c, parking: newParking(), waiting: gangSet{}, held: gangSet{}, drawn: gangSet{},
+		short: map[*fw.Gang]time.Time{}, searched: map[searchID]struct{}{}, postponed: map[*fw.Gang]postponement{},
 	}
-	e.examiners = append(e.examiners, backupRule{e})
+	e.policies = policyset.New(policyset.Config{Policies: options.Policies, Profiles: options.Profiles, DefaultProfile: options.DefaultProfile})
+	for _, policy := range e.policies.All {
+		c.Attach(policy)
+	}
+	e.draft = plan.NewDraft(c, e.policies)
+	e.draft.Barred = e.barred
+	e.placer = place.New(c, e.policies, place.Options{SearchBudget: options.Batch.SearchBudget})
+	e.evictor = evict.New(c, e.policies, e.draft, e.placer, evict.Options{Batch: &e.Batch, Elapsed: options.Elapsed})
+	e.reserver = reserve.New(c, e.policies, e.draft, e.placer)
+	e.backups = backup.New(c, e.policies, e.draft, e.placer)
+	e.placer.Gatekeeper, e.placer.Pairer = e.reserver, e.backups
 	return e
 }
 
@@ -129,7 +129,7 @@ func (e *Engine) Cycle(now time.Time, use func(*Result)) {
 	periodic := e.begin(now)
 	e.failOver()
 	e.honourHolds()
-	e.mendBackups()
+	e.backups.Repair()
 	e.reserve(periodic)
 	e.allocate()
 	e.optimize()
@@ -142,7 +142,7 @@ func (e *Engine) Cycle(now time.Time, use func(*Result)) {
 	}
 	e.rehouseVictims()
 	e.stopStaleGangs()
-	e.warnOfExposed()
+	e.backups.CoverTheRest()
 	use(e.conclude())
 	e.end()
 }
@@ -150,7 +150,7 @@ func (e *Engine) Cycle(now time.Time, use func(*Result)) {
 // Observe takes the place of Cycle on a standby: it keeps up with events and decides nothing.
 func (e *Engine) Observe(now time.Time) {
 	e.now, e.again = now, true
-	e.c.ExpireOrphans(now, orphanLife)
+	e.backups.Expire(now)
 	for _, gang := range e.c.TakeNews().Gangs {
 		e.track(gang)
 	}
@@ -159,24 +159,28 @@ func (e *Engine) Observe(now time.Time) {
 
 // begin works out which gangs the news could help.
 func (e *Engine) begin(now time.Time) (periodic bool) {
-	e.cycle = cycle{now: now, result: &Result{}, inPlay: gangSet{}, gained: gangSet{}, misfits: map[signature]misfit{},
-		called: map[*fw.Gang]*call{}, replacing: map[*fw.Pod]claim{}, proposals: map[*fw.Pod]proposal{}}
+	e.cycle = cycle{now: now, result: &Result{}, inPlay: gangSet{}, called: map[*fw.Gang]*call{}}
+	e.draft.Open(now)
+	e.placer.StartCycle()
+	e.findExplained()
 	e.c.Decide()
-	e.c.ExpireOrphans(now, orphanLife)
+	e.backups.Expire(now)
 	e.c.Settle()
 	news := e.c.TakeNews()
 	e.result.Touched = news.Gangs
 	for _, gang := range news.Gangs {
 		e.track(gang)
 		e.play(gang)
-		e.reservations.outdate(gang)
+		e.reservationsStale = e.reservationsStale || e.c.ReservationOf(gang) != nil
 	}
 
 	if periodic = e.Forgetful || now.Sub(e.lastRetry).Abs() >= RetryInterval; periodic {
 		e.lastRetry = now
 	}
 	helped := e.startPolicies(&news) || e.again
-	e.again, e.reviewBackups = false, periodic || helped || e.Reoptimize || news.Any()
+	e.again = false
+	e.backups.Planner.Reoptimize, e.backups.Planner.Progress, e.backups.Planner.Always = e.Reoptimize, e.Progress, e.Forgetful
+	e.backups.StartCycle(periodic || helped || news.Any())
 	e.endRespites()
 	e.wake(news, periodic, helped)
 	return periodic
@@ -184,16 +188,12 @@ func (e *Engine) begin(now time.Time) (periodic bool) {
 
 // startPolicies adds to the news what they change, and reports whether that could help any gang.
 func (e *Engine) startPolicies(news *cluster.News) (helped bool) {
-	for _, starter := range e.starters {
-		helped = starter.StartCycle(e.now) || helped
-	}
+	helped = e.policies.StartCycle(e.now)
 	news.Altered = append(news.Altered, e.c.TakeNews().Altered...)
-	news.Upheaval = e.noteProvided() || news.Upheaval
+	news.Upheaval = helped || news.Upheaval
 	if len(e.waiting) > 0 {
 		// Here, so that what they learn does not depend on who is woken.
-		for _, prof := range e.profiles {
-			prof.tune()
-		}
+		e.policies.Tune()
 	}
 	return helped
 }
@@ -234,24 +234,13 @@ func (e *Engine) track(gang *fw.Gang) {
 	}
 }
 
-func (e *Engine) noteProvided() (changed bool) {
-	var provided []string
-	for _, provider := range e.providers {
-		provided = append(provided, provider.Provided()...)
-	}
-	if changed = !slices.Equal(provided, e.provided); changed {
-		e.provided, e.rankings = provided, rankings{}
-	}
-	return changed
-}
-
 // end takes promises off the books, for the next cycle to make again against
 // whatever has happened meanwhile.
 func (e *Engine) end() {
-	for _, standIn := range e.standIns {
+	for _, standIn := range e.draft.StandIns {
 		e.c.Move(standIn, fw.Position{})
 	}
-	for _, decision := range e.result.Decisions {
+	for _, decision := range e.draft.Decisions {
 		for _, pod := range decision.Pods {
 			if pod.State == fw.Placed {
 				pod.Nominated = ""
@@ -263,7 +252,7 @@ func (e *Engine) end() {
 			e.c.Commit()
 		}
 	}
-	e.restoreClaims()
+	e.backups.EndCycle()
 	e.c.Commit()
 	for gang := range e.inPlay {
 		e.track(gang)

@@ -10,6 +10,9 @@ import (
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
+	"github.com/berth-scheduler/berth/internal/engine/place"
+	"github.com/berth-scheduler/berth/internal/engine/policyset"
+	"github.com/berth-scheduler/berth/internal/engine/rank"
 )
 
 const (
@@ -40,7 +43,7 @@ func (e *Engine) honourHolds() {
 func (e *Engine) placeHeld(gangs gangSet) {
 	for t := range e.inOrder(maps.Keys(gangs)) {
 		e.guard(t, func() {
-			if e.profileOf(t.gang).tune(); !slices.ContainsFunc(t.steps, e.placeNominated) {
+			if e.policies.ProfileOf(t.gang).Tune(); !slices.ContainsFunc(t.steps, e.placeNominated) {
 				t.refuse(nil)
 			}
 		})
@@ -61,12 +64,16 @@ func (e *Engine) giveUpOnStuckPods() {
 }
 
 func (e *Engine) placeNominated(step *fw.Step) bool {
-	if !slices.ContainsFunc(step.Pods, func(pod *fw.Pod) bool { return pod.Nominated != "" }) || e.admit(step) != nil {
+	if !slices.ContainsFunc(step.Pods, func(pod *fw.Pod) bool { return pod.Nominated != "" }) || e.policies.Admit(step) != nil {
 		return false
 	}
-	a := e.attempt(step)
-	a.pinned, a.unreserved, a.real = true, true, true
-	if !a.fit() {
+	pinned := map[*fw.Pod]*fw.Node{}
+	for _, pod := range step.Pods {
+		if pod.Nominated != "" {
+			pinned[pod] = e.c.Node(pod.Nominated)
+		}
+	}
+	if !e.placer.Place(place.Request{Step: step, Pinned: pinned, IgnoreReservations: true, Final: true}) {
 		return false
 	}
 	e.commit(step, nil)
@@ -97,9 +104,7 @@ func (e *Engine) matchSuccessors() (vacancies []vacancy) {
 			if successor != nil {
 				successor.Nominated = move.Node
 				// It was moved for berth's reasons, so it must not wait for a backup.
-				if _, replaces := e.replacing[successor]; !replaces {
-					e.replacing[successor] = claim{}
-				}
+				e.backups.Excuse(successor)
 				e.held[successor.Gang] = struct{}{}
 				e.play(successor.Gang)
 			}
@@ -115,7 +120,7 @@ func (e *Engine) successorOf(move cluster.Move, matched map[*fw.Pod]bool) (succe
 	for _, pod := range e.c.PodsOf(move.Controller) {
 		arrived := pod.State.Active() && pod.Node.Name == move.Node && !pod.Created.Before(move.At)
 		if !matched[pod] && (arrived || pod.Eligible()) &&
-			(successor == nil || cmp.Or(int(successor.State)-int(pod.State), e.comparePods(pod, successor)) < 0) {
+			(successor == nil || cmp.Or(int(successor.State)-int(pod.State), e.policies.ComparePods(pod, successor)) < 0) {
 			successor = pod
 		}
 	}
@@ -124,17 +129,17 @@ func (e *Engine) successorOf(move cluster.Move, matched map[*fw.Pod]bool) (succe
 
 func (e *Engine) standInFor(move cluster.Move) {
 	node, shape := e.c.Node(move.Node), &fw.Shape{Requests: move.Requests, Slice: move.Slice}
-	if node == nil || !e.hasRoom(shape, node, &node.Soon) {
+	if node == nil || !e.placer.Ranker.Demand(shape).Fits(node, &node.Soon) {
 		return
 	}
-	gpus, ok := e.profiles[e.DefaultProfile].pickGPUs(nil, shape, node, false)
-	if !ok {
+	gpus, fit := rank.PickGPUs(nil, shape, e.policies.DefaultProfile, node, rank.Soon)
+	if fit == rank.Never {
 		return
 	}
 	standIn := &fw.Pod{PodInfo: fw.PodInfo{Name: move.Pod, UID: types.UID("for-" + move.Pod), Shape: shape}, StandIn: true}
 	e.c.Move(standIn, fw.Position{State: fw.Promised, Node: node, GPUs: gpus})
 	e.c.Commit()
-	e.standIns, e.holders = append(e.standIns, standIn), append(e.holders, standIn)
+	e.draft.StandIns, e.holders = append(e.draft.StandIns, standIn), append(e.holders, standIn)
 }
 
 // blameHolds tells the pods that would fit but for held room that it is Reserved.
@@ -155,7 +160,7 @@ func (e *Engine) blameHolds() {
 			turns = append(turns, t)
 		}
 	}
-	slices.SortFunc(turns, func(a, b *turn) int { return compareGangNames(a.gang, b.gang) })
+	slices.SortFunc(turns, func(a, b *turn) int { return policyset.CompareGangNames(a.gang, b.gang) })
 	for _, pod := range e.holders {
 		if pod.State == fw.Promised {
 			e.c.Move(pod, fw.Position{State: fw.Waiting})
@@ -177,7 +182,7 @@ func (e *Engine) blameHolds() {
 
 func (e *Engine) heldFrom(step *fw.Step, holderOn map[*fw.Node]*fw.Pod) *fw.Wait {
 	defer e.c.RollBack(e.c.Mark())
-	if !e.attempt(step).fit() {
+	if !e.placer.Place(place.Request{Step: step}) {
 		return nil
 	}
 	for _, pod := range step.Pods {

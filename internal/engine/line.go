@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/engine/heap"
 )
 
 // line is the gangs that wait under one queue. A step changes only the queues
@@ -15,8 +16,9 @@ type line struct {
 	queue *fw.Queue
 	// A leaf has its turns sorted once, in waiting, and those that come round again in a heap.
 	waiting  []*turn
-	turns    *heap[*turn]
-	branches *heap[*line]
+	compare  func(a, b *turn) int
+	turns    *heap.Heap[*turn]
+	branches *heap.Heap[*line]
 }
 
 // inOrder yields each gang's turn whenever it is next, until none has a step
@@ -48,16 +50,17 @@ func (e *Engine) newLine(byQueue map[*fw.Queue][]*turn) *line {
 	var build func(q *fw.Queue) *line
 	build = func(q *fw.Queue) *line {
 		if turns := byQueue[q]; turns != nil {
-			l := &line{queue: q, waiting: roughlySorted(turns), turns: newHeap(nil, func(a, b *turn) int { return e.compareGangs(a.gang, b.gang) })}
-			slices.SortFunc(l.waiting, l.turns.compare)
+			l := &line{queue: q, waiting: roughlySorted(turns), compare: func(a, b *turn) int { return e.policies.CompareGangs(a.gang, b.gang) }}
+			l.turns = heap.New(nil, l.compare)
+			slices.SortFunc(l.waiting, l.compare)
 			return l
 		}
 		var branches []*line
 		for _, child := range children[q] {
 			branches = append(branches, build(child))
 		}
-		return &line{queue: q, branches: newHeap(branches, func(a, b *line) int {
-			return e.compareQueues(a.queue, b.queue, a.next().Charge, b.next().Charge)
+		return &line{queue: q, branches: heap.New(branches, func(a, b *line) int {
+			return e.policies.CompareQueues(a.queue, b.queue, a.next().Charge, b.next().Charge)
 		})}
 	}
 	return build(nil)
@@ -89,34 +92,34 @@ func roughlySorted(turns []*turn) []*turn {
 }
 
 func (l *line) fromHeap() bool {
-	return len(l.waiting) == 0 || !l.turns.empty() && l.turns.compare(l.turns.first(), l.waiting[0]) < 0
+	return len(l.waiting) == 0 || l.turns.Len() > 0 && l.compare(l.turns.First(), l.waiting[0]) < 0
 }
 
 func (l *line) empty() bool {
-	return l.turns != nil && l.turns.empty() && len(l.waiting) == 0 || l.branches != nil && l.branches.empty()
+	return l.turns != nil && l.turns.Len() == 0 && len(l.waiting) == 0 || l.branches != nil && l.branches.Len() == 0
 }
 
 func (l *line) next() *fw.Step {
 	for l.turns == nil {
-		l = l.branches.first()
+		l = l.branches.First()
 	}
 	if l.fromHeap() {
-		return l.turns.first().steps[0]
+		return l.turns.First().steps[0]
 	}
 	return l.waiting[0].steps[0]
 }
 
 func (l *line) serve(yield func(*turn) bool) (more bool) {
 	if l.turns == nil {
-		branch := l.branches.pop()
+		branch := l.branches.Pop()
 		if more = branch.serve(yield); more && !branch.empty() {
-			l.branches.push(branch)
+			l.branches.Push(branch)
 		}
 		return more
 	}
 	var t *turn
 	if l.fromHeap() {
-		t = l.turns.pop()
+		t = l.turns.Pop()
 	} else {
 		t, l.waiting = l.waiting[0], l.waiting[1:]
 	}
@@ -125,11 +128,11 @@ func (l *line) serve(yield func(*turn) bool) (more bool) {
 		return false
 	}
 	if t.advance() {
-		l.turns.push(t)
+		l.turns.Push(t)
 	}
 	for _, gang := range t.e.following {
 		if next := t.e.newTurn(gang); next != nil {
-			l.turns.push(next)
+			l.turns.Push(next)
 		}
 	}
 	t.e.following = nil

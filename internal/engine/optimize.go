@@ -1,11 +1,15 @@
 package engine
 
 import (
-	"maps"
 	"slices"
 	"time"
 
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/cluster"
+	"github.com/berth-scheduler/berth/internal/engine/place"
+	"github.com/berth-scheduler/berth/internal/engine/plan"
+	"github.com/berth-scheduler/berth/internal/engine/policyset"
+	"github.com/berth-scheduler/berth/internal/engine/rank"
 )
 
 const (
@@ -17,9 +21,9 @@ const (
 
 // Window returns how long pods should gather before a live cycle.
 func (e *Engine) Window() (longest time.Duration) {
-	for _, prof := range e.profiles {
-		if prof.planner != nil {
-			longest = max(longest, prof.planner.Window())
+	for _, prof := range e.policies.Profiles {
+		if prof.Planner.Policy != nil {
+			longest = max(longest, prof.Planner.Policy.Window())
 		}
 	}
 	return longest
@@ -29,18 +33,17 @@ func (e *Engine) Window() (longest time.Duration) {
 func (e *Engine) optimize() {
 	// One round of moves must settle before the next is judged.
 	due := e.now.Sub(e.lastReoptimize).Abs() >= reoptimizeInterval && len(e.holders) == 0
-	for _, name := range slices.Sorted(maps.Keys(e.profiles)) {
-		prof := e.profiles[name]
-		if prof.planner == nil {
+	for _, prof := range e.policies.Profiles {
+		if prof.Planner.Policy == nil {
 			continue
 		}
 		var pods []*fw.Pod
-		if prof.planner.Window() > 0 {
-			for _, d := range e.result.Decisions {
+		if prof.Planner.Policy.Window() > 0 {
+			for _, d := range e.draft.Decisions {
 				pods = append(pods, d.Pods...)
 			}
 		}
-		if due && prof.planner.MaxMoves() > 0 {
+		if due && prof.Planner.Policy.MaxMoves() > 0 {
 			e.lastReoptimize, pods = e.now, append(pods, e.movable(prof)...)
 		}
 		if pods = e.free(prof, pods); len(pods) > 0 {
@@ -49,18 +52,14 @@ func (e *Engine) optimize() {
 	}
 }
 
-func (e *Engine) reoptimization(pod *fw.Pod) (*fw.Claim, fw.Eviction) {
-	return &fw.Claim{Action: fw.Reoptimize, Step: &fw.Step{Gang: pod.Gang}, Now: e.now}, e.evictionOf(pod)
-}
-
 // movable returns the running pods that could each be evicted alone.
-func (e *Engine) movable(prof *profile) (pods []*fw.Pod) {
-	for _, gang := range slices.SortedFunc(e.c.Gangs(), compareGangNames) {
-		if e.profileOf(gang) != prof || e.barred(gang) != nil {
+func (e *Engine) movable(prof *policyset.Profile) (pods []*fw.Pod) {
+	for _, gang := range slices.SortedFunc(e.c.Gangs(), policyset.CompareGangNames) {
+		if e.policies.ProfileOf(gang) != prof || e.barred(gang) != nil {
 			continue
 		}
-		for _, pod := range slices.SortedFunc(slices.Values(gang.Pods), e.comparePods) {
-			if pod.State == fw.Running && evictable(pod) && spareAround(pod) == nil && e.judge(e.reoptimization(pod)) != fw.Forbidden {
+		for _, pod := range slices.SortedFunc(slices.Values(gang.Pods), e.policies.ComparePods) {
+			if e.draft.MayMoveAlone(pod) {
 				pods = append(pods, pod)
 			}
 		}
@@ -69,24 +68,24 @@ func (e *Engine) movable(prof *profile) (pods []*fw.Pod) {
 }
 
 // free keeps the pods whose place is a matter of room and cached rules alone.
-func (e *Engine) free(prof *profile, pods []*fw.Pod) []*fw.Pod {
+func (e *Engine) free(prof *policyset.Profile, pods []*fw.Pod) []*fw.Pod {
 	// A pod that was placed by its neighbours needs them to stay.
 	anchored := map[string]bool{}
-	for _, d := range e.result.Decisions {
+	for _, d := range e.draft.Decisions {
 		for _, pod := range d.Pods {
-			if pod.Object != nil && (drawnToPods(pod) || len(pod.Object.Spec.TopologySpreadConstraints) > 0) {
+			if pod.Object != nil && (e.policies.DependsOnPods(pod) || len(pod.Object.Spec.TopologySpreadConstraints) > 0) {
 				anchored[pod.Namespace] = true
 			}
 		}
 	}
 	return slices.DeleteFunc(pods, func(pod *fw.Pod) bool {
 		shape := pod.Shape
-		return e.profileOf(pod.Gang) != prof || pod.State == fw.Promised || pod.Nominated != "" || pod.Node.Object == nil || anchored[pod.Namespace] || len(e.radii.Followers(pod)) > 0 ||
-			shape.Slice.Devices+len(shape.Ports)+len(shape.Requests.Other) > 0 || e.innermostConstrained(pod.Gang, pod.Group) != nil || e.examined([]*fw.Pod{pod})
+		return e.policies.ProfileOf(pod.Gang) != prof || pod.State == fw.Promised || pod.Nominated != "" || pod.Node.Object == nil || anchored[pod.Namespace] || len(e.policies.Latency.Followers(pod)) > 0 ||
+			shape.Slice.Devices+len(shape.Ports)+len(shape.Requests.Other) > 0 || e.policies.InnermostConstrained(pod.Gang, pod.Group) != nil || e.policies.Examined(pod)
 	})
 }
 
-func (e *Engine) replan(prof *profile, pods []*fw.Pod) {
+func (e *Engine) replan(prof *policyset.Profile, pods []*fw.Pod) {
 	mark := e.c.Mark()
 	genes := make([]fw.Gene, len(pods))
 	for i, pod := range pods {
@@ -102,63 +101,57 @@ func (e *Engine) replan(prof *profile, pods []*fw.Pod) {
 	offered := map[class][]*fw.Node{}
 	for i := range genes {
 		g := &genes[i]
-		key := class{g.Pod.Shape, e.wish(g.Pod.Shape, g.Home)}
+		key := class{g.Pod.Shape, e.placer.Ranker.Wish(g.Pod.Shape, g.Home)}
 		if _, known := offered[key]; !known {
 			offered[key] = nil
-			for c := range e.candidates(key.shape, prof, e.sortedByName(nil)) {
-				if c.fit == fitsNow && c.wish >= key.wish && e.reservations.byNode[c.node] == nil {
-					offered[key] = append(offered[key], c.node)
+			for c := range e.placer.Ranker.Candidates(key.shape, prof, e.placer.Ranker.SortedByName(nil)) {
+				if c.Fit == rank.Now && c.Wish >= key.wish && e.c.Holds(cluster.Reservation).On(c.Node) == nil {
+					offered[key] = append(offered[key], c.Node)
 				}
 			}
 		}
 		g.Nodes = offered[key]
 	}
-	moves, ok := e.replay(genes, prof.planner.Plan(genes))
+	moves, ok := e.replay(genes, prof.Planner.Policy.Plan(genes))
 	if !ok {
 		e.c.RollBack(mark)
 		return
 	}
-	e.c.Commit()
-	for _, d := range moves {
-		e.result.Decisions, e.standIns = append(e.result.Decisions, d), append(e.standIns, d.Evictions[0].StandIn)
-	}
-	if i := slices.IndexFunc(pods, e.isExplained); i >= 0 {
-		for _, c := range e.result.Candidates {
+	e.draft.CommitMoves(moves...)
+	if i := slices.Index(pods, e.placer.Explainer.Pod); i >= 0 {
+		for _, c := range e.placer.Explainer.Candidates {
 			if c.Fits {
-				c.Scores[prof.plannerName] = 0
+				c.Scores[prof.Planner.Name] = 0
 			}
 			if c.Fits && c.Node == pods[i].Node.Name {
-				c.Scores[prof.plannerName] = plannedScore
+				c.Scores[prof.Planner.Name] = plannedScore
 			}
 		}
 	}
-	clear(e.misfits)
+	e.placer.ForgetRefusals()
 	e.loosened = true
 }
 
 // replay places the waiting pods in their order, and then moves the running ones.
-func (e *Engine) replay(genes []fw.Gene, nodes []*fw.Node) (moves []Decision, ok bool) {
+func (e *Engine) replay(genes []fw.Gene, nodes []*fw.Node) (moves []plan.Move, ok bool) {
 	for i, g := range genes {
 		pod := g.Pod
 		if pod.State == fw.Running {
-			claim, eviction := e.reoptimization(pod)
 			if nodes[i] == g.Home {
 				continue
 			}
-			if len(eviction.Pods) > 1 || e.judge(claim, eviction) == fw.Forbidden {
+			if !e.draft.MayMoveAlone(pod) {
 				return nil, false
 			}
-			e.evict(pod)
-			pod = standInOf(pod)
+			victim := e.draft.Evict(e.draft.OwnClaim(fw.Reoptimize, pod), e.draft.EvictionOf(pod))
+			pod = plan.StandInFor(pod)
+			moves = append(moves, plan.Move{Victim: victim, StandIn: pod})
 		}
-		a := e.attempt(e.newStep(pod.Gang, []*fw.Pod{pod}))
-		if a.nowOnly = true; !a.place(pod, &fw.NodeSet{Nodes: nodes[i : i+1]}) {
+		step := e.draft.StepOf(pod)
+		if !e.placer.Attempt(place.Request{Step: step, NowOnly: true}).PlacePod(pod, place.Only(nodes[i])) {
 			return nil, false
 		}
-		if pod.StandIn {
-			e.align(a.step, true)
-			moves = append(moves, Decision{Gang: pod.Gang, Evictions: []Eviction{{Pod: g.Pod, Action: fw.Reoptimize, StandIn: pod}}})
-		}
+		e.draft.Align(step, pod.StandIn)
 	}
 	return moves, true
 }

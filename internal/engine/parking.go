@@ -8,6 +8,8 @@ import (
 	"time"
 
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/engine/heap"
+	"github.com/berth-scheduler/berth/internal/engine/policyset"
 )
 
 // parking keeps refused gangs out of the cycles that cannot help them.
@@ -46,7 +48,7 @@ type lotKey struct {
 	shape                    *fw.Shape
 	count                    int
 	estimate                 time.Duration
-	profile                  *profile
+	profile                  *policyset.Profile
 	constraint               *fw.Constraint
 	queue                    *fw.Queue
 	priority                 int32
@@ -56,7 +58,7 @@ type lotKey struct {
 type lot struct {
 	lotKey
 	// line may hold tickets that are void.
-	line *heap[*ticket]
+	line *heap.Heap[*ticket]
 	size int
 	// shapes are those of the waiting pods, and charge what they would cost their queue.
 	shapes []*fw.Shape
@@ -95,7 +97,7 @@ func (e *Engine) parkRefused() {
 		}
 		l := e.lots[key]
 		if l == nil {
-			l = &lot{lotKey: key, line: newHeap(nil, compareTickets), shapes: shapes, since: e.now}
+			l = &lot{lotKey: key, line: heap.New(nil, compareTickets), shapes: shapes, since: e.now}
 			if e.lots[key] = l; key.lack == lacksQuota {
 				l.charge = e.c.ChargeOf(gang.Pods)
 			}
@@ -104,7 +106,7 @@ func (e *Engine) parkRefused() {
 			}
 		}
 		t := &ticket{gang, l, gang.Created, gang.Namespace, gang.Name, gang.Kind}
-		l.line.push(t)
+		l.line.Push(t)
 		l.size, e.tickets[gang] = l.size+1, t
 		delete(e.loose, gang)
 	}
@@ -136,7 +138,7 @@ func (e *Engine) lotFor(gang *fw.Gang) (key lotKey, shapes []*fw.Shape, ok bool)
 	if key.reason = fw.Gated; first != nil {
 		key.reason = first.Wait.Reason
 	}
-	switch key.profile = e.profileOf(gang); key.reason {
+	switch key.profile = e.policies.ProfileOf(gang); key.reason {
 	case fw.Gated, fw.InvalidRequest, fw.NoQueue, fw.GangIncomplete:
 		// What a new gang lacks may be of a kind that is not watched yet, which its repeated refusal brings to light.
 		return lotKey{lack: lacksObjects}, nil, gang.BlockedUntil.IsZero() && e.now.Sub(gang.Created) > 2*RetryInterval
@@ -145,10 +147,10 @@ func (e *Engine) lotFor(gang *fw.Gang) (key lotKey, shapes []*fw.Shape, ok bool)
 	case fw.NoFit, fw.GangDoesNotFit, fw.Topology, fw.Reserved, fw.NUMA, fw.OverloadRisk, fw.Latency:
 		key.lack, ok = lacksRoom, true
 	}
-	if !ok || key.profile == nil || gang.Queue == nil || e.reservations.of(gang) != nil {
+	if !ok || key.profile == nil || gang.Queue == nil || e.c.ReservationOf(gang) != nil {
 		return key, nil, false
 	}
-	if e.examined(gang.Pods) {
+	if e.policies.Examined(gang.Pods...) {
 		// Its rules span nodes, so only a plain lack of room tells what could help it.
 		alike, ok = false, key.lack == lacksRoom && !e.fitsAnywhere(shapes, key.profile)
 	}
@@ -161,24 +163,15 @@ func (e *Engine) lotFor(gang *fw.Gang) (key lotKey, shapes []*fw.Shape, ok bool)
 	return key, shapes, true
 }
 
-func (e *Engine) fitsAnywhere(shapes []*fw.Shape, prof *profile) bool {
-	return slices.ContainsFunc(shapes, func(shape *fw.Shape) bool { return e.best(shape, prof, nil).fit != fitsNever })
+func (e *Engine) fitsAnywhere(shapes []*fw.Shape, prof *policyset.Profile) bool {
+	return slices.ContainsFunc(shapes, func(shape *fw.Shape) bool { return e.placer.Ranker.FitsSomewhere(shape, prof) })
 }
 
 // couldHold reports whether one of the nodes could take a pod of the lot, if it were empty.
 func (e *Engine) couldHold(l *lot, nodes []*fw.Node) bool {
-	var empty fw.Ledger
-	for _, shape := range l.shapes {
-		for _, node := range nodes {
-			if !e.hasRoom(shape, node, &empty) || node.Object == nil || int64(shape.Slice.Devices) > node.Allocatable.GPUs {
-				continue
-			}
-			if refusal := l.profile.refusal(shape, node); refusal == nil || !refusal.Lasting {
-				return true
-			}
-		}
-	}
-	return false
+	return slices.ContainsFunc(l.shapes, func(shape *fw.Shape) bool {
+		return slices.ContainsFunc(nodes, func(node *fw.Node) bool { return e.placer.Ranker.FitsIfEmpty(shape, l.profile, node) })
+	})
 }
 
 // unpark voids a gang's ticket, if it has one.
@@ -192,21 +185,21 @@ func (p *parking) unpark(gang *fw.Gang) {
 	switch l := t.lot; {
 	case l.size == 1:
 		p.close(l)
-	case 2*l.size < len(l.line.items):
-		l.size, l.line = l.size-1, newHeap(p.valid(l), compareTickets)
+	case 2*l.size < len(l.line.Items()):
+		l.size, l.line = l.size-1, heap.New(p.valid(l), compareTickets)
 	default:
 		l.size--
 	}
 }
 
 func (p *parking) valid(l *lot) []*ticket {
-	return slices.DeleteFunc(slices.Clone(l.line.items), func(t *ticket) bool { return p.tickets[t.gang] != t })
+	return slices.DeleteFunc(slices.Clone(l.line.Items()), func(t *ticket) bool { return p.tickets[t.gang] != t })
 }
 
 // first returns nil for an empty lot.
 func (p *parking) first(l *lot) *fw.Gang {
-	for ; l.size > 0; l.line.pop() {
-		if t := l.line.first(); p.tickets[t.gang] == t {
+	for ; l.size > 0; l.line.Pop() {
+		if t := l.line.First(); p.tickets[t.gang] == t {
 			return t.gang
 		}
 	}
@@ -259,7 +252,7 @@ func (p *parking) dueForRefresh(now time.Time) []*lot {
 			if c := a.since.Compare(b.since); c != 0 {
 				return c
 			}
-			return compareGangNames(p.first(a), p.first(b))
+			return policyset.CompareGangNames(p.first(a), p.first(b))
 		})
 	}
 	return lots[:min(len(lots), refreshedLots)]

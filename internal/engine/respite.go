@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"maps"
 	"time"
 
 	fw "github.com/berth-scheduler/berth/framework"
@@ -18,11 +17,9 @@ func (e *Engine) Postpone(gang *fw.Gang, until time.Time, wait *fw.Wait) {
 }
 
 // Spare keeps a pod from being a victim for a while.
-func (e *Engine) Spare(pod *fw.Pod, until time.Time) { e.spared[pod] = until }
+func (e *Engine) Spare(pod *fw.Pod, until time.Time) { e.draft.Spare(pod, until) }
 
 func (e *Engine) endRespites() {
-	maps.DeleteFunc(e.resting, func(_ *fw.Pod, since time.Time) bool { return e.now.Sub(since).Abs() >= consolidationRest })
-	maps.DeleteFunc(e.spared, func(_ *fw.Pod, until time.Time) bool { return !e.now.Before(until) })
 	for gang, p := range e.postponed {
 		if e.now.Before(p.until) {
 			continue

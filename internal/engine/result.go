@@ -6,7 +6,9 @@ import (
 	"time"
 
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/cluster"
+	"github.com/berth-scheduler/berth/internal/engine/backup"
+	"github.com/berth-scheduler/berth/internal/engine/place"
+	"github.com/berth-scheduler/berth/internal/engine/plan"
 )
 
 // Result is what one cycle decided. It covers the gangs that were in play,
@@ -29,45 +31,14 @@ type Result struct {
 	Unfinished bool
 }
 
-// Decision is one step with the evictions that it needs. Each pod's Position
-// says where it goes: at once if it is Placed, later if it is Promised.
-type Decision struct {
-	Gang *fw.Gang
-	// Pods is empty when a stale gang is stopped, or a pod is moved for its own sake.
-	Pods      []*fw.Pod
-	Evictions []Eviction
-}
-
-// Claimant names who gains from the evictions: a lone pod, or else its gang.
-func (d *Decision) Claimant() string {
-	if len(d.Pods) == 0 && d.Evictions[0].Action != fw.StaleGang {
-		return d.Evictions[0].Pod.Key()
-	}
-	if len(d.Pods) == 1 && d.Gang.Root.Minimum() <= 1 {
-		return d.Pods[0].Key()
-	}
-	return d.Gang.Key()
-}
-
-// Eviction is a running pod that must go.
-type Eviction struct {
-	Pod    *fw.Pod
-	Action fw.Action
-	// StandIn, if set, holds the place where the pod is to restart.
-	StandIn *fw.Pod
-	// Backup, if set, is the node in whose placeholder a lost pod is to restart.
-	Backup *fw.Node
-	// unit is shared by pods that can only restart together.
-	unit *unit
-}
-
-// Destination returns the node where the pod is to restart, or nil.
-func (ev Eviction) Destination() *fw.Node {
-	if ev.StandIn != nil {
-		return ev.StandIn.Node
-	}
-	return ev.Backup
-}
+// These are the parts' own types, under the names that callers know.
+type (
+	Decision  = plan.Decision
+	Eviction  = plan.Eviction
+	Candidate = place.Candidate
+	Reach     = backup.Reach
+	NodeReach = backup.NodeReach
+)
 
 // Reservation is nodes that are kept for a gang.
 type Reservation struct {
@@ -78,7 +49,7 @@ type Reservation struct {
 }
 
 // FairShare returns a queue's share in the present or last cycle.
-func (e *Engine) FairShare(queue *fw.Queue) []float64 { return e.shares.FairShare(queue) }
+func (e *Engine) FairShare(queue *fw.Queue) []float64 { return e.policies.Shares.FairShare(queue) }
 
 // Line returns the gangs that still wait, in the order in which they would be served.
 func (e *Engine) Line() []*fw.Gang {
@@ -105,7 +76,7 @@ func (e *Engine) pretend(step *fw.Step) {
 func (e *Engine) conclude() *Result {
 	r := e.result
 	if e.withdrew {
-		r.Decisions = withoutWithdrawn(r.Decisions)
+		e.draft.Decisions = withoutWithdrawn(e.draft.Decisions)
 	}
 	e.dismissCalled()
 	for gang := range e.inPlay {
@@ -118,7 +89,8 @@ func (e *Engine) conclude() *Result {
 		}
 	}
 	e.restrainGrowth()
-	r.Reservations, r.Replaced = e.reservations.describe(), e.replaced()
+	r.Decisions, r.Candidates = e.draft.Decisions, e.placer.Explainer.Candidates
+	r.Reservations, r.Replaced = e.Reservations(), e.backups.Replaced()
 	e.recordMoves()
 	return r
 }
@@ -155,7 +127,7 @@ func (e *Engine) restrainGrowth() {
 		switch wait := step.Pods[0].Wait; {
 		case !wait.MoreNodesHelp:
 			t.refuse(nil)
-		case e.admit(step) == nil:
+		case e.policies.Admit(step) == nil:
 			e.pretend(step)
 		default:
 			t.refuse(fw.Waitf(wait.Reason, "%s; more nodes would go to pods ahead of it, which use up what queue %s may hold", wait.Detail, t.gang.Queue.Name))
@@ -172,19 +144,8 @@ func hasCeiling(gang *fw.Gang) bool {
 	return false
 }
 
-// Moves returns the room to hold for the successors of the decision's victims.
-func (d *Decision) Moves(now time.Time) (moves []cluster.Move) {
-	for _, ev := range d.Evictions {
-		if ev.StandIn != nil {
-			moves = append(moves, cluster.Move{Pod: ev.Pod.Key(), Controller: ev.Pod.Controller, Node: ev.StandIn.Node.Name,
-				At: now.Truncate(time.Second), Requests: ev.Pod.Shape.Requests, Slice: ev.Pod.Shape.Slice})
-		}
-	}
-	return moves
-}
-
 func (e *Engine) recordMoves() {
-	for _, d := range e.result.Decisions {
+	for _, d := range e.draft.Decisions {
 		if moves := d.Moves(e.now); len(moves) > 0 && len(d.Pods) > 0 {
 			e.c.SetMoves(d.Pods[0].UID, moves)
 		} else if len(moves) > 0 {
@@ -192,6 +153,3 @@ func (e *Engine) recordMoves() {
 		}
 	}
 }
-
-// Reservations returns the nodes that are kept for gangs at present.
-func (e *Engine) Reservations() []Reservation { return e.reservations.describe() }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/engine/policyset"
 )
 
 // runsShort reports whether a gang has running pods yet is below its minimum.
@@ -18,7 +19,7 @@ func runsShort(gang *fw.Gang) bool {
 // stopStaleGangs evicts the gangs that have run below their minimum for longer than their grace.
 func (e *Engine) stopStaleGangs() {
 	e.result.Stale = map[*fw.Gang]time.Time{}
-	for _, gang := range slices.SortedFunc(maps.Keys(e.short), compareGangNames) {
+	for _, gang := range slices.SortedFunc(maps.Keys(e.short), policyset.CompareGangNames) {
 		if !runsShort(gang) {
 			delete(e.short, gang)
 			e.result.Touched = append(e.result.Touched, gang)
@@ -38,18 +39,17 @@ func (e *Engine) stopStaleGangs() {
 }
 
 func (e *Engine) stop(gang *fw.Gang) bool {
-	eviction := e.allOf(gang, gang.Root)
+	eviction := e.draft.EvictionOfGroup(gang, gang.Root)
 	if slices.ContainsFunc(eviction.Pods, func(pod *fw.Pod) bool { return pod.State != fw.Running }) ||
-		e.judge(&fw.Claim{Action: fw.StaleGang, Now: e.now}, eviction) == fw.Forbidden {
+		e.draft.Evict(&fw.Claim{Action: fw.StaleGang, Now: e.now}, eviction) == nil {
 		return false
 	}
 	decision := Decision{Gang: gang}
 	for _, pod := range eviction.Pods {
-		e.evict(pod)
 		decision.Evictions = append(decision.Evictions, Eviction{Pod: pod, Action: fw.StaleGang})
 	}
 	e.c.Commit()
-	e.result.Decisions = append(e.result.Decisions, decision)
+	e.draft.Decisions = append(e.draft.Decisions, decision)
 	e.again = true
 	return true
 }

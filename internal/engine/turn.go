@@ -49,7 +49,7 @@ func (e *Engine) newTurn(gang *fw.Gang) *turn {
 	}
 	if len(t.waiting) > 1 {
 		slices.SortFunc(t.waiting, func(a, b *fw.Pod) int {
-			return cmp.Or(fw.TrueFirst(a.Nominated != "", b.Nominated != ""), e.comparePods(a, b))
+			return cmp.Or(fw.TrueFirst(a.Nominated != "", b.Nominated != ""), e.policies.ComparePods(a, b))
 		})
 	}
 	if len(t.waiting) > 0 && len(gang.Root.Children) > 0 {
@@ -74,7 +74,7 @@ func (e *Engine) barred(gang *fw.Gang) *fw.Wait {
 	switch {
 	case e.postponed[gang].wait != nil:
 		return e.postponed[gang].wait
-	case e.profileOf(gang) == nil:
+	case e.policies.ProfileOf(gang) == nil:
 		return fw.Waitf(fw.InvalidRequest, "there is no profile %q", gang.Profile)
 	case blocked != nil && (blocked.Reason == fw.InvalidRequest || gang.QueueName == ""):
 		return blocked
@@ -161,7 +161,7 @@ func (t *turn) ordered(group *fw.Group) []*fw.Group {
 			children = append(children, child)
 		}
 	}
-	slices.SortFunc(children, t.e.compareGroups)
+	slices.SortFunc(children, t.e.policies.CompareGroups)
 	return children
 }
 

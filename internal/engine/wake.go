@@ -6,6 +6,7 @@ import (
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
+	"github.com/berth-scheduler/berth/internal/engine/rank"
 )
 
 // call is a gang that has been called back from its lot for this cycle.
@@ -72,7 +73,7 @@ func (e *Engine) wakeFor(freed []*fw.Node) (some bool) {
 		helped := l.lack == lacksQuota && e.admits(l)
 		for _, shape := range l.shapes {
 			for i := 0; i < len(freed) && !helped && l.lack == lacksRoom; i++ {
-				helped = e.evaluate(shape, l.profile, freed[i]).fit != fitsNever
+				helped = e.placer.Ranker.Rate(shape, l.profile, freed[i]).Fit != rank.Never
 			}
 		}
 		if helped {
@@ -85,7 +86,7 @@ func (e *Engine) wakeFor(freed []*fw.Node) (some bool) {
 
 func (e *Engine) admits(l *lot) bool {
 	gang := e.first(l)
-	return e.admit(&fw.Step{Gang: gang, Pods: gang.Pods, Charge: l.charge}) == nil
+	return e.policies.Admit(&fw.Step{Gang: gang, Pods: gang.Pods, Charge: l.charge}) == nil
 }
 
 // wakeAll puts in play the loose gangs, and the first of each lot that has any chance.
@@ -106,7 +107,7 @@ func (e *Engine) wakeAll() {
 }
 
 func (e *Engine) callToClaim(l *lot) {
-	if gang := e.first(l); slices.ContainsFunc(claims, func(action fw.Action) bool { return e.couldClaim(action, gang) }) {
+	if gang := e.first(l); slices.ContainsFunc(claims, func(action fw.Action) bool { return e.evictor.CouldClaim(action, gang) }) {
 		e.callFirst(l, true)
 	}
 }
@@ -163,7 +164,7 @@ func (e *Engine) dismissCalled() {
 			}
 		}
 		switch {
-		case c.lot.only == nil && e.examined(gang.Pods):
+		case c.lot.only == nil && e.policies.Examined(gang.Pods...):
 			e.wakeLots([]*lot{c.lot}) // The others may differ from it now, and get their turns next.
 			e.again = true
 		case wait != nil:

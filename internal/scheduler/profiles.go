@@ -13,7 +13,7 @@ import (
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/engine/policyset"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/policy/pack"
 	"github.com/berth-scheduler/berth/internal/policy/poweraware"
@@ -76,10 +76,10 @@ func BuiltInProfiles() (names []string) {
 type ProfileError struct{ error }
 
 // buildProfiles returns every profile by name, and the name of the default one.
-func buildProfiles(c fw.Cluster, options Options, zones numaPolicies) (profiles map[string]engine.Profile, chosen string, err error) {
-	profiles, factories := map[string]engine.Profile{}, scoringPolicies(options, zones)
+func buildProfiles(c fw.Cluster, options Options, zones numaPolicies) (profiles map[string]policyset.ProfileConfig, chosen string, err error) {
+	profiles, factories := map[string]policyset.ProfileConfig{}, scoringPolicies(options, zones)
 	for i, spec := range slices.Concat(builtInProfiles, options.Config.Profiles) {
-		profile := engine.Profile{Name: spec.Name}
+		profile := policyset.ProfileConfig{Name: spec.Name}
 		if i < len(builtInProfiles) {
 			profile.Lead = zones.lead
 		}
@@ -93,16 +93,16 @@ func buildProfiles(c fw.Cluster, options Options, zones numaPolicies) (profiles 
 			if err != nil {
 				return nil, "", fmt.Errorf("%s.args: %w", field, err)
 			}
-			if !engine.ServesProfile(built) {
+			if !policyset.ServesProfile(built) {
 				return nil, "", fmt.Errorf("%s.name: %s neither scores nor filters nodes, so it belongs in the top-level policies", field, policy.Name)
 			}
-			profile.Policies = append(profile.Policies, engine.Weighted{Policy: built, Weight: ptr.Deref(policy.Weight, 1)})
+			profile.Policies = append(profile.Policies, policyset.Weighted[fw.Policy]{Policy: built, Weight: ptr.Deref(policy.Weight, 1)})
 		}
 		profiles[spec.Name] = profile
 	}
 	for name, build := range options.Extra {
 		if profiles[name].Name == "" {
-			profiles[name] = engine.Profile{Name: name, Policies: []engine.Weighted{{Policy: build(c), Weight: 1}}}
+			profiles[name] = policyset.ProfileConfig{Name: name, Policies: []policyset.Weighted[fw.Policy]{{Policy: build(c), Weight: 1}}}
 		}
 	}
 	if chosen = options.Profile; chosen == "" && len(options.Config.Profiles) == 1 {

@@ -15,6 +15,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/cluster/power"
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/engine/policyset"
 	"github.com/berth-scheduler/berth/internal/input/ingest"
 	"github.com/berth-scheduler/berth/internal/policy/budget"
 	"github.com/berth-scheduler/berth/internal/policy/edge"
@@ -61,7 +62,7 @@ type Scheduler struct {
 type configured struct {
 	zones    numaPolicies
 	outside  []fw.Policy
-	profiles map[string]engine.Profile
+	profiles map[string]policyset.ProfileConfig
 	chosen   string
 }
 
@@ -80,7 +81,7 @@ func configure(c fw.Cluster, options Options) (p configured, err error) {
 		if err != nil {
 			return p, fmt.Errorf("policies[%d].args: %w", i, err)
 		}
-		if !engine.ServesCluster(built) {
+		if !policyset.ServesCluster(built) {
 			return p, fmt.Errorf("policies[%d].name: %s has no cluster-wide part; scoring policies belong in a profile", i, policy.Name)
 		}
 		p.outside = append(p.outside, built)
@@ -126,11 +127,11 @@ func New(options Options) (*Scheduler, error) {
 	}
 	// Outside policies come first, so that their orders outrank the built-in ones.
 	always := slices.Concat(p.outside, []fw.Policy{
-		noderules.New(c, batch.RestrictNodeScheduling), s.Upstream, quota.New(c), s.Edge, fairshare.New(c, batch, engine.Implementing[fw.Divider](p.outside)...),
+		noderules.New(c, batch.RestrictNodeScheduling), s.Upstream, quota.New(c), s.Edge, fairshare.New(c, batch, policyset.Implementing[fw.Divider](p.outside)...),
 		order.Policy{}, topology.New(c), protect.New(batch), budget.New(c),
 	}, p.zones.always, scenario.Generators())
 	s.Policies = slices.Clone(always)
-	var profiles []engine.Profile
+	var profiles []policyset.ProfileConfig
 	for _, name := range slices.Sorted(maps.Keys(p.profiles)) {
 		profiles = append(profiles, p.profiles[name])
 		for _, w := range p.profiles[name].Policies {

@@ -124,3 +124,6 @@ func (x *examination) outsideRadius() *fw.Wait {
 	}
 	return wait
 }
+
+// SinglesOut implements policyset.Symmetric.
+func (*Policy) SinglesOut(*fw.Node) bool { return false }

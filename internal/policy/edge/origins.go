@@ -165,3 +165,6 @@ func (p *Policy) JudgeVictim(claim *fw.Claim, eviction fw.Eviction) fw.Verdict {
 	}
 	return fw.Allowed
 }
+
+// DependsOnPods implements policyset.Dependency.
+func (*Policy) DependsOnPods(pod *fw.Pod) bool { return pod.Bounds != nil }

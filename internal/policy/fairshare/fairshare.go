@@ -116,7 +116,7 @@ func (p *Policy) shareOut(total []float64, siblings []*fw.Queue) {
 	}
 }
 
-// FairShare implements engine.Shares.
+// FairShare implements policyset.Shares.
 func (p *Policy) FairShare(q *fw.Queue) []float64 { return p.queues[q.Index].share }
 
 func (p *Policy) quota(q *fw.Queue, dim int) float64 { return q.Accounts[dim].Quota }
@@ -143,7 +143,7 @@ func above(q *fw.Queue, bound func(*fw.Queue, int) float64, charge []float64, ad
 	return false
 }
 
-// Standing implements engine.Shares.
+// Standing implements policyset.Shares.
 func (p *Policy) Standing(q *fw.Queue, charge []float64) int {
 	switch {
 	case !above(q, p.quota, charge, true):

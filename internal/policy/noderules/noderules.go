@@ -84,7 +84,7 @@ func (p *Policy) Filter(shape *fw.Shape, node *fw.Node) *fw.Refusal {
 	return refusal
 }
 
-// SinglesOut implements engine.Impartial.
+// SinglesOut implements policyset.Symmetric.
 func (p *Policy) SinglesOut(*fw.Node) bool { return p.restrict }
 
 // Wish implements framework.Wisher.

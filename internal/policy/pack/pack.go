@@ -200,5 +200,5 @@ func (p *Policy) TieBreak(shape *fw.Shape, node *fw.Node) float64 {
 	return min(fill, 2)/4 - float64(p.state(node).freeGPU/milli)
 }
 
-// SinglesOut implements engine.Impartial.
+// SinglesOut implements policyset.Symmetric.
 func (*Policy) SinglesOut(*fw.Node) bool { return false }

@@ -28,5 +28,5 @@ func (Policy) ScoreGPU(_ *fw.Shape, _ *fw.Node, free fw.Share) float64 {
 // TieBreak spreads even the pods that request nothing.
 func (Policy) TieBreak(_ *fw.Shape, node *fw.Node) float64 { return -float64(node.Soon.Used.Pods) }
 
-// SinglesOut implements engine.Impartial.
+// SinglesOut implements policyset.Symmetric.
 func (Policy) SinglesOut(*fw.Node) bool { return false }

@@ -1,0 +1,30 @@
+package fit
+
+import (
+	"fmt"
+
+	fw "github.com/berth-scheduler/berth/framework"
+)
+
+// Shortfall is a resource of which a node has too little.
+type Shortfall struct {
+	Resource   string
+	Want, Free int64
+}
+
+// Describe puts the shortfall of a shape into words. qualifier goes before the amount that is free.
+func (s Shortfall) Describe(shape *fw.Shape, qualifier string) string {
+	switch s.Resource {
+	case fw.Pods:
+		return "no free pod slot"
+	case SharedGPU:
+		want := fw.FormatDim(fw.DimGPU, float64(s.Want))
+		if shape.Slice.MiB > 0 {
+			want = fmt.Sprintf("%d MiB", shape.Slice.MiB)
+		}
+		return fmt.Sprintf("too little GPU (needs %s of %s, %s%s free)",
+			want, fw.Count(shape.Slice.Devices, "device"), qualifier, fw.FormatDim(fw.DimGPU, float64(s.Free)))
+	}
+	return fmt.Sprintf("too little %s (needs %s, %s%s free)", s.Resource,
+		fw.FormatAmount(s.Resource, float64(s.Want)), qualifier, fw.FormatAmount(s.Resource, float64(s.Free)))
+}

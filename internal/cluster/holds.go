@@ -1,0 +1,100 @@
+package cluster
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	fw "github.com/berth-scheduler/berth/framework"
+)
+
+// HoldKind is why room is held.
+type HoldKind uint8
+
+// The kinds of hold.
+const (
+	// Reservation is room that is still in use, and is kept for a gang as it frees.
+	Reservation HoldKind = iota
+	holdKinds
+)
+
+// Hold is room for one pod on one node, while no pod is there.
+type Hold struct {
+	Node string
+	// Gang is who gets the room, and its queue pays.
+	Gang *fw.Gang
+	// Pod is the waiting pod that is to take the room.
+	Pod *fw.Pod
+	// Since is when the hold began, and Start when the room will be needed, if that is known.
+	Since, Start time.Time
+}
+
+// HoldOwner is what some holds begin and end with: a pod or a gang.
+type HoldOwner struct {
+	Pod  types.UID
+	Gang *fw.Gang
+}
+
+// Holds are the holds of one kind.
+type Holds struct {
+	byOwner map[HoldOwner][]Hold
+	byNode  map[string][]*Hold
+}
+
+// Holds returns those of one kind.
+func (c *Cluster) Holds(kind HoldKind) *Holds { return &c.holds[kind] }
+
+// Set replaces an owner's holds. None ends them.
+func (h *Holds) Set(owner HoldOwner, holds []Hold) {
+	if h.byOwner == nil {
+		h.byOwner, h.byNode = map[HoldOwner][]Hold{}, map[string][]*Hold{}
+	}
+	old := h.byOwner[owner]
+	for i := range old {
+		node := old[i].Node
+		h.byNode[node] = slices.DeleteFunc(h.byNode[node], func(hold *Hold) bool { return hold == &old[i] })
+		if len(h.byNode[node]) == 0 {
+			delete(h.byNode, node)
+		}
+	}
+	if len(holds) == 0 {
+		delete(h.byOwner, owner)
+		return
+	}
+	h.byOwner[owner] = holds
+	for i := range holds {
+		h.byNode[holds[i].Node] = append(h.byNode[holds[i].Node], &holds[i])
+	}
+}
+
+// Len returns the number of owners.
+func (h *Holds) Len() int { return len(h.byOwner) }
+
+// Of returns an owner's holds.
+func (h *Holds) Of(owner HoldOwner) []Hold { return h.byOwner[owner] }
+
+// On returns the holds on a node.
+func (h *Holds) On(node *fw.Node) []*Hold {
+	if len(h.byNode) == 0 {
+		return nil
+	}
+	return h.byNode[node.Name]
+}
+
+// All yields the holds by owner, in no fixed order.
+func (h *Holds) All() iter.Seq2[HoldOwner, []Hold] {
+	return func(yield func(HoldOwner, []Hold) bool) {
+		for owner, holds := range h.byOwner {
+			if !yield(owner, holds) {
+				return
+			}
+		}
+	}
+}
+
+// ReservationOf returns the holds of a gang's reservation, if it has one.
+func (c *Cluster) ReservationOf(gang *fw.Gang) []Hold {
+	return c.holds[Reservation].Of(HoldOwner{Gang: gang})
+}

@@ -1,0 +1,135 @@
+package backup
+
+import (
+	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/cluster"
+	"github.com/berth-scheduler/berth/internal/engine/plan"
+)
+
+// lostRoom is the room in a placeholder that is held for a pod whose host has failed.
+type lostRoom struct {
+	pod    *fw.Pod
+	backup *fw.Node
+}
+
+// FailOver evicts the covered pods of failed nodes, and finds their replacements. It returns
+// each with the backup that has room for it, or with nil if that has failed too. The
+// placeholders on those nodes stay lifted for the replacements until EndFailOver.
+func (k *Keeper) FailOver() (replacements map[*fw.Pod]*fw.Node) {
+	if !k.cluster.HasBounded() {
+		clear(k.handedOver)
+		return nil
+	}
+	k.takeBackUnusedRoom()
+	lost := k.boundedWhere(cluster.Lost)
+	for _, pod := range lost {
+		if pod.State == fw.Running && pod.Controller != "" {
+			k.evictLost(pod)
+		}
+	}
+	if k.review {
+		k.dropInvalidBackups()
+	}
+	replacements = map[*fw.Pod]*fw.Node{}
+	for _, old := range lost {
+		pod := k.replacementOf(old)
+		if pod == nil {
+			continue
+		}
+		k.replaces[pod], k.excused[pod], replacements[pod] = lostRoom{old, old.Backup}, true, nil
+		if !old.Backup.Failed() {
+			replacements[pod], k.lifted = old.Backup, append(k.lifted, old.Backup)
+			k.cluster.Lift(old.Backup, true)
+		}
+	}
+	k.cluster.Commit()
+	return replacements
+}
+
+// EndFailOver puts the placeholders back, and shrinks them to the room that is left.
+func (k *Keeper) EndFailOver() {
+	k.restorePlaceholders(k.lifted...)
+	k.lifted = nil
+	k.cluster.Commit()
+}
+
+func (k *Keeper) restorePlaceholders(nodes ...*fw.Node) {
+	for _, node := range nodes {
+		k.cluster.Lift(node, false)
+	}
+	if len(nodes) > 0 {
+		k.review = true
+		k.shrinkOverfull()
+	}
+}
+
+func (k *Keeper) evictLost(pod *fw.Pod) {
+	if k.draft.IsSpared(pod) {
+		return
+	}
+	k.cluster.Move(pod, pod.In(fw.Leaving))
+	eviction := plan.Eviction{Pod: pod, Action: fw.Failover}
+	if !pod.Backup.Failed() {
+		eviction.Backup = pod.Backup
+	}
+	k.draft.Decisions = append(k.draft.Decisions, plan.Decision{Gang: pod.Gang, Evictions: []plan.Eviction{eviction}})
+}
+
+// replacementOf returns the oldest waiting pod of the same controller that replaces no other, or nil.
+func (k *Keeper) replacementOf(lost *fw.Pod) (oldest *fw.Pod) {
+	for _, pod := range k.cluster.PodsOf(lost.Controller) {
+		if pod.Eligible() && k.replaces[pod].pod == nil && (oldest == nil || oldestFirst(pod, oldest) < 0) {
+			oldest = pod
+		}
+	}
+	return oldest
+}
+
+// HandOver ends, inside the transaction, the room that is held for the lost pods
+// that a placed step replaces. It reports whether there were any.
+func (k *Keeper) HandOver(step *fw.Step) (some bool) {
+	if len(k.replaces) == 0 {
+		return false
+	}
+	for _, pod := range step.Pods {
+		if room := k.replaces[pod]; room.pod != nil && room.pod.Backup != nil {
+			k.setBackup(room.pod, nil)
+			k.handedOver[pod], some = room, true
+		}
+	}
+	return some
+}
+
+// EndCycle follows the closing of the plan.
+func (k *Keeper) EndCycle() {
+	k.takeBackUnusedRoom()
+	k.cluster.Commit()
+	k.Planner.Reoptimize = false
+}
+
+// takeBackUnusedRoom holds a lost pod's room again if its replacement was placed, but has not been bound after all.
+func (k *Keeper) takeBackUnusedRoom() {
+	for pod, room := range k.handedOver {
+		if pod.State == fw.Binding {
+			continue
+		}
+		delete(k.handedOver, pod)
+		if old := room.pod; pod.State != fw.Running && old.Node != nil && old.Node.Failed() && old.Backup == nil && !room.backup.Failed() {
+			k.setBackup(old, room.backup)
+		}
+	}
+}
+
+// Replaced returns, for each replacement that the plan places, the lost pod whose room it takes.
+func (k *Keeper) Replaced() (replaced map[*fw.Pod]*fw.Pod) {
+	for pod, room := range k.replaces {
+		if !pod.State.Planned() {
+			continue
+		}
+		if replaced == nil {
+			replaced = map[*fw.Pod]*fw.Pod{}
+		}
+		replaced[pod] = room.pod
+	}
+	return replaced
+}

@@ -1,0 +1,158 @@
+package backup
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/cluster"
+	"github.com/berth-scheduler/berth/internal/cluster/fit"
+	"github.com/berth-scheduler/berth/internal/engine/place"
+	"github.com/berth-scheduler/berth/internal/engine/rank"
+)
+
+// Pair implements place.Pairer: a bounded pod goes only to a host with which some backup goes.
+func (k *Keeper) Pair(pod *fw.Pod) place.Pairing {
+	if pod.Bounds == nil {
+		return nil
+	}
+	return k.pairing(pod)
+}
+
+// pairing finds the cheapest backup for each host of one pod. A backup costs
+// the memory, and then the CPU, by which its placeholder grows.
+type pairing struct {
+	*shared
+	pod   *fw.Pod
+	spare fw.Resources
+	// options, cheapest first, are priced for a host of which they cover no pod yet.
+	// For any other host they cost at least as much.
+	options []place.Second
+	listed  bool
+	refusal *fw.Refusal
+}
+
+func (s *shared) pairing(pod *fw.Pod) *pairing {
+	return &pairing{shared: s, pod: pod, spare: cluster.Spare(pod.Shape)}
+}
+
+func (p *pairing) Hosts() *fw.NodeSet {
+	radius, _ := p.policies.Latency.Radius(p.pod)
+	return &fw.NodeSet{Nodes: radius}
+}
+
+func (p *pairing) With(host *fw.Node) (*place.Second, *fw.Refusal) {
+	if second := p.pick(host); second != nil {
+		return second, nil
+	}
+	if p.excused[p.pod] {
+		return &place.Second{Fit: rank.Now, Cost: [2]int64{math.MaxInt64}}, nil
+	}
+	if p.refusal == nil {
+		radius := p.Hosts().Nodes
+		detail := fw.Sayf("a node could host it, but of the %d in its radius no other can hold room for a backup", len(radius))
+		if len(radius) == 1 {
+			detail = fw.Sayf("its radius has only the node %s, and a backup needs a second", host.Name)
+		}
+		p.refusal = &fw.Refusal{Cause: "no backup goes with it", Wait: &fw.Wait{Reason: fw.NoBackup, Detail: detail, MoreNodesHelp: true}}
+	}
+	return nil, p.refusal
+}
+
+// pick returns nil if no backup goes with the host.
+func (p *pairing) pick(host *fw.Node) *place.Second {
+	proposal := p.proposals[p.pod]
+	if !wantsBackup(p.pod) {
+		return &place.Second{Fit: rank.Now, Proposed: proposal.host == host}
+	}
+	if proposal.host == host && p.inRadius(proposal.backup) {
+		if second := p.price(proposal.backup, host); second.Fit != rank.Never {
+			second.Proposed = true
+			return &second
+		}
+	}
+	var best place.Second
+	for _, option := range p.list() {
+		if best.Fit != rank.Never && best.Compare(&option) <= 0 {
+			break
+		}
+		if second := p.price(option.Node, host); option.Node != host && second.Fit != rank.Never && second.Compare(&best) < 0 {
+			best = second
+		}
+	}
+	if best.Fit == rank.Never {
+		return nil
+	}
+	return &best
+}
+
+func (p *pairing) inRadius(node *fw.Node) bool {
+	trip, wait := p.policies.Latency.RoundTrips(p.pod)
+	return node != nil && wait == nil && p.pod.Bounds.Broken(trip, node) < 0
+}
+
+func (p *pairing) list() []place.Second {
+	if p.listed {
+		return p.options
+	}
+	for _, node := range p.possibleBackups(p.pod) {
+		if second := p.price(node, nil); second.Fit != rank.Never {
+			p.options = append(p.options, second)
+		}
+	}
+	freeMemory := func(node *fw.Node) int64 { return node.Free(&node.Soon, fw.Memory) }
+	slices.SortFunc(p.options, func(a, b place.Second) int {
+		return cmp.Or(a.Compare(&b), cmp.Compare(freeMemory(b.Node), freeMemory(a.Node)), strings.Compare(a.Node.Name, b.Node.Name))
+	})
+	p.listed = true
+	return p.options
+}
+
+func (p *pairing) price(node, host *fw.Node) place.Second {
+	growth := p.cluster.Growth(node, host, p.spare)
+	second, demand := place.Second{Node: node, Cost: [2]int64{growth.Memory, growth.CPU}}, fit.Demand{Requests: &growth}
+	switch {
+	case !demand.Fits(node, &node.Soon), p.reservedFor(node) != nil && !new(fw.Resources).Covers(&growth):
+	case node.Unsettled > 0 && !demand.Fits(node, &node.Now):
+		second.Fit = rank.Soon
+	default:
+		second.Fit = rank.Now
+	}
+	return second
+}
+
+// reservedFor returns the gang whose reservation keeps a new pod's backup off a node, or nil.
+func (p *pairing) reservedFor(node *fw.Node) *fw.Gang {
+	for _, hold := range p.cluster.Holds(cluster.Reservation).On(node) {
+		if p.pod.State == fw.Waiting && hold.Gang != p.pod.Gang {
+			return hold.Gang
+		}
+	}
+	return nil
+}
+
+// possibleBackups returns the nodes of a pod's radius that its node filters allow.
+func (s *shared) possibleBackups(pod *fw.Pod) []*fw.Node {
+	radius, _ := s.policies.Latency.Radius(pod)
+	return slices.DeleteFunc(slices.Clone(radius), func(node *fw.Node) bool { return s.barsBackup(pod, node) != nil })
+}
+
+// barsBackup heeds only the filters that judge a node by what it is, and not by its present load.
+func (s *shared) barsBackup(pod *fw.Pod, node *fw.Node) *fw.Refusal {
+	for _, filter := range cmp.Or(s.policies.ProfileOf(pod.Gang), s.policies.DefaultProfile).Filters {
+		if refusal := filter.Filter(pod.Shape, node); refusal != nil && refusal.Lasting && refusal.Wait == nil {
+			return refusal
+		}
+	}
+	return nil
+}
+
+// overfull returns a resource in which a placeholder of the given size would not fit beside its node's pods.
+func overfull(node *fw.Node, size fw.Resources) (resource string) {
+	pods := node.Soon
+	pods.Used.Sub(&node.Placeholder)
+	fit.Demand{Requests: &size}.Shortfalls(node, &pods, func(s fit.Shortfall) { resource = cmp.Or(resource, s.Resource) })
+	return resource
+}

@@ -1,0 +1,108 @@
+package evict
+
+import (
+	"cmp"
+	"slices"
+
+	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/engine/plan"
+)
+
+// candidate is a pod that may be evicted, with the cost of its eviction.
+type candidate struct {
+	pod  *fw.Pod
+	cost cost
+	// with is the group that goes with it, or nil.
+	with *fw.Group
+}
+
+// candidates finds the pods that a scenario could take next.
+type candidates struct {
+	scenario *scenario
+	// groupCosts remembers whole groups, which each of their pods would ask about, as of groupCostsAt.
+	groupCosts   map[*fw.Group]cost
+	groupCostsAt fw.Cursor
+}
+
+func (f *candidates) of(pod *fw.Pod) (candidate, bool) {
+	s := f.scenario
+	if !s.reaches(pod) {
+		return candidate{}, false
+	}
+	c := candidate{pod: pod, with: plan.GoesWith(pod)}
+	if c.with == nil {
+		c.cost = s.assess(s.draft.EvictionOf(pod))
+	} else {
+		c.cost = f.groupCost(pod.Gang, c.with)
+	}
+	return c, c.cost.verdict != fw.Forbidden
+}
+
+func (f *candidates) groupCost(gang *fw.Gang, group *fw.Group) cost {
+	s := f.scenario
+	if cursor := s.cluster.Cursor(); f.groupCosts == nil || cursor != f.groupCostsAt || s.disableCaches {
+		f.groupCosts, f.groupCostsAt = map[*fw.Group]cost{}, cursor
+	}
+	c, known := f.groupCosts[group]
+	if !known {
+		c = s.assess(s.draft.EvictionOfGroup(gang, group))
+		f.groupCosts[group] = c
+	}
+	return c
+}
+
+// compare puts first those whose loss ranks least, and then follows victim order.
+func (f *candidates) compare(a, b candidate) int {
+	c := cmp.Or(cmp.Compare(a.cost.verdict, b.cost.verdict), cmp.Compare(a.cost.priority, b.cost.priority), min(a.cost.pods, 1)-min(b.cost.pods, 1))
+	if c != 0 {
+		return c
+	}
+	return f.scenario.policies.CompareVictims(a.pod, b.pod)
+}
+
+// on returns the wanted ones on a node, in order.
+func (f *candidates) on(node *fw.Node, wanted func(*fw.Pod) bool) (found []candidate) {
+	for _, pod := range node.Pods {
+		if !pod.State.Active() || !wanted(pod) {
+			continue
+		}
+		if c, ok := f.of(pod); ok && (!f.scenario.moves() || f.couldMove(pod)) {
+			found = append(found, c)
+		}
+	}
+	slices.SortFunc(found, f.compare)
+	return found
+}
+
+// everywhere returns them in no fixed order.
+func (f *candidates) everywhere() (found []candidate) {
+	for _, node := range f.scenario.cluster.Nodes() {
+		for _, pod := range node.Pods {
+			if c, ok := f.of(pod); ok {
+				found = append(found, c)
+			}
+		}
+	}
+	return found
+}
+
+// couldMove rules out a pod for which there is no room elsewhere. A sharer might move to the next GPU.
+func (f *candidates) couldMove(pod *fw.Pod) bool {
+	profile := f.scenario.policies.ProfileOf(pod.Gang)
+	// Asking about a shape that no other pod has would cost a pass over the nodes.
+	unique := pod.Shape.Count <= 1 && len(pod.GPUs) == 0
+	return profile != nil && (fitsNextGPU(pod) || unique || f.scenario.placer.Ranker.FitsSomewhere(pod.Shape, profile))
+}
+
+func fitsNextGPU(pod *fw.Pod) bool {
+	node := pod.Node
+	if len(pod.GPUs) == 0 || node.IdleGPUs(&node.Soon) > 0 {
+		return len(pod.GPUs) > 0
+	}
+	for gpu, held := range node.Soon.Shares {
+		if held > 0 && !slices.Contains(pod.GPUs, gpu) && held+pod.Shape.Slice.ShareOf(node.GPUMemoryMiB) <= fw.WholeGPU {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,79 @@
+package evict
+
+import (
+	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/engine/place"
+	"github.com/berth-scheduler/berth/internal/engine/plan"
+)
+
+// maxNodeSearches is how many nodes are searched in full for one pod when estimates prove too low.
+const maxNodeSearches = 16
+
+// MakeRoom implements framework.Search.
+func (s *search) MakeRoom(within *fw.NodeSet) (last *fw.Node, ok bool) {
+	for _, set := range plan.PodSets(s.step.Pods) {
+		s.estimatesFor(set.Shape) // Estimates must not be made while a scenario has used up what may be taken.
+	}
+	a := s.placer.Attempt(place.Request{Step: s.step})
+	a.MakeRoom = func(pod *fw.Pod, set *fw.NodeSet) bool {
+		best := s.cheapestNode(a, pod, set)
+		if best == nil {
+			return false
+		}
+		last = best.node
+		return s.takeAll(best.units) && a.PlacePod(pod, place.Only(best.node))
+	}
+	ok = a.PlaceIn(within)
+	s.mostPlaced = max(s.mostPlaced, a.Most)
+	if !ok {
+		s.budget.trials++
+		return nil, false
+	}
+	return last, true
+}
+
+// cheapestNode searches nodes in the order of their estimates, until none could beat the best so far.
+func (s *search) cheapestNode(a *place.Attempt, pod *fw.Pod, within *fw.NodeSet) (best *nodeSearch) {
+	es := s.estimatesFor(pod.Shape)
+	var setAside []*estimate
+	for found := 0; found < maxNodeSearches && !s.Spent(); {
+		next := es.best(within)
+		if next == nil || best != nil && best.least.compare(next.cost) <= 0 {
+			break
+		}
+		if s.revise(es, next, pod.Shape) {
+			continue
+		}
+		setAside = append(setAside, next)
+		es.set(&estimate{node: next.node, version: next.version})
+		if s.avoided[next.node] {
+			continue
+		}
+		n := &nodeSearch{scenario: s.scenario, budget: &s.budget, attempt: a, pod: pod, node: next.node}
+		if !n.run(s.candidates.on(next.node, func(*fw.Pod) bool { return true })) {
+			s.budget.trials++
+			continue
+		}
+		found++
+		if best == nil || n.least.compare(best.least) < 0 {
+			best = n
+		}
+	}
+	for _, e := range setAside {
+		es.set(e)
+	}
+	return best
+}
+
+// revise replaces an estimate that evictions elsewhere have made worse, as by using up a budget.
+func (s *search) revise(es *estimates, old *estimate, shape *fw.Shape) bool {
+	fresh := s.estimate(shape, old.node)
+	if fresh.lead != nil && fresh.cost.compare(old.cost) <= 0 {
+		return false
+	}
+	es.set(fresh)
+	if len(s.taken) > 0 {
+		s.cluster.OnRollBack(func() { es.set(old) })
+	}
+	return true
+}

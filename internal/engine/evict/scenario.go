@@ -1,0 +1,180 @@
+package evict
+
+import (
+	"cmp"
+	"slices"
+
+	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/cluster"
+	"github.com/berth-scheduler/berth/internal/engine/place"
+	"github.com/berth-scheduler/berth/internal/engine/plan"
+)
+
+// unit is pods that are evicted together, with what that costs.
+type unit struct {
+	*plan.Victim
+	cost cost
+}
+
+// placement is a place for one of the step's pods, or for a victim that moves.
+type placement struct {
+	pod *fw.Pod
+	fw.Position
+	// replaces is the victim that a stand-in stands for.
+	replaces *fw.Pod
+}
+
+// scenario is the evictions that are being tried for one claim. They are made
+// inside the transaction, so every filter has its say, and a rollback takes them back.
+type scenario struct {
+	*tools
+	claim *fw.Claim
+	step  *fw.Step
+	// plain says that only cached rules touch the step.
+	plain       bool
+	reservation []cluster.Hold
+
+	// taken are the units so far, and totals the cost up to each of them.
+	taken  []*unit
+	totals []cost
+}
+
+func (s *scenario) total() cost {
+	if len(s.totals) == 0 {
+		return noCost
+	}
+	return s.totals[len(s.totals)-1]
+}
+
+func (s *scenario) moves() bool { return s.claim.Action == fw.Consolidate }
+
+// reaches reports whether the claim's action applies to a pod at all.
+func (s *scenario) reaches(pod *fw.Pod) bool {
+	gang, claimant := pod.Gang, s.step.Gang
+	if gang == nil || gang == claimant || !s.draft.Evictable(pod) {
+		return false
+	}
+	q := gang.Queue
+	if q == nil || q.Problem != "" || len(q.Children) > 0 || gang.Blocked != nil && gang.BlockedUntil.IsZero() || s.draft.Claimed[gang] {
+		return false
+	}
+	switch s.claim.Action {
+	case fw.Consolidate:
+		return !q.Implicit && gang.Priority <= claimant.Priority
+	case fw.Reclaim:
+		return q != claimant.Queue
+	}
+	return q == claimant.Queue && gang.Priority < claimant.Priority || s.overstays(pod)
+}
+
+// overstays reports whether a pod backfilled the claimant's reservation, and has outrun its estimate.
+func (s *scenario) overstays(pod *fw.Pod) bool {
+	if s.reservation == nil || pod.Estimate == 0 || !pod.Gang.Preemptible || pod.Started.Before(s.reservation[0].Since) {
+		return false
+	}
+	_, onTime := pod.End(s.claim.Now)
+	return !onTime && slices.ContainsFunc(s.reservation, func(hold cluster.Hold) bool { return hold.Node == pod.Node.Name })
+}
+
+// assess returns what an eviction would cost. Its verdict is Forbidden if it is not allowed.
+func (s *scenario) assess(eviction fw.Eviction) cost {
+	c := s.costOf(eviction)
+	c.verdict = fw.Forbidden
+	if !s.movesTooMany(c) {
+		c.verdict = s.draft.Judge(s.claim, eviction)
+	}
+	return c
+}
+
+func (s *scenario) movesTooMany(more cost) bool {
+	return s.moves() && s.total().pods+more.pods > s.batch.MaxMoves
+}
+
+// takePod evicts the least that must go with a pod.
+func (s *scenario) takePod(pod *fw.Pod) bool {
+	return s.reaches(pod) && s.take(s.draft.EvictionOf(pod))
+}
+
+func (s *scenario) take(eviction fw.Eviction) bool {
+	// What was all the rest of a gang is so no longer once a spare victim is back.
+	eviction.Whole = len(eviction.Pods) == eviction.Gang.Root.Active
+	c := s.costOf(eviction)
+	if s.movesTooMany(c) {
+		return false
+	}
+	victim := s.draft.Evict(s.claim, eviction)
+	if victim == nil {
+		return false
+	}
+	c.verdict = victim.Verdict
+	s.taken, s.totals = append(s.taken, &unit{victim, c}), append(s.totals, s.total().plus(c))
+	s.cluster.OnRollBack(s.dropLast)
+	return true
+}
+
+func (s *scenario) dropLast() {
+	s.taken, s.totals = s.taken[:len(s.taken)-1], s.totals[:len(s.totals)-1]
+}
+
+func (s *scenario) takeAll(units []*unit) bool {
+	return !slices.ContainsFunc(units, func(u *unit) bool { return !s.take(u.Eviction) })
+}
+
+// scenarioTrials is the backtracking allowed inside one scenario.
+const scenarioTrials = 128
+
+// findPlaces finds places for the step, and for the units if they are to move. It changes nothing.
+func (s *scenario) findPlaces(units []*unit) (places []placement, ok bool) {
+	defer s.cluster.RollBack(s.cluster.Mark())
+	if s.policies.Admit(s.step) != nil || !s.placer.Place(place.Request{Step: s.step, Budget: scenarioTrials}) {
+		return nil, false
+	}
+	for _, pod := range s.step.Pods {
+		places = append(places, placement{pod: pod, Position: pod.Position})
+	}
+	moves, ok := s.relocate(units)
+	return append(places, moves...), ok
+}
+
+// relocate gives every victim of a consolidation a new place: whole gangs before
+// their surplus, and the largest first.
+func (s *scenario) relocate(units []*unit) (places []placement, ok bool) {
+	if !s.moves() {
+		return nil, true
+	}
+	units = slices.SortedStableFunc(slices.Values(units), func(x, y *unit) int {
+		return cmp.Or(fw.TrueFirst(x.Whole, y.Whole), place.LargestFirst(x.Pods[0], y.Pods[0]))
+	})
+	for _, u := range units {
+		placed := s.restart(u.Gang, u.Pods)
+		if placed == nil {
+			return nil, false
+		}
+		for i, pod := range placed {
+			places = append(places, placement{pod, pod.Position, u.Pods[i]})
+		}
+	}
+	return places, true
+}
+
+// restart places pods that have lost their room elsewhere, all or none. For one
+// that is leaving it places a stand-in. It returns what it placed, in order.
+func (t *tools) restart(gang *fw.Gang, pods []*fw.Pod) []*fw.Pod {
+	if t.policies.ProfileOf(gang) == nil || slices.ContainsFunc(pods, func(pod *fw.Pod) bool { return pod.State == fw.Leaving && pod.Controller == "" }) {
+		return nil
+	}
+	pods, moved := slices.Clone(pods), false
+	for i, pod := range pods {
+		if pod.State == fw.Leaving {
+			pods[i], moved = plan.StandInFor(pod), true
+		}
+	}
+	step, mark := t.draft.StepOf(pods...), t.cluster.Mark()
+	// It must not start to run below its minimum, as surplus would whose gang was stopped later.
+	if t.policies.Admit(step) != nil || !t.placer.Place(place.Request{Step: step}) || !gang.Root.Satisfied() {
+		t.cluster.RollBack(mark)
+		return nil
+	}
+	t.draft.Align(step, moved)
+	return pods
+}

@@ -1,0 +1,242 @@
+package evict
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/cluster"
+	"github.com/berth-scheduler/berth/internal/engine/place"
+	"github.com/berth-scheduler/berth/internal/engine/plan"
+)
+
+// search looks for the cheapest evictions that let one step fit. It implements
+// framework.Search, through which the generators drive it.
+type search struct {
+	*scenario
+	candidates candidates
+	caches     *caches
+	rights     rights
+	budget     budget
+	base       cluster.Mark
+
+	best    *solution
+	avoided map[*fw.Node]bool
+	// mostPlaced is the most pods that MakeRoom has found room for at once.
+	mostPlaced int
+}
+
+// solution is evictions that work, with where everything goes.
+type solution struct {
+	units  []*unit
+	cost   cost
+	places []placement
+}
+
+// budget counts trials, so that plans repeat. Live, a deadline sits on top.
+type budget struct {
+	trials, limit int
+	elapsed       func() time.Duration
+	deadline      time.Duration
+}
+
+func (b *budget) spent() bool {
+	return b.trials >= b.limit || b.elapsed != nil && b.elapsed() > b.deadline
+}
+
+func (s *search) run() {
+	for _, starter := range s.policies.SearchStarters {
+		starter.StartSearch(s.claim)
+	}
+	for _, generator := range s.policies.Generators {
+		s.budget.limit = s.batch.SearchBudget
+		if own, capped := s.batch.GeneratorBudgets[generator.Name()]; capped {
+			s.budget.limit = min(s.budget.limit, s.budget.trials+own)
+		}
+		if !s.Spent() {
+			generator.Generate(s)
+			s.Reset()
+		}
+	}
+	if s.budget.trials >= s.batch.SearchBudget {
+		gang := s.step.Gang
+		s.cluster.Warn(gang.Kind+"/"+gang.Key(), "the search for victims used up batch.searchBudget, and kept the best it had found")
+	}
+}
+
+func (s *search) Claim() *fw.Claim      { return s.claim }
+func (s *search) Found() bool           { return s.best != nil }
+func (s *search) Promising() bool       { return s.best == nil || s.total().compare(s.best.cost) < 0 }
+func (s *search) Spent() bool           { return s.budget.spent() }
+func (s *search) Reset()                { s.cluster.RollBack(s.base) }
+func (s *search) Take(pod *fw.Pod) bool { return s.takePod(pod) }
+
+func (s *search) Avoid(node *fw.Node) {
+	if s.avoided == nil {
+		s.avoided = map[*fw.Node]bool{}
+	}
+	s.avoided[node] = true
+}
+
+func (s *search) Hopeless() bool {
+	if slices.ContainsFunc(s.step.Pods, s.policies.DependsOnPods) {
+		return false // It may need some of the victims to stay.
+	}
+	for _, set := range plan.PodSets(s.step.Pods) {
+		if s.plain && s.estimatesFor(set.Shape).best(nil) == nil && !s.placer.Ranker.FitsSomewhere(set.Shape, s.policies.ProfileOf(s.step.Gang)) {
+			return true
+		}
+	}
+	all := s.pool().candidates
+	defer s.cluster.RollBack(s.cluster.Mark())
+	for _, c := range all {
+		if s.reaches(c.pod) {
+			s.draft.Vacate(c.pod)
+		}
+	}
+	return s.policies.Admit(s.step) != nil || !s.placer.Place(place.Request{Step: s.step})
+}
+
+func (s *search) Domains() iter.Seq[*fw.NodeSet] {
+	domains := slices.Collect(s.placer.Attempt(place.Request{Step: s.step}).Domains())
+	if len(domains) < 2 {
+		return slices.Values(domains)
+	}
+	// A domain is as promising as its cheapest node.
+	es := s.estimatesFor(slices.MinFunc(s.step.Pods, place.LargestFirst).Shape)
+	least := make(map[*fw.NodeSet]cost, len(domains))
+	for _, domain := range domains {
+		least[domain] = cost{verdict: fw.Forbidden}
+		if best := es.best(domain); best != nil {
+			least[domain] = best.cost
+		}
+	}
+	slices.SortStableFunc(domains, func(x, y *fw.NodeSet) int { return least[x].compare(least[y]) })
+	return slices.Values(domains)
+}
+
+func (s *search) Try() bool {
+	defer s.Reset()
+	s.budget.trials++
+	madeRoom := s.unplace()
+	if !s.meetLimits() || len(s.taken) == 0 {
+		return false
+	}
+	units := slices.Clone(s.taken)
+	places, ok := s.findPlaces(units)
+	if !ok && madeRoom != nil && s.plain && !s.moves() {
+		places, ok = madeRoom, true // MakeRoom hit on a packing that placing afresh misses.
+	}
+	if !ok {
+		return false
+	}
+	kept, places := trim(s.scenario, units, places)
+	if len(kept) < len(units) {
+		// Without the spare ones the rest may be judged more kindly.
+		s.Reset()
+		if len(kept) == 0 || !s.takeAll(kept) {
+			return false
+		}
+	}
+	for _, p := range places {
+		s.cluster.Move(p.pod, p.Position)
+	}
+	if !s.valid() {
+		return false
+	}
+	if s.Promising() {
+		s.best = &solution{slices.Clone(s.taken), s.total(), places}
+	}
+	return true
+}
+
+func (s *search) valid() bool {
+	evictions := make([]fw.Eviction, len(s.taken))
+	for i, u := range s.taken {
+		evictions[i] = u.Eviction
+	}
+	return !slices.ContainsFunc(s.policies.Validators, func(v fw.ScenarioValidator) bool { return !v.ValidScenario(s.claim, evictions) })
+}
+
+// unplace takes back the places that MakeRoom gave, and returns them.
+func (s *search) unplace() (places []placement) {
+	for _, pod := range s.step.Pods {
+		if pod.State.Planned() {
+			places = append(places, placement{pod: pod, Position: pod.Position})
+			s.cluster.Move(pod, fw.Position{State: fw.Waiting})
+		}
+	}
+	return places
+}
+
+// meetLimits takes victims, in order, until the step is admitted.
+func (s *search) meetLimits() bool {
+	if s.policies.Admit(s.step) == nil {
+		return true
+	}
+	for pod := range s.Victims() {
+		if s.relievesLimit(pod) && s.Take(pod) && s.policies.Admit(s.step) == nil {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *search) relievesLimit(pod *fw.Pod) bool {
+	charge := s.cluster.Charge(pod, pod.Node)
+	charge[fw.DimGPU] += int64(len(pod.Claims))
+	for q := s.step.Gang.Queue; q != nil; q = q.Parent {
+		if !q.Contains(pod.Gang.Queue) {
+			continue
+		}
+		for dim, account := range q.Accounts {
+			holds := dim < fw.Basic && charge[dim] > 0 ||
+				dim >= fw.Basic && charge[fw.DimGPU] > 0 && pod.Node.GPUModel == s.cluster.Models()[dim-fw.Basic]
+			if holds && s.step.Charge[dim] > 0 && fw.Above(dim, account.Allocated.Float()+s.step.Charge[dim], account.Limit) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (s *search) pool() *pool {
+	if known := s.caches.pools[s.rights]; known != nil {
+		return known
+	}
+	p := &pool{candidates: s.candidates.everywhere()}
+	// What is listed in the middle of a scenario holds for that scenario only.
+	if len(s.taken) == 0 {
+		s.caches.keepPool(s.rights, p)
+	}
+	return p
+}
+
+func (s *search) Victims() iter.Seq[*fw.Pod] {
+	p := s.pool()
+	if !p.sorted {
+		p.candidates = slices.DeleteFunc(p.candidates, func(c candidate) bool { return !c.pod.State.Active() && len(s.taken) == 0 })
+		slices.SortFunc(p.candidates, s.candidates.compare)
+		p.sorted = true
+	}
+	return func(yield func(*fw.Pod) bool) {
+		for _, c := range p.candidates {
+			if s.reaches(c.pod) && !yield(c.pod) {
+				return
+			}
+		}
+	}
+}
+
+func (s *search) CountVictims(limit int) (count int) {
+	for _, c := range s.pool().candidates {
+		if count == limit {
+			break
+		}
+		if c.pod.State.Active() {
+			count++
+		}
+	}
+	return count
+}

@@ -1,0 +1,166 @@
+package place
+
+import (
+	"slices"
+
+	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/engine/heap"
+	"github.com/berth-scheduler/berth/internal/engine/rank"
+)
+
+// choice is a node for one pod.
+type choice struct {
+	rank.Candidate
+	// second is set once the rules have judged a pod that has a Pairing.
+	second *Second
+}
+
+func (a *choice) compare(b *choice) int {
+	if a.second != nil && b.second != nil && a.Fit == b.Fit {
+		if c := a.second.Compare(b.second); c != 0 {
+			return c
+		}
+	}
+	return a.Compare(&b.Candidate)
+}
+
+// choose returns the best nodes for a pod, best first, and at most limit of them.
+// The slice is valid until the next call.
+func (a *Attempt) choose(pod *fw.Pod, within *fw.NodeSet, limit int) []choice {
+	if node, pinned := a.Pinned[pod]; pinned {
+		if node == nil || within != nil && !slices.Contains(within.Nodes, node) {
+			return nil
+		}
+		within = Only(node)
+	}
+	if proposed := a.placer.proposals[pod]; proposed != nil && within == nil && limit == 1 {
+		chosen := a.chooseAmong(pod, Only(proposed), 1)
+		if len(chosen) > 0 && (chosen[0].second == nil || chosen[0].second.Proposed) {
+			return chosen
+		}
+	}
+	return a.chooseAmong(pod, a.placer.Narrow(pod, within), limit)
+}
+
+func (a *Attempt) chooseAmong(pod *fw.Pod, within *fw.NodeSet, limit int) []choice {
+	p := a.placer
+	best := p.Ranker.Best(pod.Shape, a.profile, within)
+	if best.Fit < a.leastFit() {
+		return nil
+	}
+	rules, wait := p.Examine(pod)
+	if wait != nil {
+		return nil
+	}
+	// These judge each node in the light of all the others.
+	relative := len(rules.wishful()) > 0 || len(a.profile.FieldScorers) > 0 || rules.pairing != nil
+	if limit == 1 && !relative && a.access(pod, best.Node) == Open {
+		a.chosen[0] = choice{Candidate: best}
+		if rules.judge(&a.chosen[0]) == nil && a.chosen[0].Fit == best.Fit {
+			return a.chosen[:]
+		}
+	}
+
+	if relative {
+		within = p.Ranker.SortedByName(within)
+	}
+	p.field = p.field[:0]
+	for c := range p.Ranker.Candidates(pod.Shape, a.profile, within) {
+		p.field = append(p.field, choice{Candidate: c})
+	}
+	field := p.field
+	if relative {
+		field, rules = a.judgeField(pod, field, rules), Rules{}
+	}
+	if relative && limit == 1 && len(field) > 0 {
+		a.chosen[0] = bestOf(field)
+		if a.chosen[0].Fit >= a.leastFit() && a.access(pod, a.chosen[0].Node) == Open {
+			return a.chosen[:]
+		}
+	}
+	return a.bestFirst(pod, field, rules, limit)
+}
+
+func bestOf(field []choice) choice {
+	best := &field[0]
+	for i := range field {
+		if field[i].compare(best) < 0 {
+			best = &field[i]
+		}
+	}
+	return *best
+}
+
+// judgeField keeps the choices that the rules pass, and adds to their ratings what depends on all of them.
+func (a *Attempt) judgeField(pod *fw.Pod, field []choice, rules Rules) []choice {
+	passed := field
+	if !rules.empty() {
+		passed = field[:0]
+		for i := range field {
+			if rules.judge(&field[i]) == nil {
+				passed = append(passed, field[i])
+			}
+		}
+	}
+	nodes := a.placer.nodes[:0]
+	for i := range passed {
+		nodes = append(nodes, passed[i].Node)
+	}
+	a.placer.nodes = nodes
+	for _, s := range a.profile.FieldScorers {
+		for i, score := range s.Policy.ScoreField(pod, nodes) {
+			passed[i].Score += s.Weight * score
+		}
+	}
+	for _, w := range rules.wishful() {
+		for i, wish := range w.Wishes(nodes) {
+			passed[i].Wish += wish
+		}
+	}
+	return passed
+}
+
+// bestFirst puts choices to the rules from the best down, and only as many as it must.
+func (a *Attempt) bestFirst(pod *fw.Pod, field []choice, rules Rules, limit int) []choice {
+	var chosen, lastResorts []choice
+	left := heap.New(field, func(x, y choice) int { return x.compare(&y) })
+	for left.Len() > 0 && len(chosen) < limit && left.First().Fit >= a.leastFit() {
+		c := left.Pop()
+		access, fit := a.access(pod, c.Node), c.Fit
+		switch {
+		case access == Closed || rules.judge(&c) != nil:
+		case c.Fit < fit:
+			left.Push(c)
+		case access == LastResort:
+			lastResorts = append(lastResorts, c)
+		default:
+			chosen = append(chosen, c)
+		}
+	}
+	if len(chosen) == 0 {
+		return lastResorts[:min(limit, len(lastResorts))]
+	}
+	return chosen
+}
+
+// put places a pod on a node that choose returned.
+func (a *Attempt) put(pod *fw.Pod, c choice) {
+	to := fw.Position{State: fw.Promised, Node: c.Node}
+	if c.Fit == rank.Now {
+		to.State = fw.Placed
+	}
+	if pod.Shape.Slice.Devices > 0 {
+		to.GPUs, _ = rank.PickGPUs(nil, pod.Shape, a.profile, c.Node, c.Fit)
+		slices.Sort(to.GPUs)
+	}
+	if c.second != nil {
+		to.Backup = c.second.Node
+	}
+	for _, picker := range a.placer.policies.ZonePickers {
+		to.Zones = picker.PickZones(pod.Shape, c.Node)
+		if to.Zones != nil {
+			break
+		}
+	}
+	a.cluster.Move(pod, to)
+}

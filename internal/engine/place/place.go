@@ -1,0 +1,162 @@
+// Package place answers one question: where does this step go, or why nowhere?
+//
+// It knows of victims, reservations and backups only through three hooks:
+// Request.MakeRoom, Gatekeeper and Pairer.
+package place
+
+import (
+	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/cluster"
+	"github.com/berth-scheduler/berth/internal/engine/plan"
+	"github.com/berth-scheduler/berth/internal/engine/policyset"
+	"github.com/berth-scheduler/berth/internal/engine/rank"
+)
+
+// Options configure a Placer.
+type Options struct {
+	// SearchBudget is how many placements backtracking may take back for one step.
+	SearchBudget  int
+	DisableCaches bool
+}
+
+// Placer places steps inside the cluster's transaction. Its caller commits or rolls back.
+type Placer struct {
+	Ranker *rank.Ranker
+	// Gatekeeper and Pairer may be nil.
+	Gatekeeper Gatekeeper
+	Pairer     Pairer
+	Explainer  Explainer
+
+	cluster  *cluster.Cluster
+	policies *policyset.Set
+	options  Options
+
+	// proposals are the nodes that batch planners want tried first.
+	proposals map[*fw.Pod]*fw.Node
+	// refusals remembers the steps that found no room, until room is freed.
+	refusals map[plan.FitKey]cachedRefusal
+	// These are buffers.
+	field []choice
+	nodes []*fw.Node
+}
+
+// New returns a placer.
+func New(c *cluster.Cluster, policies *policyset.Set, options Options) *Placer {
+	return &Placer{
+		Ranker: rank.New(c, policies, options.DisableCaches), cluster: c, policies: policies, options: options,
+		proposals: map[*fw.Pod]*fw.Node{}, refusals: map[plan.FitKey]cachedRefusal{},
+	}
+}
+
+// StartCycle forgets what held for the last cycle only.
+func (p *Placer) StartCycle() {
+	clear(p.proposals)
+	p.ForgetRefusals()
+	p.Explainer.Candidates = nil
+}
+
+// ForgetRefusals must be called when room has been freed.
+func (p *Placer) ForgetRefusals() { clear(p.refusals) }
+
+// Propose has a node tried first for a pod, for the rest of the cycle. nil withdraws the proposal.
+func (p *Placer) Propose(pod *fw.Pod, node *fw.Node) {
+	if node == nil {
+		delete(p.proposals, pod)
+	} else {
+		p.proposals[pod] = node
+	}
+}
+
+// Request is a step, and the terms on which to place it.
+type Request struct {
+	Step *fw.Step
+	// Pinned keeps some pods to one node each. A nil node takes no pod.
+	Pinned map[*fw.Pod]*fw.Node
+	// MakeRoom, if set, is called for a pod that fits nowhere in a set. It may evict, and must then place the pod.
+	MakeRoom func(pod *fw.Pod, within *fw.NodeSet) bool
+	// Budget, if above 0, replaces Options.SearchBudget.
+	Budget int
+	// NowOnly refuses room that is not free yet.
+	NowOnly bool
+	// IgnoreReservations goes past the Gatekeeper.
+	IgnoreReservations bool
+	// Final says that success will be kept, so `explain` should see it.
+	Final bool
+}
+
+// Attempt is one try at a Request.
+type Attempt struct {
+	Request
+	placer  *Placer
+	cluster *cluster.Cluster
+	profile *policyset.Profile
+	// trials is how many more placements backtracking may take back.
+	trials int
+	// anywhere ignores topology.
+	anywhere bool
+	// Most is the largest number of pods that have had a place at once.
+	Most   int
+	placed int
+	chosen [1]choice
+}
+
+// Attempt prepares to place a step. The gang's profile must exist.
+func (p *Placer) Attempt(request Request) *Attempt {
+	a := &Attempt{Request: request, placer: p, cluster: p.cluster, profile: p.policies.ProfileOf(request.Step.Gang), trials: request.Budget}
+	if a.trials <= 0 {
+		a.trials = p.options.SearchBudget
+	}
+	return a
+}
+
+// Place places a whole step, or changes nothing.
+func (p *Placer) Place(request Request) bool { return p.Attempt(request).Place() }
+
+// Place places the whole step, or changes nothing.
+func (a *Attempt) Place() bool {
+	if a.anywhere || !a.placer.policies.Constrained(a.Step) {
+		return a.placePods(a.Step.Pods, nil)
+	}
+	root := a.split()
+	// A domain with room now beats a tighter one that must be waited for.
+	if !a.NowOnly && a.cluster.AnyLeaving() {
+		a.NowOnly = true
+		placed := a.placeGroup(root, nil)
+		a.NowOnly = false
+		if placed {
+			return true
+		}
+	}
+	return a.placeGroup(root, nil)
+}
+
+// WouldFit is Place without the placing.
+func (a *Attempt) WouldFit() bool {
+	defer a.cluster.RollBack(a.cluster.Mark())
+	return a.Place()
+}
+
+// PlacePod puts one pod on the best node of a set that takes it, with no regard to topology.
+func (a *Attempt) PlacePod(pod *fw.Pod, within *fw.NodeSet) bool {
+	a.explain(pod, within)
+	chosen := a.choose(pod, within, 1)
+	if len(chosen) > 0 {
+		a.put(pod, chosen[0])
+	}
+	return len(chosen) > 0
+}
+
+// Accepts reports whether a node would take the pod.
+func (a *Attempt) Accepts(pod *fw.Pod, node *fw.Node) bool {
+	return len(a.choose(pod, Only(node), 1)) > 0
+}
+
+// Only returns the set of one node.
+func Only(node *fw.Node) *fw.NodeSet { return &fw.NodeSet{Nodes: []*fw.Node{node}} }
+
+func (a *Attempt) leastFit() rank.Fit {
+	if a.NowOnly {
+		return rank.Now
+	}
+	return rank.Soon
+}

@@ -1,0 +1,68 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/engine/policyset"
+)
+
+// FitKey is all that decides whether a step finds room, reservations aside.
+type FitKey struct {
+	// Shape is that of the first pod. Mix lists the shapes if they are not all the same.
+	Shape      *fw.Shape
+	Mix        string
+	Count      int
+	Profile    *policyset.Profile
+	Constraint *fw.Constraint
+}
+
+// FitKeyOf reports false for a step whose fit depends on more than a key can hold.
+func FitKeyOf(policies *policyset.Set, step *fw.Step) (FitKey, bool) {
+	root := step.Gang.Root
+	if policies.Examined(step.Pods...) {
+		return FitKey{}, false
+	}
+	if policies.Constrained(step) && (root.Active > 0 || len(root.Children) > 0 || len(policies.Subsetters) > 1) {
+		return FitKey{}, false
+	}
+	key := FitKey{Shape: step.Pods[0].Shape, Count: len(step.Pods), Profile: policies.ProfileOf(step.Gang), Constraint: root.Topology}
+	if !Uniform(step.Pods) {
+		var mix strings.Builder
+		for _, set := range PodSets(step.Pods) {
+			fmt.Fprintf(&mix, "%d×%q", set.Count, set.Shape.Key)
+		}
+		key.Mix = mix.String()
+	}
+	return key, true
+}
+
+// PodSet is the pods of one shape.
+type PodSet struct {
+	Shape *fw.Shape
+	Count int
+}
+
+// PodSets counts pods by shape, in the order in which the shapes first appear.
+func PodSets(pods []*fw.Pod) (sets []PodSet) {
+	if len(pods) > 0 && Uniform(pods) {
+		return []PodSet{{pods[0].Shape, len(pods)}}
+	}
+	index := map[*fw.Shape]int{}
+	for _, pod := range pods {
+		i, known := index[pod.Shape]
+		if !known {
+			i, index[pod.Shape] = len(sets), len(sets)
+			sets = append(sets, PodSet{Shape: pod.Shape})
+		}
+		sets[i].Count++
+	}
+	return sets
+}
+
+// Uniform reports whether the pods all have one shape.
+func Uniform(pods []*fw.Pod) bool {
+	return !slices.ContainsFunc(pods, func(pod *fw.Pod) bool { return pod.Shape != pods[0].Shape })
+}

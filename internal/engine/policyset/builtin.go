@@ -1,0 +1,37 @@
+package policyset
+
+import fw "github.com/berth-scheduler/berth/framework"
+
+// The interfaces in this file are for built-in policies, and are not public.
+
+// Shares says what each queue is owed.
+type Shares interface {
+	// FairShare returns the queue's share by dimension.
+	FairShare(queue *fw.Queue) []float64
+	// Standing is 0 if the queue with the charge added is within its quota, 1 if
+	// it is within its fair share, and else 2.
+	Standing(queue *fw.Queue, charge []float64) int
+}
+
+// Latency says where pods with a latency bound may run and have their backups.
+type Latency interface {
+	// Radius returns the nodes within all the pod's bounds, by name, or why that cannot be known.
+	Radius(pod *fw.Pod) ([]*fw.Node, *fw.Wait)
+	// RoundTrips returns the time from each bound's origin to a node, which is infinite if it is not measured.
+	RoundTrips(pod *fw.Pod) (func(bound int, node *fw.Node) float64, *fw.Wait)
+	// Followers returns the pods whose origin this one is.
+	Followers(pod *fw.Pod) []*fw.Pod
+}
+
+// Dependency is a policy under which a pod may fit only beside certain other pods.
+type Dependency interface {
+	DependsOnPods(pod *fw.Pod) bool
+}
+
+// Symmetric is a policy whose cached answers are the same for identical nodes: those that
+// differ only in name and labels, and have the same CPU, memory, GPUs and pod slots free.
+// That need not hold for a shape that selects by label or asks for other resources.
+type Symmetric interface {
+	// SinglesOut reports whether the policy knows more of this node, so that no other is identical to it.
+	SinglesOut(node *fw.Node) bool
+}

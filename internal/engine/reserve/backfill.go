@@ -1,0 +1,81 @@
+package reserve
+
+import (
+	"slices"
+	"time"
+
+	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/cluster"
+	"github.com/berth-scheduler/berth/internal/cluster/fit"
+	"github.com/berth-scheduler/berth/internal/engine/place"
+)
+
+// Access implements place.Gatekeeper.
+func (r *Reserver) Access(step *fw.Step, pod *fw.Pod, node *fw.Node) (worst place.Access) {
+	var last *fw.Gang
+	for _, hold := range r.holds.On(node) {
+		switch {
+		case hold.Gang == pod.Gang || hold.Gang == last || r.endsBefore(pod, hold) || r.fitsBeside(pod.Shape, node, hold):
+		case r.outranks(step, hold.Gang):
+			worst = max(worst, place.LastResort)
+		default:
+			return place.Closed
+		}
+		last = hold.Gang
+	}
+	return worst
+}
+
+// endsBefore reports whether a pod is known to be done before the held room is needed.
+func (r *Reserver) endsBefore(pod *fw.Pod, hold *cluster.Hold) bool {
+	end, known := pod.End(r.draft.Now)
+	return known && !hold.Start.IsZero() && end.Unix() <= hold.Start.Unix()
+}
+
+// fitsBeside reports whether a shape fits beside the holder's pods and those that may
+// still run when the holder starts. A share that is not placed yet counts as a whole GPU.
+func (r *Reserver) fitsBeside(shape *fw.Shape, node *fw.Node, hold *cluster.Hold) bool {
+	then := fw.Ledger{Used: node.Placeholder}
+	var shared []int
+	for _, pod := range node.Pods {
+		if pod.State.InSoon() && !r.endsBefore(pod, hold) {
+			then.Used.Add(&pod.Shape.Requests)
+			shared = append(shared, pod.GPUs...)
+		}
+	}
+	slices.Sort(shared)
+	then.SharedGPUs = int64(len(slices.Compact(shared)))
+	for _, other := range r.holds.On(node) {
+		if other.Gang == hold.Gang {
+			then.Used.Add(new(cluster.Spare(other.Pod.Shape)))
+		}
+	}
+	return fit.Demand{Requests: new(cluster.Spare(shape)), Provided: r.policies.Provided}.Fits(node, &then)
+}
+
+func (r *Reserver) outranks(step *fw.Step, holder *fw.Gang) bool {
+	if step.Gang.Queue == holder.Queue {
+		return step.Gang.Priority > holder.Priority
+	}
+	// The step's pods that are already placed are in its queue's total.
+	waiting := slices.DeleteFunc(slices.Clone(step.Pods), func(pod *fw.Pod) bool { return pod.State.Active() })
+	mine, theirs := fw.Branches(step.Gang.Queue, holder.Queue)
+	shares := r.policies.Shares
+	return shares.Standing(mine, r.cluster.ChargeOf(waiting)) < shares.Standing(theirs, r.steps[holder].Charge)
+}
+
+// Holder implements place.Gatekeeper.
+func (r *Reserver) Holder(pod *fw.Pod, node *fw.Node) (*fw.Gang, *fw.Wait) {
+	holds := r.holds.On(node)
+	i := slices.IndexFunc(holds, func(hold *cluster.Hold) bool { return hold.Gang != pod.Gang })
+	if i < 0 {
+		return nil, nil
+	}
+	hold := holds[i]
+	detail := fw.Sayf("the nodes that fit are reserved for gang %s, whose start time is unknown", hold.Gang.Key())
+	if !hold.Start.IsZero() {
+		detail = fw.Sayf("the nodes that fit are reserved for gang %s; only a pod expected to end by %s may use them",
+			hold.Gang.Key(), hold.Start.UTC().Format(time.RFC3339))
+	}
+	return hold.Gang, &fw.Wait{Reason: fw.Reserved, MoreNodesHelp: true, Detail: detail}
+}

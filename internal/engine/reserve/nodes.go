@@ -1,0 +1,108 @@
+package reserve
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/cluster"
+	"github.com/berth-scheduler/berth/internal/engine/place"
+)
+
+// findNodes returns the holds that would keep room for a step, or nil if it would not fit the emptied cluster.
+func (r *Reserver) findNodes(step *fw.Step, since time.Time) (holds []cluster.Hold) {
+	defer r.cluster.RollBack(r.cluster.Mark())
+	a := r.placer.Attempt(place.Request{Step: step})
+	start, ok := r.placeWhenPodsEnd(a)
+	if !ok && !r.placeOnEmptiedNodes(a) {
+		return nil
+	}
+	for _, pod := range step.Pods {
+		holds = append(holds, cluster.Hold{Node: pod.Node.Name, Gang: step.Gang, Pod: pod, Since: since, Start: start})
+	}
+	return holds
+}
+
+// placeWhenPodsEnd places the step at the earliest of now and the known ends of running pods.
+func (r *Reserver) placeWhenPodsEnd(a *place.Attempt) (start time.Time, ok bool) {
+	now := r.draft.Now
+	ending := map[int64][]*fw.Pod{}
+	for _, node := range r.cluster.Nodes() {
+		for _, pod := range node.Pods {
+			if pod.Estimate == 0 || !pod.State.Active() {
+				continue
+			}
+			if end, known := pod.End(now); known {
+				ending[end.Unix()] = append(ending[end.Unix()], pod)
+			}
+		}
+	}
+	ends := slices.Sorted(maps.Keys(ending))
+	n, ok := r.placeAfterFewest(a, len(ends), func(i int) []*fw.Pod { return ending[ends[i]] })
+	switch {
+	case !ok:
+		return time.Time{}, false
+	case n == 0:
+		return now, true
+	}
+	return time.Unix(ends[n-1], 0).UTC(), true
+}
+
+// placeOnEmptiedNodes places the step on the nodes with the most free GPUs, once they are empty.
+func (r *Reserver) placeOnEmptiedNodes(a *place.Attempt) bool {
+	nodes := slices.SortedFunc(slices.Values(r.cluster.Nodes()), func(x, y *fw.Node) int {
+		return cmp.Or(emptierFirst(x, y), strings.Compare(x.Name, y.Name))
+	})
+	_, ok := r.placeAfterFewest(a, len(nodes), func(i int) []*fw.Pod {
+		return slices.DeleteFunc(slices.Clone(nodes[i].Pods), func(pod *fw.Pod) bool {
+			return pod.Daemon || !pod.State.Active() || pod.Gang == a.Step.Gang
+		})
+	})
+	return ok
+}
+
+func emptierFirst(x, y *fw.Node) int {
+	return cmp.Or(cmp.Compare(y.FreeGPU(&y.Soon), x.FreeGPU(&x.Soon)), cmp.Compare(y.Free(&y.Soon, fw.CPU), x.Free(&x.Soon, fw.CPU)))
+}
+
+// placeAfterFewest takes away as few of the batches of pods, in order, as let the
+// step fit, and places it. It doubles and then bisects, so a short answer is cheap.
+func (r *Reserver) placeAfterFewest(a *place.Attempt, batches int, batch func(i int) []*fw.Pod) (n int, ok bool) {
+	c := r.cluster
+	start := c.Mark()
+	takeAway := func(from, to int) {
+		for i := from; i < to; i++ {
+			for _, pod := range batch(i) {
+				c.Move(pod, pod.In(fw.Leaving))
+			}
+		}
+	}
+	if a.Place() {
+		return 0, true
+	}
+	// The first few batches are gone, and are too few. enough, if above 0, is known to do.
+	few, enough := 0, 0
+	for enough == 0 && few < batches || enough > few+1 {
+		next := min(2*few+1, batches)
+		if enough > 0 {
+			next = (few + enough) / 2
+		}
+		mark := c.Mark()
+		takeAway(few, next)
+		if a.WouldFit() {
+			enough = next
+			c.RollBack(mark)
+		} else {
+			few = next
+		}
+	}
+	takeAway(few, enough)
+	if enough == 0 || !a.Place() {
+		c.RollBack(start)
+		return 0, false
+	}
+	return enough, true
+}
