@@ -40,7 +40,7 @@ func (g *generator) fill() {
 			g.markStale(w, running)
 		case w.minimum == 1 && g.chance(g.terminating):
 			// One in six is stuck past its deletion time.
-			w.pods[0].apply(Terminating(pick[time.Duration](g, 30, 30, 30, 30, 30, -300) * time.Second))
+			w.pods[0].apply(Terminating(time.Duration(pick(g, 30, 30, 30, 30, 30, -300)) * time.Second))
 		case len(w.pods) == 1 && g.chance(g.foreign):
 			w.pods[0].apply(pick(g, Spec("schedulerName: default-scheduler"), Owner("apps/v1", "DaemonSet", w.name)))
 		}
