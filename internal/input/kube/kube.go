@@ -4,17 +4,17 @@ package kube
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
-	"path"
-	"slices"
 	"time"
 
-	json "github.com/go-json-experiment/json"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
 
 	"github.com/berth-scheduler/berth/internal/input/manifest"
 	"github.com/berth-scheduler/berth/internal/input/objects"
@@ -24,13 +24,13 @@ const (
 	// reachTimeout is how long a silent server is waited for.
 	reachTimeout = 10 * time.Second
 	pageTimeout  = time.Minute
-	pageSize     = "2000"
+	pageSize     = 2000
 )
 
 // API is a connection to one API server.
 type API struct {
 	host   string
-	client rest.Interface
+	client *discovery.DiscoveryClient
 }
 
 // Connect checks that the server answers.
@@ -39,66 +39,43 @@ func Connect(ctx context.Context, config *rest.Config) (*API, error) {
 	if err != nil {
 		return nil, err
 	}
-	api := &API{config.Host, client.RESTClient()}
-	if _, err := api.get(ctx, api.client.Get().AbsPath("/api"), reachTimeout); apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) {
-		return nil, fmt.Errorf("the API server at %s refuses these credentials: %w", api.host, err)
-	} else if err != nil {
-		return nil, fmt.Errorf("cannot reach the API server at %s: %w", api.host, err)
-	}
-	return api, nil
-}
-
-func (a *API) get(ctx context.Context, request *rest.Request, timeout time.Duration) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
 	defer cancel()
-	result := request.SetHeader("Accept", "application/json").Do(ctx)
-	if err := result.Error(); err != nil {
-		return nil, err
+	switch err := client.RESTClient().Get().AbsPath("/api").Do(ctx).Error(); {
+	case apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err):
+		return nil, fmt.Errorf("the API server at %s refuses these credentials: %w", config.Host, err)
+	case err != nil:
+		return nil, fmt.Errorf("cannot reach the API server at %s: %w", config.Host, err)
 	}
-	return result.Raw()
-}
-
-func pathOf(gv schema.GroupVersion) string {
-	if gv.Group == "" {
-		return "/api/" + gv.Version
-	}
-	return "/apis/" + gv.String()
+	return &API{config.Host, client}, nil
 }
 
 // Served returns, for each kind that the server has, the version to use.
+// A group that cannot be discovered is an error only if berth reads it.
 func (a *API) Served(ctx context.Context) (map[*objects.Kind]string, error) {
-	var groups metav1.APIGroupList
-	body, err := a.get(ctx, a.client.Get().AbsPath("/apis"), reachTimeout)
-	if err == nil {
-		err = json.Unmarshal(body, &groups)
+	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
+	defer cancel()
+	_, lists, err := a.client.ServerGroupsAndResourcesWithContext(ctx)
+	var failed map[schema.GroupVersion]error
+	if partial, is := errors.AsType[*discovery.ErrGroupDiscoveryFailed](err); is {
+		failed = partial.Groups
+	} else if err != nil {
+		return nil, fmt.Errorf("asking %s what it serves: %w", a.host, err)
 	}
+	resources, err := discovery.GroupVersionResources(lists)
 	if err != nil {
 		return nil, fmt.Errorf("asking %s what it serves: %w", a.host, err)
 	}
-	offered := map[string]bool{"v1": true}
-	for _, group := range groups.Groups {
-		for _, version := range group.Versions {
-			offered[version.GroupVersion] = true
-		}
-	}
-	served, lists := map[*objects.Kind]string{}, map[schema.GroupVersion]*metav1.APIResourceList{}
+	served := map[*objects.Kind]string{}
 	for _, kind := range objects.Kinds {
 		for _, version := range kind.Versions {
-			gv := kind.At(version).GroupVersion()
-			if !offered[gv.String()] || served[kind] != "" {
-				continue
+			resource := kind.At(version)
+			if err := failed[resource.GroupVersion()]; err != nil && !apierrors.IsNotFound(err) {
+				return nil, fmt.Errorf("asking %s what it serves in %s: %w", a.host, resource.GroupVersion(), err)
 			}
-			if lists[gv] == nil {
-				lists[gv] = &metav1.APIResourceList{}
-				if body, err = a.get(ctx, a.client.Get().AbsPath(pathOf(gv)), reachTimeout); err == nil {
-					err = json.Unmarshal(body, lists[gv])
-				}
-				if err != nil && !apierrors.IsNotFound(err) {
-					return nil, fmt.Errorf("asking %s what it serves in %s: %w", a.host, gv, err)
-				}
-			}
-			if slices.ContainsFunc(lists[gv].APIResources, func(r metav1.APIResource) bool { return r.Name == kind.Resource }) {
+			if _, has := resources[resource]; has {
 				served[kind] = version
+				break
 			}
 		}
 	}
@@ -127,25 +104,29 @@ func (a *API) ReadAll(ctx context.Context, emit func(objects.Object) error, deni
 	return nil
 }
 
+// list gives the text of each page to the reader, as it would a file. The pager is given only the page's metadata.
 func (a *API) list(ctx context.Context, resource schema.GroupVersionResource, label string, reader *manifest.Reader) error {
-	for token := ""; ; {
-		request := a.client.Get().AbsPath(path.Join(pathOf(resource.GroupVersion()), resource.Resource)).Param("limit", pageSize).Param("continue", token)
-		if label != "" {
-			request = request.Param("labelSelector", label)
+	root := "/apis/"
+	if resource.Group == "" {
+		root = "/api/"
+	}
+	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		ctx, cancel := context.WithTimeout(ctx, pageTimeout)
+		defer cancel()
+		result := a.client.RESTClient().Get().AbsPath(root, resource.GroupVersion().String(), resource.Resource).
+			SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
+		if err := result.Error(); err != nil {
+			return nil, err
 		}
-		body, err := a.get(ctx, request, pageTimeout)
-		if err != nil {
-			return err
-		}
+		body, _ := result.Raw()
 		var page struct {
 			metav1.ListMeta `json:"metadata"`
 		}
 		if err := objects.Unmarshal(body, &page); err != nil {
-			return err
+			return nil, err
 		}
-		if err := reader.ReadStream(resource.Resource, bytes.NewReader(body), false); err != nil || page.Continue == "" {
-			return err
-		}
-		token = page.Continue
-	}
+		return &metav1.List{ListMeta: page.ListMeta}, reader.ReadStream(resource.Resource, bytes.NewReader(body), false)
+	}}
+	_, _, err := pages.List(ctx, metav1.ListOptions{LabelSelector: label})
+	return err
 }
