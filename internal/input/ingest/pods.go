@@ -169,22 +169,21 @@ func (s *Store) enterPods(pods []*entry) {
 		if at.Node != nil && len(at.GPUs) != e.info.Shape.Slice.Devices {
 			unplaced = append(unplaced, e)
 		} else {
-			s.enter(e, at)
+			s.enterOrSetAside(e, at)
 		}
 	}
 	slices.SortFunc(unplaced, func(a, b *entry) int { return strings.Compare(a.info.Key(), b.info.Key()) })
 	for _, e := range unplaced {
 		at := s.position(e)
 		at.GPUs = guessGPUs(e, at.Node)
-		s.enter(e, at)
+		s.enterOrSetAside(e, at)
 	}
 }
 
-func (s *Store) enter(e *entry, at fw.Position) {
+func (s *Store) enter(e *entry, info fw.PodInfo, at fw.Position) {
 	if at.State == fw.Gone && e.model.State == fw.Gone {
 		return
 	}
-	info := e.info
 	info.Claims = s.gpuClaims(e.Pod)
 	// Sharers are counted on their GPU, so the pod that holds it for them must not be.
 	if e.Namespace == KAIReservations && e.Labels[LabelKAIGPUGroup] != "" || e.Namespace == s.Namespace && e.Labels[v1alpha1.LabelGPUReservation] != "" {

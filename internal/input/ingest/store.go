@@ -194,26 +194,27 @@ func sameIntent(a, b metav1.Object) bool {
 }
 
 // Sync brings the model up to date with everything that has been set or deleted.
+// An object that causes a panic is set aside with a warning.
 func (s *Store) Sync() {
 	if s.queuesChanged {
 		s.queuesChanged = false
-		s.c.SetQueues(s.readQueues())
+		s.catch("Queues", func() { s.c.SetQueues(s.readQueues()) })
 	}
 	if s.slicesChanged {
 		s.slicesChanged = false
-		s.c.SetClaimableGPUs(s.claimableGPUs())
+		s.catch("ResourceSlices", func() { s.c.SetClaimableGPUs(s.claimableGPUs()) })
 	}
 	pods := slices.DeleteFunc(s.dirtyPods, func(e *entry) bool { return e.deleted })
 	for _, e := range pods {
-		s.regroup(e)
+		s.regroupOrSetAside(e)
 	}
 	for _, g := range s.dirtyGangs {
-		s.resolve(g)
+		s.resolveOrSetAside(g)
 	}
 	s.enterPods(pods)
 	if !s.restored && len(pods) > 0 {
 		s.restored = true
-		s.restoreOrphans(pods)
+		s.catch("placeholders", func() { s.restoreOrphans(pods) })
 	}
 	s.dirtyPods, s.dirtyGangs = nil, nil
 	s.c.Settle()
