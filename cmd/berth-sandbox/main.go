@@ -22,6 +22,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/input/config"
 	"github.com/berth-scheduler/berth/internal/input/ingest"
 	"github.com/berth-scheduler/berth/internal/live"
+	"github.com/berth-scheduler/berth/internal/live/gpu"
 	"github.com/berth-scheduler/berth/internal/sandbox"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 )
@@ -148,7 +149,7 @@ func withCluster(cmd *cobra.Command, nodes int, withBerth bool, page net.Listene
 		if withBerth {
 			err = live.Run(ctx, live.Options{
 				Scheduler: scheduler.Options{Config: config.Default()}, Config: box.Config, QPS: 1000, Burst: 2000,
-				Listener: page, GPUs: live.GPUOptions{Image: "berth"},
+				Listener: page, GPUs: gpu.PodOptions{Image: "berth"},
 				// With the lease, a second berth stands by and does not fight this one.
 				Lease: live.Lease{Namespace: "kube-system", Name: "berth"},
 				Log:   slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelWarn})),

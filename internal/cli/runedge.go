@@ -24,8 +24,8 @@ func registerEdgeFlags(flags *pflag.FlagSet, o *live.EdgeOptions) {
 	o.GoldpingerEvery = time.Minute
 	flags.Var(interval{&o.GoldpingerEvery, false}, "goldpinger-every", "how often Goldpinger is asked")
 	flags.Var(interval{&o.ReoptimizeEvery, true}, "reoptimize-every", "how often running pods with a latency bound may move to shrink the placeholders; 0 is never")
-	flags.StringVar(&o.PlaceholderImage, "placeholder-image", "registry.k8s.io/pause:3.10", "the `image` of the pods that hold room for backups")
-	flags.StringVar(&o.PlaceholderPriorityClass, "placeholder-priority-class", "berth-placeholder", "the PriorityClass `name` of those pods")
+	flags.StringVar(&o.Placeholders.Image, "placeholder-image", "registry.k8s.io/pause:3.10", "the `image` of the pods that hold room for backups")
+	flags.StringVar(&o.Placeholders.PriorityClass, "placeholder-priority-class", "berth-placeholder", "the PriorityClass `name` of those pods")
 }
 
 const shortestInterval = 100 * time.Millisecond

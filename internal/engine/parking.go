@@ -140,8 +140,7 @@ func (e *Engine) lotFor(gang *fw.Gang) (key lotKey, shapes []*fw.Shape, ok bool)
 	}
 	switch key.profile = e.policies.ProfileOf(gang); key.reason {
 	case fw.Gated, fw.InvalidRequest, fw.NoQueue, fw.GangIncomplete:
-		// What a new gang lacks may be of a kind that is not watched yet, which its repeated refusal brings to light.
-		return lotKey{lack: lacksObjects}, nil, gang.BlockedUntil.IsZero() && e.now.Sub(gang.Created) > 2*RetryInterval
+		return lotKey{lack: lacksObjects}, nil, gang.BlockedUntil.IsZero()
 	case fw.OverLimit, fw.OverQuota:
 		key.lack, ok = lacksQuota, alike
 	case fw.NoFit, fw.GangDoesNotFit, fw.Topology, fw.Reserved, fw.NUMA, fw.OverloadRisk, fw.Latency:

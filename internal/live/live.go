@@ -1,40 +1,58 @@
 // Package live is berth as a running scheduler. It alone writes to the API server.
 //
-// One goroutine, the loop, owns the model. Watches and finished writes post
-// functions to it, and it hands writes to workers, so nothing here locks the model.
+// One goroutine, the loop, owns the model. It runs the tasks that watches and finished writes
+// have posted, makes a plan, and hands the plan's parts to the packages below, which do the writing.
+// Of this package, only plan.go and model.go know the engine.
 package live
 
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 	"net"
-	"sync"
+	"net/url"
+	"os"
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/wait"
+	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
-	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/input/ingest"
 	"github.com/berth-scheduler/berth/internal/input/kube"
+	"github.com/berth-scheduler/berth/internal/live/apiclient"
+	"github.com/berth-scheduler/berth/internal/live/bind"
+	"github.com/berth-scheduler/berth/internal/live/events"
+	"github.com/berth-scheduler/berth/internal/live/gpu"
+	"github.com/berth-scheduler/berth/internal/live/latency"
+	"github.com/berth-scheduler/berth/internal/live/lease"
+	"github.com/berth-scheduler/berth/internal/live/metrics"
+	"github.com/berth-scheduler/berth/internal/live/placeholder"
+	"github.com/berth-scheduler/berth/internal/live/server"
+	"github.com/berth-scheduler/berth/internal/live/taskqueue"
+	"github.com/berth-scheduler/berth/internal/live/watch"
 	"github.com/berth-scheduler/berth/internal/live/web"
+	"github.com/berth-scheduler/berth/internal/live/writequeue"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 )
 
 const (
-	// tick is how often the loop looks at what only time changes.
-	tick = time.Second
-	// backlogNap lets events gather while the workers have plenty, to save a cycle for each.
-	backlogNap = 5 * time.Millisecond
-	// callTimeout is how long any one write may take.
-	callTimeout = 30 * time.Second
-	// drainTimeout is how long writes in flight may take to finish after a signal,
-	// and flushTimeout how long status and events may take after that.
+	// drainTimeout is how long the writes in flight may take to finish, before an exit or a new configuration.
 	drainTimeout = 10 * time.Second
+	// flushTimeout is how long status and events may take after that, before an exit.
 	flushTimeout = 5 * time.Second
+	// maxUnauthorized is how long the API server may refuse the credentials before the run ends.
+	maxUnauthorized = time.Minute
+)
+
+var (
+	errDryRun       = errors.New("a dry run writes nothing")
+	errUnauthorized = errors.New("the API server has refused these credentials for a minute")
 )
 
 // Options configure Run.
@@ -52,7 +70,7 @@ type Options struct {
 	Namespace string
 	// DryRun decides as usual and writes nothing.
 	DryRun bool
-	GPUs   GPUOptions
+	GPUs   gpu.PodOptions
 	Edge   EdgeOptions
 	// Listener, if set, serves health and metrics to all, and the rest to this host.
 	Listener net.Listener
@@ -61,40 +79,43 @@ type Options struct {
 	Log               *slog.Logger
 }
 
-// runner is one run of the scheduler.
+// Lease names the Lease that replicas compete for.
+type Lease struct{ Namespace, Name string }
+
+// EdgeOptions concern pods with a latency bound.
+type EdgeOptions struct {
+	// Goldpinger, if set, is asked for round trips at intervals of GoldpingerEvery.
+	Goldpinger      *url.URL
+	GoldpingerEvery time.Duration
+	// ReoptimizeEvery is how often running pods may move to shrink the placeholders. With 0 they never do.
+	ReoptimizeEvery time.Duration
+	Placeholders    placeholder.PodOptions
+}
+
+// runner has what lasts as long as the process. What depends on the configuration is in a generation.
 type runner struct {
-	*scheduler.Scheduler
-	clients
-	options  Options
-	log      *slog.Logger
-	instance string
-
-	inbox   inbox
-	watches *watches
-	binder  binder
-	evictor evictor
-	writer  *writer
-	teller  teller
-	status  statuses
-	shadow  shadow
-	duties  duties
-	metrics *metrics
-	recent  web.Recent
-
-	// writes ends when this process may no longer write, and abort ends it and the run.
-	writes  context.Context
+	options Options
+	log     *slog.Logger
+	// running ends when this process may no longer write. abort ends it, and so the run.
+	running context.Context
 	abort   context.CancelCauseFunc
-	workers sync.WaitGroup
-	leading atomic.Bool
-	// termEnds, if set, is when the lease must be taken as lost unless it is renewed.
-	termEnds atomic.Pointer[time.Time]
-	// paused holds cycles back, before an exit or a new configuration.
-	paused bool
-	// next is a scheduler with a new configuration, about to take over.
-	next                              *reconfigured
-	cycleStart, gatherUntil, forgotAt time.Time
-	// heartbeat is when the loop last came round, in Unix seconds.
+
+	tasks   *taskqueue.Queue
+	clients *apiclient.Clients
+	elector *lease.Elector
+	watcher *watch.Watcher
+	binder  *bind.Binder
+	// Events have a queue of their own, so that they never keep status out of a full one.
+	statusWrites, eventWrites *writequeue.Queue
+	events                    *events.Recorder
+	metrics                   *metrics.Metrics
+	recent                    web.Recent
+
+	// synced is set once the first lists are in the model, and leading while this replica makes the plans.
+	synced, leading atomic.Bool
+	// heartbeat is when the loop last ran, in Unix seconds.
 	heartbeat atomic.Int64
+	loopState
 }
 
 // Run schedules until the context ends, and then lets the gangs in flight finish.
@@ -104,212 +125,158 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	defer r.abort(nil)
-	api, err := kube.Connect(ctx, r.unlimited)
+	api, err := kube.Connect(ctx, r.clients.Unshared)
 	if ctx.Err() != nil {
 		return nil
 	} else if err != nil {
 		return err
 	}
 	if options.Listener != nil {
-		defer r.serve(options.Listener)()
+		stop := r.serve(options.Listener)
+		defer stop()
 	}
-	r.watches.start(r.writes, api)
+	go r.watcher.Run(r.running, api.Served, r.handlerFor(r.current))
 	// A replica that cannot see the cluster must not take the lease from one that can.
-	if r.loopUntil(ctx, r.watches.synced) {
-		r.watches.once.Store(true)
-		resign, err := r.campaign()
+	if r.await(ctx, r.watcher.WaitForSync) {
+		r.synced.Store(true)
+		releaseLease, err := r.campaign()
 		if err != nil {
 			return err
 		}
-		defer resign()
+		defer releaseLease()
 		r.startWorkers()
-		for r.loopUntil(ctx, func() bool { return r.next != nil }) {
-			if !r.reconfigure(ctx) {
-				break
-			}
-		}
+		r.schedule(ctx)
 		r.finishWrites()
 	}
-	err = context.Cause(r.writes)
+	err = context.Cause(r.running)
 	r.abort(nil)
-	r.workers.Wait()
+	r.tasks.Wait()
 	return err
 }
 
 func newRunner(ctx context.Context, options Options) (r *runner, err error) {
 	options.Namespace = cmp.Or(options.Namespace, ingest.DefaultNamespace)
-	r = &runner{options: options, log: options.Log, inbox: inbox{wake: make(chan struct{}, 1)}, instance: identity()}
+	if len(options.Scheduler.Ingest.Schedulers) == 0 {
+		options.Scheduler.Ingest.Schedulers = []string{v1alpha1.SchedulerName}
+	}
+	host, _ := os.Hostname()
+	identity := fmt.Sprintf("%.100s_%s", host, rand.String(8))
+
+	r = &runner{options: options, log: options.Log, tasks: taskqueue.New(), loopState: newLoopState()}
+	r.running, r.abort = context.WithCancelCause(context.WithoutCancel(ctx))
 	r.heartbeat.Store(time.Now().Unix())
-	r.metrics = newMetrics(r)
-	if r.clients, err = newClients(r); err != nil {
+	r.metrics = metrics.New(metrics.Sources{
+		Leading: r.writing, ReadModel: r.readForMetrics, WriteBacklog: func() int { return r.statusWrites.Len() + r.eventWrites.Len() },
+	})
+	r.elector = &lease.Elector{
+		Namespace: options.Lease.Namespace, Name: options.Lease.Name, Identity: identity, OnLost: func() { r.abort(lease.ErrLost) }, Log: r.log,
+	}
+	r.clients, err = apiclient.New(options.Config, options.QPS, options.Burst, &apiclient.Gate{MayWrite: r.mayWrite, Unauthorized: r.unauthorized, Calls: r.metrics.Calls})
+	if err != nil {
 		return nil, err
 	}
-	o := &r.options.Scheduler
-	if len(o.Ingest.Schedulers) == 0 {
-		o.Ingest.Schedulers = []string{v1alpha1.SchedulerName}
-	}
-	o.Ingest.AwaitOwners, o.Ingest.Namespace, o.Client = true, options.Namespace, r.binds
-	o.Elapsed = func() time.Duration { return time.Since(r.cycleStart) }
-	if r.Scheduler, err = scheduler.New(*o); err != nil {
+	r.watcher = watch.New(r.clients, r.log)
+	r.binder = bind.New(r.running, bind.Options{
+		Client: r.clients.Binds.CoreV1(), Tasks: r.tasks, HasNode: r.watcher.HasNode, OnBound: r.bound, Attempts: r.metrics.Binds, Log: r.log,
+	})
+	r.statusWrites, r.eventWrites = writequeue.New(r.binder.Busy, r.log), writequeue.New(r.binder.Busy, r.log)
+	r.events = &events.Recorder{Client: r.clients.General.EventsV1(), Queue: r.eventWrites, Instance: identity}
+	if r.current, err = r.newGeneration(options.Scheduler.Config); err != nil {
 		return nil, err
 	}
-	r.writes, r.abort = context.WithCancelCause(context.WithoutCancel(ctx))
-	r.watches, r.binder, r.evictor, r.writer = newWatches(r), newBinder(r), newEvictor(r), newWriter(r)
-	r.teller, r.status, r.shadow = newTeller(r), newStatuses(r, o.Config.Batch), newShadow(r)
-	r.duties = newDuties(r)
+	r.binder.SetModel(r.current.model)
 	return r, nil
 }
 
-func (r *runner) startWorkers() {
-	for range bindWorkers {
-		r.workers.Go(r.binder.work)
-	}
-	for range choreWorkers {
-		r.workers.Go(r.writer.work)
-	}
-	if r.options.Reload != nil {
-		options := r.options.Scheduler
-		r.workers.Go(func() { r.followConfiguration(options) })
-	}
-	r.startBackgrounds()
-}
-
-// loopUntil runs the loop. It reports whether done, and not the end of the run, stopped it.
-func (r *runner) loopUntil(ctx context.Context, done func() bool) bool {
-	ticker := time.NewTicker(tick)
-	defer ticker.Stop()
-	for ticked := false; ; {
-		// Asked first, so that whatever made it true is drained too.
-		finished := done()
-		r.inbox.drain()
-		r.step(ticked)
-		if finished {
-			return true
-		} else if done() {
-			r.inbox.nudge()
-		} else if r.binder.backlog.Load() {
-			sleep(ctx, backlogNap)
-		}
-		select {
-		case <-ctx.Done():
-			return false
-		case <-r.writes.Done():
-			return false
-		case <-r.inbox.wake:
-			ticked = false
-		case <-ticker.C:
-			ticked = true
-		}
-	}
-}
-
-func (r *runner) step(ticked bool) {
-	now := time.Now()
-	r.heartbeat.Store(now.Unix())
-	switch {
-	case !r.watches.once.Load():
-		// A pod that is seen before its node or its owner would be worked out twice.
-	case !r.leading.Load():
-		r.Store.Sync()
-		r.Engine.Observe(now)
-	case r.paused || r.gathering(now):
-		r.Store.Sync()
-	default:
-		r.cycle(now, ticked)
-	}
-	if r.leads() {
-		if r.binder.dispatch(); ticked {
-			r.status.flush(now)
-			r.binder.forgetGoneGangs()
-		}
-	}
-	if now.Sub(r.forgotAt) >= time.Minute {
-		r.forgotAt = now
-		ingest.ForgetRecent()
-	}
-	for _, warning := range r.Cluster.TakeWarnings() {
-		r.teller.warn(now, warning)
-	}
-}
-
-// gathering holds cycles back for a planner's window, so that pods that come together are planned together.
-func (r *runner) gathering(now time.Time) bool {
-	if window := r.Engine.Window(); window > 0 && r.gatherUntil.IsZero() {
-		r.gatherUntil = now.Add(window)
-		time.AfterFunc(window, r.inbox.nudge)
-	}
-	if now.Before(r.gatherUntil) {
-		return true
-	}
-	r.gatherUntil = time.Time{}
-	return false
-}
-
-func (r *runner) cycle(now time.Time, ticked bool) {
-	var result *engine.Result
-	r.cycleStart = now
-	r.Cycle(now, func(made *engine.Result) {
-		result = made
-		if r.recent.Planned(r.Scheduler, result); r.options.DryRun {
-			r.shadow.apply(now, result)
-		} else {
-			r.apply(now, result)
-		}
+func (r *runner) serve(listener net.Listener) (stop func()) {
+	stop = server.Serve(listener, server.Options{
+		NotReady: r.notReady, NotHealthy: r.notHealthy, Metrics: r.metrics.Handler(), View: r.view, Recent: &r.recent,
+		ExposePage: r.options.ExposePage, Pprof: r.options.Pprof,
 	})
-	if r.metrics.cycled(now); result.Unfinished {
-		r.inbox.nudge()
-	}
-	if !r.options.DryRun {
-		for _, follower := range r.duties.cycleFollowers {
-			follower.afterCycle(now, result, ticked)
-		}
-	}
+	r.log.Info("listening", "address", listener.Addr().String())
+	return stop
 }
 
-// apply starts the writes that a plan calls for.
-func (r *runner) apply(now time.Time, result *engine.Result) {
-	for _, d := range result.Decisions {
-		switch {
-		case len(d.Evictions) > 0:
-			r.evictor.start(now, d)
-		case d.Pods[0].State == fw.Placed:
-			r.binder.add(d)
-		default:
-			for _, pod := range d.Pods {
-				r.teller.tell(now, pod)
-			}
-		}
+// writing reports whether this replica carries out its plans, which in a dry run it never does. Any goroutine may ask.
+func (r *runner) writing() bool { return r.leading.Load() && !r.options.DryRun }
+
+func (r *runner) mayWrite() error {
+	if r.options.DryRun {
+		return errDryRun
 	}
-	for _, pod := range result.Pending {
-		r.teller.tell(now, pod)
-		r.watches.hurryFor(pod)
-	}
-	r.status.note(now, result)
+	return r.elector.Check()
 }
 
-// quiesce stops whatever holds on to the model from off the loop, but for the binds that have begun.
-func (r *runner) quiesce() (quiet func() bool) {
-	r.paused = true
-	r.binder.interrupt()
-	r.duties.stop()
-	return func() bool { return r.binder.preparing == 0 && r.evictor.running == 0 && r.duties.running == 0 }
+// unauthorized ends a run whose credentials stay refused. Watches that are open would
+// hide that from an idle berth, so discovery is used to keep asking.
+func (r *runner) unauthorized(lasted time.Duration) {
+	if lasted >= maxUnauthorized {
+		r.abort(errUnauthorized)
+	}
+	r.watcher.Rediscover()
+}
+
+// campaign makes this replica the leader as soon as it can be.
+func (r *runner) campaign() (release func(), err error) {
+	lead := func(ctx context.Context, hadPredecessor bool) {
+		if hadPredecessor && r.watcher.CatchUp(ctx) != nil {
+			return
+		}
+		r.tasks.Post(func() { r.leading.Store(true) })
+		r.log.Info("scheduling", "identity", r.elector.Identity, "dryRun", r.options.DryRun)
+	}
+	if r.options.Lease.Name == "" || r.options.DryRun {
+		lead(r.running, false)
+		return func() {}, nil
+	}
+	config := rest.CopyConfig(r.clients.Unshared)
+	config.Timeout = lease.CallTimeout
+	client, err := coordination.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	return r.elector.Start(client, lead)
+}
+
+func (r *runner) startWorkers() {
+	r.tasks.Background(r.binder.Run)
+	r.tasks.Background(func() { r.statusWrites.Run(r.running) })
+	r.tasks.Background(func() { r.eventWrites.Run(r.running) })
+	if r.options.Reload != nil {
+		r.tasks.Background(func() { wait.UntilWithContext(r.running, r.readConfiguration, reloadInterval) })
+	}
+	if r.options.Edge.Goldpinger != nil {
+		r.tasks.Background(r.collectLatencies)
+	}
+	r.current.startCollectors(r.running, r.tasks)
+}
+
+// collectLatencies copies Goldpinger's round trips into NodeLatencies, from when this replica leads.
+func (r *runner) collectLatencies() {
+	_ = wait.PollUntilContextCancel(r.running, tickInterval/10, true, func(context.Context) (bool, error) { return r.writing(), nil })
+	collector := &latency.Goldpinger{URL: r.options.Edge.Goldpinger, Client: r.clients.General, Dynamic: r.clients.Dynamic, Log: r.log}
+	wait.UntilWithContext(r.running, func(ctx context.Context) {
+		if err := collector.Collect(ctx); err != nil && ctx.Err() == nil {
+			r.log.Warn("Goldpinger's round trips were not collected", "error", err)
+		}
+	}, r.options.Edge.GoldpingerEvery)
+}
+
+func (r *runner) bound(p *bind.Placement) {
+	r.events.Scheduled(p.Pod, p.Node)
+	r.log.Debug("bound", "pod", p.Pod.String(), "node", p.Node)
+	r.metrics.PodWait.Observe(max(0, time.Since(p.Created).Seconds()))
 }
 
 // finishWrites lets the binds that have begun end, so that no gang is left half bound.
 func (r *runner) finishWrites() {
-	quiet := r.quiesce()
-	r.binder.stop()
-	ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
+	r.paused = true
+	r.binder.Stop()
+	ctx, cancel := context.WithTimeout(r.running, drainTimeout)
 	defer cancel()
-	r.loopUntil(ctx, func() bool { return quiet() && r.binder.idle() })
-	ctx, cancel = context.WithTimeout(context.Background(), flushTimeout)
+	r.loopUntil(ctx, func() bool { return r.binder.Idle() && !r.binder.Retrying() && r.current.idle() })
+	ctx, cancel = context.WithTimeout(r.running, flushTimeout)
 	defer cancel()
-	r.writer.awaitEmpty(ctx)
-}
-
-// call gives one write its time limit.
-func (r *runner) call(write func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(r.writes, callTimeout)
-	defer cancel()
-	return write(ctx)
+	r.statusWrites.Flush(ctx)
+	r.eventWrites.Flush(ctx)
 }

@@ -3,79 +3,78 @@ package live
 import (
 	"context"
 	"time"
-
-	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/scheduler"
 )
 
-// reloadEvery is how often the configuration is looked at.
-const reloadEvery = 2 * time.Second
+// reloadInterval is how often the configuration is looked at.
+const reloadInterval = 2 * time.Second
 
-// reconfigured is an empty scheduler, and what it was made from.
-type reconfigured struct {
-	scheduler *scheduler.Scheduler
-	options   scheduler.Options
-}
-
-// followConfiguration hands the loop each new configuration that is sound.
-func (r *runner) followConfiguration(options scheduler.Options) {
-	for sleep(r.writes, reloadEvery) {
-		var err error
-		if options.Config, err = r.options.Reload(); options.Config == nil && err == nil {
-			continue
-		}
-		next := &reconfigured{options: options}
-		if err == nil {
-			next.scheduler, err = scheduler.New(options)
-		}
-		if err != nil {
-			r.metrics.configValid.Set(0)
-			r.log.Error("the new configuration is refused, and the old one stays", "error", err)
-			continue
-		}
-		r.metrics.configValid.Set(1)
-		r.inbox.post(func() { r.next = next })
+// readConfiguration hands the loop a new generation if there is a new configuration, and it is sound.
+func (r *runner) readConfiguration(context.Context) {
+	config, err := r.options.Reload()
+	if config == nil && err == nil {
+		return
 	}
+	var next *generation
+	if err == nil {
+		next, err = r.newGeneration(config)
+	}
+	if err != nil {
+		r.metrics.ConfigValid.Set(0)
+		r.log.Error("the new configuration is refused, and the old one stays", "error", err)
+		return
+	}
+	r.metrics.ConfigValid.Set(1)
+	r.tasks.Post(func() { r.next = next })
 }
 
-// reconfigure puts the next scheduler in the place of the present one. The
-// watches, the lease and the binds that have begun all go on. It reports false if the run ends first.
-func (r *runner) reconfigure(ctx context.Context) bool {
-	if !r.loopUntil(ctx, r.quiesce()) {
+// reload starts again with the next generation, as a new process would, but
+// with the lease and the caches that this one has. It returns false if the run ends first.
+func (r *runner) reload(ctx context.Context) bool {
+	r.paused = true
+	if r.writing() && !r.drain(ctx) {
 		return false
 	}
-	old := r.Scheduler
-	r.Scheduler, r.options.Scheduler, r.next = r.next.scheduler, r.next.options, nil
-	r.duties = newDuties(r)
-	r.watches.replay(old.Store)
-	r.Store.Sync()
-	r.inherit(old)
-	r.binder.rehome()
-	r.status.rehome(r.options.Scheduler.Config.Batch)
-	r.paused, r.gatherUntil = false, time.Time{}
-	r.startBackgrounds()
-	// Readers must not find the last cycle's results beside a model that they are not of.
+	old, next := r.current, r.next
+	r.next = nil
+	if !r.await(ctx, func(ctx context.Context) error { return r.watcher.ReplaceHandler(ctx, r.handlerFor(next)) }) {
+		return false
+	}
+	next.model.Store.Sync()
+	// A dry run's decisions are made anew.
+	if r.writing() {
+		next.model.assume(old.model.assumptions())
+	}
+	old.stopCollectors()
+	next.startCollectors(r.running, r.tasks)
+	r.binder.SetModel(next.model)
+	r.current, r.paused = next, false
+	// The page must not show the last cycle's results beside another model.
 	if r.leading.Load() {
-		r.cycle(time.Now(), false)
+		r.cycle(time.Now())
 	}
 	r.log.Info("the new configuration is in force")
 	return true
 }
 
-// inherit takes over what the old model assumed and the API server has not shown yet.
-func (r *runner) inherit(old *scheduler.Scheduler) {
-	for claimant, moves := range old.Cluster.Moves() {
-		r.Cluster.SetMoves(claimant, moves)
+// drain has what the present model has decided written to the API server, and shown by the caches.
+func (r *runner) drain(ctx context.Context) bool {
+	r.binder.CancelPreparations()
+	if !r.awaitWrites(ctx) {
+		return false
 	}
-	for object, was := range old.Store.Pods {
-		_, pod := r.Store.Pod(object.Namespace, object.Name)
-		if pod == nil || pod.State == fw.Gone {
-			continue
-		}
-		pod.Nominated = was.Nominated
-		if at := was.Position; at.Node != nil && (at.State != pod.State || len(at.GPUs)+len(at.Zones) > 0) {
-			at.Node = r.Cluster.NodeNamed(at.Node.Name)
-			r.Cluster.SetPosition(pod, at)
-		}
-	}
+	// A pod's backup may have changed while its bind was on its way, which can be written only now.
+	r.current.placeholders.AnnotateBackups(time.Now())
+	return r.statusWrites.Len() == 0 || r.awaitWrites(ctx)
+}
+
+// awaitWrites waits for binds and status for a limited time only, since one bind may go
+// unanswered for ever. The binder and the write queue go on with what is left.
+func (r *runner) awaitWrites(ctx context.Context) bool {
+	limited, cancel := context.WithTimeout(ctx, drainTimeout)
+	defer cancel()
+	r.loopUntil(limited, r.binder.Idle)
+	return r.loopUntil(ctx, r.current.idle) && r.await(ctx, func(ctx context.Context) error {
+		r.statusWrites.Flush(limited)
+		return r.watcher.CatchUp(ctx)
+	})
 }

@@ -83,14 +83,7 @@ func namesIn(node ast.Node) (names []string) {
 
 func TestEveryKeyReasonAndMetricIsListed(t *testing.T) {
 	listed, found := read(t, page), 0
-	var private ast.Node = &ast.BadDecl{}
 	for node := range sourceOf(t, "api", "cmd", "framework", "internal") {
-		if declaration, is := node.(*ast.GenDecl); is && strings.Contains(declaration.Doc.Text(), "exists only in the cache") {
-			private = declaration
-		}
-		if private.Pos() <= node.Pos() && node.End() <= private.End() {
-			continue
-		}
 		for _, name := range namesIn(node) {
 			found++
 			// A prefix is listed with a word in capitals after it, and a key that KAI Scheduler shares with a mark.

@@ -28,6 +28,8 @@ type Pod struct {
 	Scheduler   string
 	// FailedWith is the status.reason of a pod that has failed.
 	FailedWith string
+	// Reservation is set for a pod that holds a shared GPU.
+	Reservation *ReservationReport
 
 	info          fw.PodInfo
 	phase         corev1.PodPhase
@@ -90,6 +92,7 @@ func ReadPod(pod *corev1.Pod) *Pod {
 	if p.phase == corev1.PodFailed {
 		p.FailedWith = pod.Status.Reason
 	}
+	p.Reservation = readReservation(pod)
 	p.readRole()
 	p.readEstimate(spec.ActiveDeadlineSeconds)
 	for _, c := range pod.Status.Conditions {

@@ -37,6 +37,10 @@ type PeerPodGroup struct {
 		SubGroupPolicy  []struct{} `json:"subGroupPolicy,omitempty"`
 		NetworkTopology *struct{}  `json:"networkTopology,omitempty"`
 	} `json:"spec"`
+	Status struct {
+		// Phase is empty or Pending until a scheduler has admitted the group.
+		Phase string `json:"phase,omitempty"`
+	} `json:"status,omitzero"`
 }
 
 // Broken is a custom resource that the API server holds but berth cannot decode.

@@ -1,0 +1,295 @@
+package live
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/berth-scheduler/berth/api/v1alpha1"
+	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/input/ingest"
+	"github.com/berth-scheduler/berth/internal/input/objects"
+	"github.com/berth-scheduler/berth/internal/input/usage"
+	"github.com/berth-scheduler/berth/internal/live/bind"
+	"github.com/berth-scheduler/berth/internal/live/collect"
+	"github.com/berth-scheduler/berth/internal/live/evict"
+	"github.com/berth-scheduler/berth/internal/live/gpu"
+	"github.com/berth-scheduler/berth/internal/live/placeholder"
+	"github.com/berth-scheduler/berth/internal/live/status"
+	"github.com/berth-scheduler/berth/internal/live/taskqueue"
+	"github.com/berth-scheduler/berth/internal/live/web"
+	"github.com/berth-scheduler/berth/internal/panics"
+	"github.com/berth-scheduler/berth/internal/policy/overload"
+)
+
+// generation is the model of one configuration, and everything that points into it.
+// A new configuration gets a new generation. Its methods are for the loop only.
+type generation struct {
+	model *model
+	// binder is shared by all generations.
+	binder       *bind.Binder
+	evictor      *evict.Evictor
+	pods         *status.PodWriter
+	gangs        *status.GangWriter
+	queues       *status.QueueWriter
+	gpus         *gpu.Controller
+	placeholders *placeholder.Controller
+	// volcano is nil unless berth stands in for Volcano.
+	volcano *status.VolcanoAdmitter
+	// dryRun, if set, takes the place of all those that write.
+	dryRun *dryRun
+
+	collectors     []*collect.Collector
+	stopCollectors context.CancelFunc
+	// missingObjects are the pods that wait for an object that berth does not see.
+	missingObjects sets.Set[types.UID]
+	// reoptimizeEvery is 0 if running pods are never moved for their backups' sake.
+	reoptimizeEvery time.Duration
+	lastReoptimize  time.Time
+}
+
+// newGeneration returns one with an empty model. It may be called off the loop, and may take seconds.
+func (r *runner) newGeneration(config *v1alpha1.Configuration) (*generation, error) {
+	options, namespace := r.options.Scheduler, r.options.Namespace
+	options.Config, options.Client = config, r.clients.Binds
+	options.Ingest.AwaitOwners, options.Ingest.Namespace = true, namespace
+	m, err := newModel(options)
+	if err != nil {
+		return nil, err
+	}
+	g := &generation{model: m, binder: r.binder, missingObjects: sets.Set[types.UID]{}, reoptimizeEvery: r.options.Edge.ReoptimizeEvery}
+	urgent, general := r.clients.Binds.CoreV1(), r.clients.General.CoreV1()
+	g.evictor = evict.New(r.running, evict.Options{Client: urgent, Tasks: r.tasks, OnEvicted: r.evicted, Evictions: r.metrics.Evictions, Log: r.log})
+	g.pods = status.NewPodWriter(status.PodOptions{
+		Client: general, Writes: r.statusWrites, Tasks: r.tasks, Store: m.Store, Waiting: waitingOf, OnNewReason: r.events.FailedScheduling,
+	})
+	statusOptions := status.Options{Client: r.clients.Dynamic, Writes: r.statusWrites, Tasks: r.tasks, Store: m.Store, Cluster: m.Cluster}
+	g.gangs = status.NewGangWriter(statusOptions, waitingOf)
+	g.queues = status.NewQueueWriter(statusOptions, config.Batch.UsageHalfLife.Duration)
+	g.gpus = gpu.New(r.running, gpu.Options{Pods: r.options.GPUs, Namespace: namespace, Client: urgent, Tasks: r.tasks, Cluster: m.Cluster})
+	g.placeholders = placeholder.New(r.running, placeholder.Options{
+		Pods: r.options.Edge.Placeholders, Namespace: namespace, Scheduler: options.Ingest.Schedulers[0],
+		Client: general, Writes: r.statusWrites, Tasks: r.tasks, Cluster: m.Cluster, Log: r.log,
+	})
+	if slices.Contains(options.Ingest.Schedulers, "volcano") {
+		g.volcano = status.NewVolcanoAdmitter(statusOptions)
+	}
+	if r.options.DryRun {
+		g.dryRun = newDryRun(m, r.metrics, &r.recent, r.log)
+	}
+	g.collectors = r.newCollectors(m)
+	return g, nil
+}
+
+// newCollectors returns those that measure use. A standby runs them too, so that it takes over with a history of its own.
+func (r *runner) newCollectors(m *model) []*collect.Collector {
+	collectors, err := collect.For(overload.Estimators(m.Policies), collect.Options{
+		Config: r.clients.Config, Log: r.log, Apply: r.tasks.Post,
+		Checkpoints: &collect.Checkpoints{Client: r.clients.General, Namespace: r.options.Namespace, MayWrite: r.writing},
+		Roster: func(ctx context.Context) (assignments *usage.Assignments, err error) {
+			err = r.tasks.Call(ctx, func() {
+				m.Store.Sync()
+				assignments = usage.AssignmentsOf(m.Cluster, time.Now())
+			})
+			return assignments, err
+		},
+	})
+	if err != nil {
+		r.log.Error("use cannot be measured; scheduling goes on", "error", err)
+	}
+	for _, collector := range collectors {
+		collector.Prime(r.running)
+	}
+	return collectors
+}
+
+func (r *runner) evicted(victim evict.Victim) {
+	r.events.Preempted(victim.Pod, victim.Cause.String())
+	r.recent.Evicted(evictionForPage(victim))
+}
+
+func evictionForPage(v evict.Victim) web.Eviction {
+	return web.Eviction{At: time.Now(), Pod: v.Pod.String(), Node: v.Node, Reason: v.Cause.Action, For: v.Cause.For, To: v.Cause.To}
+}
+
+func (g *generation) startCollectors(ctx context.Context, tasks *taskqueue.Queue) {
+	ctx, g.stopCollectors = context.WithCancel(ctx)
+	for _, collector := range g.collectors {
+		tasks.Background(func() { collector.Run(ctx) })
+	}
+}
+
+// objectChanged takes an event of the watch. A pod reaches the model at the next Sync.
+func (g *generation) objectChanged(o objects.Object, deleted bool) {
+	update := g.model.Store.Set
+	if deleted {
+		update = g.model.Store.Delete
+		g.gangs.Forget(o.Ref())
+		g.queues.Forget(o.Ref())
+	}
+	if caught := panics.Catch(func() { update(o) }); caught != nil {
+		g.model.warn(o.ID(), caught)
+	}
+	if g.volcano != nil {
+		g.volcano.ObjectChanged(o, deleted)
+	}
+	pod, isPod := o.Object.(*ingest.Pod)
+	if !isPod {
+		return
+	}
+	g.pods.Forget(pod.UID)
+	g.gpus.PodChanged(pod, deleted)
+	g.placeholders.PodChanged(pod, deleted)
+	if deleted || !pod.Waits() {
+		g.missingObjects.Delete(pod.UID)
+	}
+	if deleted && g.dryRun != nil {
+		g.dryRun.forget(pod.UID)
+	}
+}
+
+// apply starts the writes that a plan calls for. A panic fails only the part of the plan that caused it.
+func (g *generation) apply(now time.Time, p *plan) {
+	g.noteMissingObjects(p)
+	if g.dryRun != nil {
+		g.dryRun.apply(now, p)
+		return
+	}
+	for _, step := range p.steps {
+		for i := range step.Placements {
+			g.prepare(&step.Placements[i])
+		}
+		g.binder.Add(step)
+	}
+	for _, set := range p.evictions {
+		g.evict(now, set)
+	}
+	for _, w := range p.waiting {
+		if caught := panics.Catch(func() { g.pods.Set(now, w.pod, w.Waiting) }); caught != nil {
+			g.model.warn("Pod/"+w.pod.String(), caught)
+		}
+	}
+	g.model.catch("PodGroups", func() { g.recordGangs(now, p) })
+	for replacement, lost := range p.replaced {
+		g.placeholders.Replaces(replacement, lost)
+	}
+	g.model.catch("placeholders", func() { g.placeholders.Reconcile(now) })
+}
+
+func (g *generation) noteMissingObjects(p *plan) {
+	for _, step := range p.steps {
+		for _, placement := range step.Placements {
+			g.missingObjects.Delete(placement.Pod.UID)
+		}
+	}
+	for _, w := range p.waiting {
+		if mayMissObject(w.Wait) {
+			g.missingObjects.Insert(w.pod.UID)
+		} else {
+			g.missingObjects.Delete(w.pod.UID)
+		}
+	}
+}
+
+// mayMissObject reports whether a pod may wait for a queue, a group, an owner or a topology of a kind that is not watched yet.
+func mayMissObject(wait *fw.Wait) bool {
+	return wait != nil && !wait.MoreNodesHelp && (wait.Reason == fw.NoQueue || wait.Reason == fw.GangIncomplete || wait.Reason == fw.Topology)
+}
+
+// prepare adds to a placement its annotations, and what must be ready before its bind.
+func (g *generation) prepare(placement *bind.Placement) {
+	g.pods.CancelPending(placement.Pod)
+	add := func(preparation bind.Preparation) {
+		if preparation != nil {
+			placement.Preparations = append(placement.Preparations, preparation)
+		}
+	}
+	caught := panics.Catch(func() {
+		pod := g.model.pod(placement.Pod)
+		placement.Annotations = g.model.Annotations(pod)
+		if claims := g.model.Upstream.Preparation(pod); claims != nil {
+			add(claims)
+		}
+		add(g.gpus.Prepare(pod))
+		add(g.placeholders.Prepare(pod))
+	})
+	if caught != nil {
+		g.model.warn("Pod/"+placement.Pod.String(), caught)
+		add(bind.Failed(caught))
+	}
+}
+
+func (g *generation) evict(now time.Time, set evictionSet) {
+	request := evict.Request{Victims: set.victims}
+	failed := func(failure *evict.Failure) {
+		for _, n := range set.nominations {
+			g.pods.Forget(n.pod.UID)
+		}
+		g.model.evictionFailed(set, failure)
+	}
+	caught := panics.Catch(func() {
+		for _, n := range set.nominations {
+			request.Nominations = append(request.Nominations, g.pods.Nominate(now, n.pod, n.node, n.moves))
+		}
+	})
+	if caught != nil {
+		g.model.warn("Pod/"+set.victims[0].Pod.String(), caught)
+		failed(request.NotStarted())
+		return
+	}
+	g.evictor.Start(request, failed)
+}
+
+func (g *generation) recordGangs(now time.Time, p *plan) {
+	for _, gang := range p.started {
+		g.gangs.Started(now, gang)
+	}
+	for _, gang := range p.lostPods {
+		g.gangs.Evicted(now, gang)
+	}
+	for gang, since := range p.stale {
+		g.gangs.SetStale(now, gang, since)
+	}
+	for _, gang := range p.changed {
+		g.gangs.Changed(gang)
+		if _, stale := p.stale[gang]; !stale {
+			g.gangs.ClearStale(gang)
+		}
+	}
+}
+
+// tick does what only time brings about, and the writes that are gathered for a second.
+func (g *generation) tick(now time.Time) {
+	if g.dryRun != nil {
+		g.dryRun.expire(now)
+		return
+	}
+	g.model.catch("Pods", func() { g.pods.RetryDropped(now) })
+	g.model.catch("PodGroups", func() { g.gangs.Flush(now) })
+	g.model.catch("Queues", func() { g.queues.Flush(now) })
+	g.gpus.Resync()
+	if g.lastReoptimize.IsZero() {
+		g.lastReoptimize = now
+	}
+	if g.reoptimizeEvery > 0 && now.Sub(g.lastReoptimize) >= g.reoptimizeEvery && g.model.mayReoptimize() {
+		g.model.requestReoptimize()
+		g.lastReoptimize = now
+	}
+}
+
+// reconcile starts the writes that follow from events, with or without a cycle.
+func (g *generation) reconcile(now time.Time) {
+	if g.dryRun != nil {
+		return
+	}
+	g.model.catch("GPU reservations", func() { g.gpus.Reconcile(now) })
+	if g.volcano != nil {
+		g.volcano.Flush()
+	}
+}
+
+// idle reports whether none of the generation's own calls is under way.
+func (g *generation) idle() bool { return g.evictor.Idle() && g.gpus.Idle() && g.placeholders.Idle() }
