@@ -82,10 +82,10 @@ func (c *cluster) replaceFile(path, text string) {
 	c.must(os.Rename(path+".new", path))
 }
 
-type meddler = func(w http.ResponseWriter, r *http.Request, forward http.Handler)
+type proxyHandler = func(w http.ResponseWriter, r *http.Request, forward http.Handler)
 
 // proxy stands between berth and the API server, which it calls as berth. It returns the flag that points berth at it.
-func (c *cluster) proxy(handle meddler) string {
+func (c *cluster) proxy(handle proxyHandler) string {
 	c.t.Helper()
 	proxy := c.newProxy(handle)
 	proxy.Start()
@@ -93,7 +93,7 @@ func (c *cluster) proxy(handle meddler) string {
 }
 
 // secureProxy is one that berth sends its token to.
-func (c *cluster) secureProxy(handle meddler) (flags []string) {
+func (c *cluster) secureProxy(handle proxyHandler) (flags []string) {
 	c.t.Helper()
 	proxy, authority := c.newProxy(handle), filepath.Join(c.t.TempDir(), "ca.crt")
 	proxy.StartTLS()
@@ -101,7 +101,7 @@ func (c *cluster) secureProxy(handle meddler) (flags []string) {
 	return []string{"--server=" + proxy.URL, "--certificate-authority=" + authority}
 }
 
-func (c *cluster) newProxy(handle meddler) *httptest.Server {
+func (c *cluster) newProxy(handle proxyHandler) *httptest.Server {
 	c.t.Helper()
 	server, err := url.Parse(c.Config.Host)
 	c.must(err)

@@ -55,7 +55,7 @@ func TestEveryKindOfGangStartsWhole(t *testing.T) {
 		pod.OwnerReferences[0].UID = types.UID(c.field(objects.PyTorchJob, "torch", "metadata", "uid"))
 	}))
 	gangs["torch"] = ""
-	c.awaitTold("", 2*len(gangs), "Unschedulable/GangDoesNotFit: 1 of 2 fit")
+	c.awaitReason("", 2*len(gangs), "Unschedulable/GangDoesNotFit: 1 of 2 fit")
 	c.eventually("the PodGroup says why", func() bool {
 		return strings.Contains(c.field(objects.PodGroup, "own", "status", "conditions"), "GangDoesNotFit")
 	})
@@ -74,7 +74,7 @@ func TestEveryKindOfGangStartsWhole(t *testing.T) {
 	// Status is written only on change: a later change to another object is seen, and this one stays as it is.
 	version := c.field(objects.KAIQueue, "team", "metadata", "resourceVersion")
 	c.create(Queue("orphan", 0, -1, "parentQueue: none"), Pod("stray", "", In("orphan")))
-	c.awaitTold("stray", 1, "NoQueue/")
+	c.awaitReason("stray", 1, "NoQueue/")
 	c.eventually("the queue says why", func() bool {
 		return strings.Contains(c.field(objects.Queue, "orphan", "status", "conditions"), "does not exist")
 	})
@@ -109,12 +109,12 @@ func TestReclaimEvictsOnceAndHoldsTheRoomAcrossARestart(t *testing.T) {
 		events := c.events("Preempted", "a")
 		return len(events) == 3 && strings.Contains(events[0].Note, "Reclaim: evicted for ml/claim")
 	})
-	c.awaitTold("claim", 1, "Unschedulable/AfterEvictions")
+	c.awaitReason("claim", 1, "Unschedulable/AfterEvictions")
 
 	berth.end(syscall.SIGKILL)
 	c.create(Pod("thief", "gpu=1", In("a")))
 	c.run()
-	c.awaitTold("thief", 1, "Unschedulable/Reserved")
+	c.awaitReason("thief", 1, "Unschedulable/Reserved")
 	for _, pod := range c.pods("a") {
 		if pod.DeletionTimestamp != nil {
 			if c.count("claim", bound)+c.count("thief", bound) > 0 {
@@ -124,7 +124,7 @@ func TestReclaimEvictsOnceAndHoldsTheRoomAcrossARestart(t *testing.T) {
 		}
 	}
 	c.awaitBound("claim", 1)
-	c.awaitTold("thief", 1, "Unschedulable/NoFit")
+	c.awaitReason("thief", 1, "Unschedulable/NoFit")
 	if c.audit(); c.count("a", bound) != 4 || len(c.events("Preempted", "")) != 3 {
 		t.Errorf("%d of a's pods are left, after %d evictions", c.count("a", bound), len(c.events("Preempted", "")))
 	}
@@ -147,7 +147,7 @@ func TestARefusedEvictionIsRespected(t *testing.T) {
 	c.create(Pods("urgent", 3, "gpu=1", Spec("priorityClassName: high")))
 	berth.awaitLog("an eviction was refused.*ml/vetoed")
 	c.awaitBound("urgent", 1)
-	c.awaitTold("urgent", 2, "Unschedulable/NoFit")
+	c.awaitReason("urgent", 2, "Unschedulable/NoFit")
 	if c.count("guarded", bound)+c.count("vetoed", bound) != 2 || c.count("urgent", func(pod corev1.Pod) bool { return pod.Status.NominatedNodeName != "" && !bound(pod) }) > 0 {
 		t.Error("a protected pod is gone, or room is still held for nothing")
 	}
@@ -177,7 +177,7 @@ func TestABudgetThatIsSpentAtTheLastMomentIsRespected(t *testing.T) {
 	}))
 	c.create(Pod("urgent", "gpu=1", Spec("priorityClassName: high")))
 	berth.awaitLog("an eviction was refused.*ml/web-victim.*disruption budget")
-	if c.awaitTold("urgent", 1, "Unschedulable/NoFit"); c.count("web-victim", bound) != 1 {
+	if c.awaitReason("urgent", 1, "Unschedulable/NoFit"); c.count("web-victim", bound) != 1 {
 		t.Error("the victim is gone")
 	}
 }

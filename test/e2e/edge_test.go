@@ -118,7 +118,7 @@ func TestReplacementsTakeTheirBackupsWhileOthersWait(t *testing.T) {
 			host, backup := c.pods("cam")[0].Spec.NodeName, backupOf(c.pods("cam")[0])
 			c.awaitPlaceholders(backup + "=2Gi")
 			c.create(Pods("rival", 2, "memory=1Gi"))
-			c.awaitTold("rival", 2, "Unschedulable")
+			c.awaitReason("rival", 2, "Unschedulable")
 
 			if story.restart {
 				berth.end(syscall.SIGKILL)
@@ -178,7 +178,7 @@ func TestPlaceholdersFollowTheirPods(t *testing.T) {
 	berth.end(syscall.SIGKILL)
 	c.create(Pod("next", "memory=1536Mi", Spec("nodeSelector: {kubernetes.io/hostname: "+backup+"}")))
 	c.run()
-	c.awaitTold("next", 1, "Unschedulable")
+	c.awaitReason("next", 1, "Unschedulable")
 	c.delete("large")
 	c.awaitBound("next", 1)
 	if shrunk := c.awaitPlaceholders(backup + "=512Mi")[0]; shrunk.UID != first.UID {
@@ -236,7 +236,7 @@ func TestPlaceholdersKeepKubeSchedulerOut(t *testing.T) {
 	go other.Run(ctx)
 
 	c.create(Pod("foreign", "memory=1Gi", Spec("schedulerName: default-scheduler")))
-	c.awaitTold("foreign", 1, "Unschedulable/0/3 nodes are available: 3 Insufficient memory")
+	c.awaitReason("foreign", 1, "Unschedulable/0/3 nodes are available: 3 Insufficient memory")
 	c.must(c.Client.AppsV1().Deployments(Namespace).Delete(t.Context(), "cam", metav1.DeleteOptions{}))
 	c.awaitBound("foreign", 1)
 }
@@ -248,7 +248,7 @@ func TestBackupsHoldWithoutANamespaceForPlaceholders(t *testing.T) {
 	c.awaitBound("cam", 2)
 	berth.awaitLog(`other schedulers may take it.*nowhere.* not found`)
 	c.create(Pod("rival", "memory=1Gi"))
-	c.awaitTold("rival", 1, "Unschedulable")
+	c.awaitReason("rival", 1, "Unschedulable")
 
 	c.create("{apiVersion: v1, kind: Namespace, metadata: {name: nowhere}}")
 	c.awaitPlaceholders(backupOf(c.pods("cam")[0]) + "=2Gi")

@@ -107,7 +107,7 @@ func (f *faults) watch(w http.ResponseWriter, r *http.Request, forward http.Hand
 		refuse(w, http.StatusGone, metav1.StatusReasonExpired)
 		return
 	}
-	forward.ServeHTTP(laggard{w, func() {
+	forward.ServeHTTP(slowWriter{w, func() {
 		_, delay := f.draw()
 		time.Sleep(delay / 3)
 	}}, r.WithContext(ctx))

@@ -39,7 +39,7 @@ const asBerth = "BERTH_E2E_CHILD"
 
 func TestMain(m *testing.M) {
 	if os.Getenv(asBerth) != "" {
-		os.Exit(cli.Main())
+		os.Exit(cli.RunWith(context.Background(), outsidePolicies, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 	}
 	klog.SetLogger(logr.Discard())
 	os.Exit(m.Run())
@@ -128,8 +128,8 @@ func (c *cluster) awaitBound(prefix string, count int) {
 	c.eventually(fmt.Sprintf("%d of %s* are bound", count, prefix), func() bool { return c.count(prefix, bound) == count })
 }
 
-// awaitTold waits until so many pods have a condition whose "reason/message" starts as given.
-func (c *cluster) awaitTold(prefix string, count int, start string) {
+// awaitReason waits until so many pods have a condition whose "reason/message" starts as given.
+func (c *cluster) awaitReason(prefix string, count int, start string) {
 	c.t.Helper()
 	c.eventually(fmt.Sprintf("%d of %s* are told %s", count, prefix, start), func() bool {
 		return c.count(prefix, func(pod corev1.Pod) bool {
@@ -208,8 +208,10 @@ type process struct {
 	// over is closed once the process has exited.
 	over      chan struct{}
 	signalled bool
-	mu        sync.Mutex
-	log       strings.Builder
+	// mayPanic is set by a test that causes panics on purpose.
+	mayPanic bool
+	mu       sync.Mutex
+	log      strings.Builder
 }
 
 // run starts berth under its published role, without leader election unless the flags ask for it.
@@ -232,7 +234,7 @@ func (c *cluster) run(flags ...string) *process {
 	}()
 	c.t.Cleanup(func() {
 		p.end(syscall.SIGKILL)
-		if log := p.logged(); c.t.Failed() || strings.Contains(log, "internal error") || strings.Contains(log, "DATA RACE") {
+		if log := p.logged(); c.t.Failed() || !p.mayPanic && strings.Contains(log, "internal error") || strings.Contains(log, "DATA RACE") {
 			c.t.Errorf("berth said:\n%.8000s", log[max(0, strings.Index(log, "WARNING: DATA RACE")):])
 		}
 	})

@@ -136,7 +136,7 @@ func TestHelmInstallsUpgradesAndRemoves(t *testing.T) {
 			return c.count(prefix, func(pod corev1.Pod) bool { return pod.Spec.NodeName == node }) == 3
 		})
 	}
-	c.awaitTold("homeless", 1, "NoQueue")
+	c.awaitReason("homeless", 1, "NoQueue")
 
 	latencies := objects.NodeLatency.FullResource()
 	west.helm("upgrade", chart, "--reuse-values", "--values", saved(t, "values.yaml", everyOption))

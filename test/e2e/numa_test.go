@@ -45,7 +45,7 @@ func TestZonesOutliveARestartAndALaggingExporter(t *testing.T) {
 	c.create(Pod("second", "cpu=6", Guaranteed))
 	c.awaitRecord("second", `[{"zone":"node-1","amount":{"cpu":"6"}}]`)
 	c.create(Pod("third", "cpu=6", Guaranteed))
-	c.awaitTold("third", 1, "Unschedulable/NUMA")
+	c.awaitReason("third", 1, "Unschedulable/NUMA")
 
 	// Once the exporter has seen them, they are not charged twice.
 	c.export("first,second", "cpu=4/10", "cpu=4/10")
@@ -68,7 +68,7 @@ func TestAnOwnerBacksOffFromAKubeletThatFailedIt(t *testing.T) {
 	c.must(err)
 	heldBack := func(name string) {
 		c.create(Pod(name, "cpu=2", Guaranteed, owner))
-		c.awaitTold(name, 1, "Unschedulable/NUMA")
+		c.awaitReason(name, 1, "Unschedulable/NUMA")
 		if message := condition(c.pods(name)[0]).Message; !strings.Contains(message, "ml/failed") {
 			t.Fatal(message)
 		}

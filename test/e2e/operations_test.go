@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -15,7 +16,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 	. "github.com/berth-scheduler/berth/internal/testkit"
 )
@@ -48,16 +48,16 @@ func TestADryRunWritesNothingAndAnIdleClusterSeesOnlyTheLease(t *testing.T) {
 		Pods("g", 2, "gpu=1", Member("g")), Pod("sharer", "", In("b"), Notes("gpu-fraction=0.5")), Pod("huge", "gpu=4", In("b")))
 	var writes writeLog
 	flags := []string{c.proxy(writes.handle), "--leader-elect=true", reserving, "--config", configFile(t, "batch: {maxMoves: 0}")}
-	shadow := c.run(append(flags, "--dry-run", "--log-format=json")...)
+	dryRun := c.run(append(flags, "--dry-run", "--log-format=json")...)
 	for _, line := range []string{`"would bind","pod":"ml/g-1","node":"n2"`, `"would evict","pod":"ml/victim-0".*Reclaim`, `"would leave waiting","pod":"ml/huge","reason":"NoFit"`} {
-		shadow.awaitLog(line)
+		dryRun.awaitLog(line)
 	}
-	if _, text := shadow.fetch("/explain/ml/sharer?output=table"); !strings.Contains(text, "goes to n2") {
+	if _, text := dryRun.fetch("/explain/ml/sharer?output=table"); !strings.Contains(text, "goes to n2") {
 		t.Errorf("the dry run explains: %s", text)
 	}
-	shadow.awaitMetric(`berth_binds_total{result="dry-run"}`, 3)
+	dryRun.awaitMetric(`berth_binds_total{result="dry-run"}`, 3)
 	time.Sleep(2 * time.Second) // Status is written at the loop's ticks.
-	if status, calls := shadow.end(syscall.SIGTERM), writes.take(); status != 0 || len(calls) > 0 {
+	if status, calls := dryRun.end(syscall.SIGTERM), writes.take(); status != 0 || len(calls) > 0 {
 		t.Fatalf("the dry run exits with %d, and wrote %v", status, calls)
 	}
 
@@ -86,7 +86,7 @@ func TestADryRunWritesNothingAndAnIdleClusterSeesOnlyTheLease(t *testing.T) {
 	c.eventually("status has settled", func() bool { return c.field(objects.Queue, "b", "status", "allocated", "nvidia.com/gpu") == "4500m" })
 	berth.awaitMetric("berth_write_backlog", 0)
 	writes.take()
-	time.Sleep(engine.RetryInterval + time.Second)
+	time.Sleep(6 * time.Second)
 	calls := writes.take()
 	if len(calls) == 0 || slices.ContainsFunc(calls, func(call string) bool { return !strings.HasSuffix(call, "/leases/berth") }) {
 		t.Errorf("an idle cluster saw %v", calls)
@@ -139,12 +139,62 @@ func TestAConfigurationIsReloadedUnlessItIsBad(t *testing.T) {
 		t.Error("the new configuration is not in force")
 	}
 	c.create(Pod("outside", "gpu=4"))
-	c.awaitTold("outside", 1, "Unschedulable/")
+	c.awaitReason("outside", 1, "Unschedulable/")
 	c.audit()
 
 	// The kubelet has the last word on room.
 	c.create(Pod("intruder", "gpu=4", On(first)))
 	berth.awaitMetric(`berth_kubelet_refusals_total{reason="UnexpectedAdmissionError"}`, 1)
+}
+
+func TestAConfigurationIsReloadedWithEveryBackupAndWithoutAList(t *testing.T) {
+	c := newCluster(t, ownCRDs, Node("a", "gpu=1", ""), Node("b", "gpu=1", ""), Objectf(objects.NodeLatency, "tower", "rttMs: {a: 5, b: 5}"))
+	var stalled atomic.Bool
+	var tries, lists atomic.Int32
+	file := configFile(t, "")
+	berth := c.run("--leader-elect=true", "--config", file, c.proxy(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		query := r.URL.Query()
+		if r.URL.Path == "/api/v1/pods" && (!query.Has("watch") || query.Has("sendInitialEvents")) {
+			lists.Add(1)
+		}
+		if strings.HasSuffix(r.URL.Path, "/binding") && stalled.Load() {
+			tries.Add(1)
+			refuse(w, http.StatusInternalServerError, metav1.StatusReasonInternalError)
+		} else {
+			forward.ServeHTTP(w, r)
+		}
+	}))
+	reloads := 0
+	reloadAndCompete := func() {
+		reloads++
+		c.replaceFile(file, fmt.Sprintf("{apiVersion: berth.scheduler/v1alpha1, kind: Configuration, batch: {maxMoves: %d}}", reloads))
+		c.eventually("the configuration is reloaded", func() bool { return strings.Count(berth.logged(), "the new configuration is in force") == reloads })
+		c.create(Pod("rival", "gpu=1"))
+		c.eventually("the rival has had its turn", func() bool {
+			return condition(c.pods("rival")[0]).Status != "" || berth.metric("berth_assumed_pods") > 1
+		})
+		if reason := condition(c.pods("rival")[0]).Reason; reason != corev1.PodReasonUnschedulable {
+			t.Fatalf("reload %d gave the backup's GPU away", reloads)
+		}
+		c.delete("rival")
+	}
+
+	// The first reload meets the pod's bind unanswered, and the second the pod running.
+	stalled.Store(true)
+	c.create(Pod("sharer", "", Notes("gpu-fraction=0.5"), nearTower))
+	c.eventually("the bind is tried", func() bool { return tries.Load() > 0 })
+	listsAtStart := lists.Load()
+	reloadAndCompete()
+	stalled.Store(false)
+	c.awaitBound("sharer", 1)
+	reloadAndCompete()
+
+	if held := c.placeholders(); len(held) != 1 || held[0].Spec.NodeName != backupOf(c.pods("sharer")[0]) {
+		t.Errorf("the placeholders are %v", held)
+	}
+	if lists.Load() != listsAtStart || strings.Count(berth.logged(), "msg=scheduling") != 1 {
+		t.Error("pods were listed again, or the lease was taken again")
+	}
 }
 
 func TestMissingRightsAreNamedAndAReplacedTokenIsRead(t *testing.T) {
@@ -210,7 +260,7 @@ func TestALeaderStopsWhenItsLeaseIsTakenAndItsSuccessorCatchesUpFirst(t *testing
 	var watches atomic.Int32
 	standby := c.run("--leader-elect=true", c.proxy(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
 		if r.URL.Path == "/api/v1/pods" && !frozen.Load() {
-			w = laggard{w, func() {
+			w = slowWriter{w, func() {
 				for frozen.Load() && r.Context().Err() == nil {
 					time.Sleep(10 * time.Millisecond)
 				}
@@ -241,15 +291,15 @@ func TestALeaderStopsWhenItsLeaseIsTakenAndItsSuccessorCatchesUpFirst(t *testing
 	}
 }
 
-// laggard waits before each part of an answer.
-type laggard struct {
+// slowWriter waits before each part of an answer.
+type slowWriter struct {
 	http.ResponseWriter
 	wait func()
 }
 
-func (l laggard) Write(data []byte) (int, error) {
-	l.wait()
-	return l.ResponseWriter.Write(data)
+func (w slowWriter) Write(data []byte) (int, error) {
+	w.wait()
+	return w.ResponseWriter.Write(data)
 }
 
-func (l laggard) Unwrap() http.ResponseWriter { return l.ResponseWriter }
+func (w slowWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }

@@ -41,9 +41,9 @@ func TestBindsAMixedWorkloadAndTellsTheRestWhy(t *testing.T) {
 	}
 	c.eventually("every pod is bound or told", func() bool { return c.count("p", bound)+c.count("p", waits) == 220 })
 	placed := c.count("p", bound)
-	c.awaitTold("p", 220-placed, "Unschedulable/")
-	c.awaitTold("garbled", 1, "InvalidRequest/InvalidRequest: annotation gpu-fraction")
-	c.awaitTold("gated", 1, "SchedulingGated/")
+	c.awaitReason("p", 220-placed, "Unschedulable/")
+	c.awaitReason("garbled", 1, "InvalidRequest/InvalidRequest: annotation gpu-fraction")
+	c.awaitReason("gated", 1, "SchedulingGated/")
 	c.eventually("each has one event", func() bool {
 		return len(c.events("Scheduled", "p")) == placed && len(c.events("FailedScheduling", "p")) == 220-placed
 	})
@@ -120,22 +120,15 @@ func TestAStandbyTakesOver(t *testing.T) {
 		t.Errorf("exit status %d after SIGINT", status)
 	}
 	c.create(Pods("next", 2, "gpu=1"))
-	c.awaitTold("next", 1, "Unschedulable/NoFit")
+	c.awaitReason("next", 1, "Unschedulable/NoFit")
 	c.awaitBound("next", 1)
 }
 
 func TestADeniedBindFreesItsRoom(t *testing.T) {
-	c := newCluster(t, Node("n1", "gpu=1", ""),
-		`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: deny}, spec: {validations: [{expression: "!request.name.startsWith('denied')"}],
-		 matchConstraints: {resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding]}]}}}`,
-		`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: deny}, spec: {policyName: deny, validationActions: [Deny]}}`,
-		Pod("denied", "gpu=1"))
-	c.eventually("the policy is in force", func() bool {
-		return c.Client.CoreV1().Pods(Namespace).Bind(t.Context(), &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: "denied"},
-			Target: corev1.ObjectReference{Name: "n1"}}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}) != nil
-	})
+	c := newCluster(t, Node("n1", "gpu=1", ""), Pod("denied", "gpu=1"))
+	c.denyBinds("denied")
 	c.run()
-	c.awaitTold("denied", 1, "SchedulerError/")
+	c.awaitReason("denied", 1, "SchedulerError/")
 	c.create(Pod("other", "gpu=1"))
 	c.awaitBound("other", 1)
 }
@@ -149,7 +142,7 @@ func TestVolumesAndClaimsArePreparedBeforeTheBind(t *testing.T) {
 	c.awaitBound("", 4)
 	c.create(Pods("own", 2, "", Spec("resourceClaims: [{name: gpu, resourceClaimTemplateName: one}]")))
 	c.awaitBound("own", 1)
-	c.awaitTold("own", 1, "Unschedulable/NoFit")
+	c.awaitReason("own", 1, "Unschedulable/NoFit")
 	for _, pod := range c.pods("") {
 		if want := map[bool]string{true: "n2", false: "n3"}[pod.Name == "volume"]; bound(pod) && pod.Spec.NodeName != want {
 			t.Errorf("%s is on %s, not %s", pod.Name, pod.Spec.NodeName, want)

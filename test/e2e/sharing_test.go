@@ -112,7 +112,7 @@ func TestSharersAreGivenAReservedDevice(t *testing.T) {
 	c.create(Pod("holder", "gpu=1", append(theirs, kai)...), Pod("theirs", "", append(theirs, Notes("gpu-fraction=0.5"))...))
 	c.create(Node("kai", "gpu=1", "was=kai"), Pods("joiner", 2, "", Notes("gpu-fraction=0.5"), Spec("nodeSelector: {was: kai}")))
 	c.awaitBound("joiner", 1)
-	c.awaitTold("joiner", 1, "Unschedulable/NoFit")
+	c.awaitReason("joiner", 1, "Unschedulable/NoFit")
 	if c.count("joiner", func(pod corev1.Pod) bool {
 		return pod.Annotations[v1alpha1.AnnotationVisibleDevices] == sandbox.DeviceUUID("kai", 0) && pod.Labels["runai-gpu-group"] == "g1"
 	}) != 1 {
@@ -124,8 +124,16 @@ func TestSharersAreGivenAReservedDevice(t *testing.T) {
 	berth.end(syscall.SIGTERM)
 	c.run(reserving, "--gpu-reservation-runtime-class=absent")
 	c.create(Pod("unlucky", "", Notes("gpu-fraction=0.5")))
-	c.awaitTold("unlucky", 1, "SchedulerError/")
+	c.awaitReason("unlucky", 1, "SchedulerError/")
 	if why := condition(c.pods("unlucky")[0]).Message; !strings.Contains(why, `RuntimeClass "absent" not found`) {
 		t.Errorf("the pod is told %q", why)
 	}
+}
+
+func TestAnIdleReservationGoesThoughAProfileHasABatchWindow(t *testing.T) {
+	c := newCluster(t, Node("n1", "gpu=1", ""), Pod("sharer", "", Notes("gpu-fraction=0.5")))
+	c.run(reserving, "--profile=default", "--config", configFile(t, "profiles: [{name: unused, policies: [{name: PowerAware, args: {optimizer: Nsga2}}]}]"))
+	c.awaitBound("sharer", 1)
+	c.delete("sharer")
+	c.eventually("no reservation is left", func() bool { return len(c.reservationPods()) == 0 })
 }

@@ -69,7 +69,7 @@ func TestUseIsCollectedAndOutlivesTheLeader(t *testing.T) {
 	})
 	c.create(Pods("early", 2, "cpu=1"), Pod("large", "cpu=15"))
 	c.wantOn("b-cool", "early", 2)
-	c.awaitTold("large", 1, "Unschedulable/OverloadRisk")
+	c.awaitReason("large", 1, "Unschedulable/OverloadRisk")
 	first.end(syscall.SIGKILL)
 
 	// With the source gone too, only the checkpoint tells which node is hot.
