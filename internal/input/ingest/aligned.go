@@ -11,32 +11,8 @@ import (
 	"github.com/berth-scheduler/berth/internal/input/objects"
 )
 
-// isGuaranteed works the QoS class out from the spec, as a file may have no status.
-func isGuaranteed(spec *corev1.PodSpec) bool {
-	if hasPodResources(spec) {
-		return asksItsLimits(spec.Resources)
-	}
-	for _, containers := range [...][]corev1.Container{spec.Containers, spec.InitContainers} {
-		for i := range containers {
-			if !asksItsLimits(&containers[i].Resources) {
-				return false
-			}
-		}
-	}
-	return len(spec.Containers) > 0
-}
-
 func hasPodResources(spec *corev1.PodSpec) bool {
 	return spec.Resources != nil && len(spec.Resources.Requests)+len(spec.Resources.Limits) > 0
-}
-
-func asksItsLimits(r *corev1.ResourceRequirements) bool {
-	for _, name := range [...]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
-		if limit := objects.Amount(name, r.Limits[name]); limit == 0 || limit != objects.Amount(name, r.Requests[name]) {
-			return false
-		}
-	}
-	return true
 }
 
 // readAligned returns the containers that a kubelet may tie to NUMA zones.
@@ -50,7 +26,8 @@ func readAligned(spec *corev1.PodSpec, shape *fw.Shape) (aligned []fw.Container)
 		if !exclusive || r.CPU%1000 != 0 {
 			r.CPU = 0
 		}
-		if r.Pods = 0; !exclusive {
+		r.Pods = 0
+		if !exclusive {
 			r.Memory = 0
 		}
 		r.Other = slices.DeleteFunc(r.Other, func(a fw.Amount) bool {

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelper "k8s.io/component-helpers/resource"
+	"k8s.io/kubernetes/pkg/apis/core/v1/helper/qos"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
@@ -35,7 +36,7 @@ func readShape(pod *corev1.Pod) (*fw.Shape, error) {
 	})
 	shape := &fw.Shape{Requests: objects.Resources(requests, math.MaxInt64), Rules: readRules(&pod.Spec)}
 	shape.Requests.Pods, shape.MIGs = 1, migGPUs(&shape.Requests)
-	shape.Models, shape.Guaranteed = namedModels(shape.Rules), isGuaranteed(&pod.Spec)
+	shape.Models, shape.Guaranteed = namedModels(shape.Rules), qos.ComputePodQOS(pod) == corev1.PodQOSGuaranteed
 	shape.Aligned = readAligned(&pod.Spec, shape)
 	for _, port := range schedutil.GetHostPorts(pod) {
 		if port.HostIP == "0.0.0.0" {
@@ -85,7 +86,8 @@ func shapeKey(s *fw.Shape) string {
 		key = append(key, '=')
 	}
 	for _, c := range s.Aligned {
-		if key = append(key, '|'); c.Ends {
+		key = append(key, '|')
+		if c.Ends {
 			key = append(key, '<')
 		}
 		key = appendAmounts(appendNumbers(key, c.Requests.CPU, c.Requests.Memory, c.Requests.GPUs), c.Requests.Other)
@@ -131,7 +133,8 @@ func readSlice(notes map[string]string, wantsWhole bool) (slice fw.Slice, err er
 			return slice, fmt.Errorf("annotation %s: %.40q is not a whole number of MiB above 0", v1alpha1.AnnotationGPUMemory, memory)
 		}
 	}
-	if slice.Devices = 1; counted {
+	slice.Devices = 1
+	if counted {
 		if slice.Devices, err = strconv.Atoi(strings.TrimSpace(devices)); err != nil || slice.Devices < 1 || slice.Devices > fw.MaxGPUs {
 			return slice, fmt.Errorf("annotation %s: %.40q is not a whole number from 1 to %d", v1alpha1.AnnotationGPUDevices, devices, fw.MaxGPUs)
 		}
