@@ -1,6 +1,8 @@
 package manifest
 
 import (
+	"bytes"
+	"errors"
 	"math/rand/v2"
 	"os"
 	"reflect"
@@ -8,7 +10,6 @@ import (
 	"testing"
 
 	json "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
@@ -71,19 +72,13 @@ func decoded(data []byte, drop fields) (value any, ok bool) {
 	return value, ok
 }
 
-func TestCondensingAgreesWithTheParsers(t *testing.T) {
+func TestCondensingAgreesWithTheParser(t *testing.T) {
 	const seeds = 5000
 	short := 0
 	for seed := range seeds {
 		r := rand.New(rand.NewPCG(uint64(seed), 1))
-		data, _ := json.Marshal(randomValue(r, 0), json.Deterministic(true), jsontext.Multiline(seed%2 == 0))
+		data, _ := json.Marshal(randomValue(r, 0), json.Deterministic(true))
 		drop := fields{"env": dropped, "a": {"name": dropped}}
-		want, _ := decoded(data, drop)
-		condensed, ok := condenseJSON(nil, data, drop)
-		if got, _ := decoded(condensed, nil); !ok || !reflect.DeepEqual(got, want) {
-			t.Fatalf("%s\ngives %s", data, condensed)
-		}
-
 		text, _ := yaml.JSONToYAML(data)
 		for range r.IntN(3) {
 			text, drop = []byte(mangle(r, string(text))), nil // What is dropped is not checked.
@@ -91,7 +86,7 @@ func TestCondensingAgreesWithTheParsers(t *testing.T) {
 		if seed%5 == 0 {
 			text = []byte(strings.ReplaceAll(string(text), "\n", "\r\n"))
 		}
-		condensed, ok = condenseYAML(nil, text, drop)
+		condensed, ok := condenseYAML(nil, text, drop)
 		got, valid := decoded(condensed, drop)
 		if !ok || !valid {
 			continue
@@ -110,21 +105,70 @@ func TestCondensingAgreesWithTheParsers(t *testing.T) {
 	}
 }
 
-func TestNothingUnreadIsNeeded(t *testing.T) {
-	slim := func(data []byte) *corev1.Pod {
-		o, err := objects.Pod.Decode(data)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return objects.SlimPod(o.Object.(*corev1.Pod))
-	}
-	template, err := os.ReadFile("../../../test/scenarios/testdata/dump/pod.yaml")
+// served returns an object as kubectl prints it in YAML.
+func served(t testing.TB, kind *objects.Kind) []byte {
+	template, err := os.ReadFile("../../../test/scenarios/testdata/dump/" + strings.ToLower(kind.Kind) + ".yaml")
 	if err != nil {
 		t.Fatal(err)
 	}
-	whole, err := yaml.YAMLToJSON([]byte(strings.ReplaceAll(string(template), "XCPU", "1")))
-	condensed, ok := piece{text: whole}.condense(nil)
-	if err != nil || !ok || 2*len(condensed) > len(whole) || !reflect.DeepEqual(slim(condensed), slim(whole)) {
-		t.Errorf("%v: %s", err, condensed)
+	data, err := yaml.YAMLToJSON(bytes.ReplaceAll(template, []byte("XCPU"), []byte("1")))
+	if err != nil {
+		t.Fatal(err)
 	}
+	text, err := yaml.JSONToYAML(data)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return text
+}
+
+func TestCondensingDropsOnlyWhatDecodingSkips(t *testing.T) {
+	for _, kind := range []*objects.Kind{objects.Pod, objects.Node} {
+		text := served(t, kind)
+		whole, _ := yaml.YAMLToJSON(text)
+		condensed, ok := piece{text: text}.condense(nil)
+		if !ok || len(condensed) >= len(whole) {
+			t.Fatalf("a %s is not condensed: %s", kind.Kind, condensed)
+		}
+		got, _ := kind.Decode(condensed)
+		want, err := kind.Decode(whole)
+		if err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%v\ncondensed: %v\nwhole: %v", err, got.Object, want.Object)
+		}
+	}
+}
+
+func TestNothingThatDecodingSkipsIsNeeded(t *testing.T) {
+	data, _ := yaml.YAMLToJSON(served(t, objects.Pod))
+	var whole, skipping corev1.Pod
+	if err := errors.Join(json.Unmarshal(data, &whole), objects.Unmarshal(data, &skipping)); err != nil {
+		t.Fatal(err)
+	}
+	if got, want := objects.SlimPod(&skipping), objects.SlimPod(&whole); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v\nwant %v", got, want)
+	}
+}
+
+// BenchmarkYAML decodes a pod of a dump, with condenseYAML and with sigs.k8s.io/yaml in its place.
+func BenchmarkYAML(b *testing.B) {
+	text := served(b, objects.Pod)
+	run := func(name string, toJSON func() []byte) {
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(text)))
+			for b.Loop() {
+				if _, err := objects.Pod.Decode(toJSON()); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+	buffer := make([]byte, 0, len(text))
+	run("berth", func() []byte {
+		data, _ := condenseYAML(buffer, text, unread)
+		return data
+	})
+	run("library", func() []byte {
+		data, _ := yaml.YAMLToJSONStrict(text)
+		return data
+	})
 }

@@ -6,14 +6,17 @@ import (
 )
 
 // condenseYAML appends the JSON of a block mapping or sequence, without the fields
-// to drop. It is some 50 times as fast as a YAML parser, as it goes by indents
-// and knows only the simplest scalars. Any other entry it hands to the parser.
+// to drop. It goes by indents and knows only the simplest scalars, and hands any
+// other entry to the parser. BenchmarkYAML compares it with the parser alone.
 func condenseYAML(out, text []byte, drop fields) ([]byte, bool) {
 	c := yamlCondenser{text: text, out: out}
 	c.advance()
 	ok := c.indent >= 0 && c.collection(drop, 0) && c.indent < 0 && !c.unusual
 	return c.out, ok
 }
+
+// maxCondensedDepth is beyond any Kubernetes object.
+const maxCondensedDepth = 100
 
 type yamlCondenser struct {
 	text, out []byte
@@ -92,12 +95,18 @@ func (c *yamlCondenser) member(drop fields, depth int) bool {
 		return false
 	}
 	below := drop[string(key)]
-	if c.advance(); below.drops() {
-		c.passEntry(indent, true)
+	c.advance()
+	nested := c.indent > indent || c.indent == indent && c.atDash()
+	switch {
+	case !below.drops():
+	case !nested:
 		return true
+	case len(value) == 0:
+		return c.skipCollection(indent)
+	case value[0] == '|' || value[0] == '>':
+		return c.skipBlockScalar(indent)
 	}
 	c.out = append(append(append(c.out, '"'), key...), `":`...)
-	nested := c.indent > indent || c.indent == indent && c.atDash()
 	if key != nil && len(value) == 0 && nested {
 		if first, _ := splitKey(c.line); first != nil || c.atDash() {
 			return c.collection(below, depth+1)
@@ -107,6 +116,25 @@ func (c *yamlCondenser) member(drop fields, depth int) bool {
 	}
 	c.out = c.out[:before]
 	return c.parse(from, indent, true)
+}
+
+// skipCollection passes the value of a dropped member. It reports false for a line
+// that may be a later member with the wrong indent, which must not be lost silently.
+func (c *yamlCondenser) skipCollection(indent int) bool {
+	column, isList := c.indent, c.atDash()
+	for c.indent > column || c.indent == column && (c.atDash() || !isList) {
+		c.advance()
+	}
+	return c.indent <= indent
+}
+
+// skipBlockScalar is skipCollection for the lines after a | or >.
+func (c *yamlCondenser) skipBlockScalar(indent int) bool {
+	column := max(c.indent, indent+1)
+	for c.indent >= column {
+		c.advance()
+	}
+	return c.indent <= indent
 }
 
 // passEntry goes past the lines that continue an entry. A member's list may stand in its own column.

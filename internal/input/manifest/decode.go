@@ -31,13 +31,11 @@ func (t typeMeta) itemType() typeMeta {
 	return typeMeta{t.APIVersion, strings.TrimSuffix(t.Kind, "List")}
 }
 
-// listTypeOf returns the type of a list's items, if the text before them gives
-// it. It reports false if that text shows that the document is no list.
-func listTypeOf(header []byte) (typeMeta, bool) {
+// listTypeOf returns the type of a list's items, if the fields before them, in
+// JSON, give it. It reports false if they show that the document is no list.
+func listTypeOf(header []byte) (items typeMeta, isList bool) {
 	var t typeMeta
-	if data, err := ToJSON(header); err == nil {
-		_ = json.Unmarshal(data, &t)
-	}
+	_ = json.Unmarshal(header, &t) // A fault is reported when the rest of the list is decoded.
 	return t.itemType(), t.Kind == "" || t.isList()
 }
 
@@ -55,63 +53,71 @@ type result struct {
 
 // decode appends the piece's objects to results, which keep nothing of its text or of the buffer.
 func (p piece) decode(results []result, buffer []byte) []result {
-	// A fault is reported by the long way, which knows where it is.
-	if data, ok := p.condense(buffer); ok {
-		if decoded := p.decodeJSON(results, data); decoded[len(decoded)-1].err == nil && (decoded[len(decoded)-1].object.Kind != nil || jsontext.Value(data).IsValid()) {
-			return decoded
-		}
+	if p.isJSON {
+		return p.decodeJSON(results, p.text)
 	}
-	var jsonError error
-	if p.form != wrappedItem && looksLikeJSON(p.text) {
-		decoded := p.decodeJSON(results, p.text)
-		last := decoded[len(decoded)-1].err
-		if last == nil {
+	// After a fault the text goes to the YAML parser too, whose errors have a line.
+	if data, ok := p.condense(buffer); ok {
+		decoded := p.decodeJSON(results, data)
+		if last := decoded[len(decoded)-1]; last.err == nil && (last.object.Kind != nil || jsontext.Value(data).IsValid()) {
 			return decoded
 		}
-		if _, syntax := errors.AsType[*jsontext.SyntacticError](last); !syntax {
-			return decoded
-		}
-		jsonError = last.Err
 	}
 	data, err := ToJSON(p.text)
-	if syntax, ok := errors.AsType[*jsontext.SyntacticError](jsonError); ok && err != nil {
-		line := p.line + bytes.Count(p.text[:min(int(syntax.ByteOffset), len(p.text))], []byte("\n"))
-		return append(results, result{err: &Error{Line: line, Err: fmt.Errorf("not valid JSON: %w", syntax.Err)}})
-	}
 	if err != nil {
-		return append(results, result{err: YAMLError(err, p.line-p.shift)})
+		return append(results, result{err: cmp.Or(p.jsonError, YAMLError(err, p.line-p.shift))})
 	}
-	if p.form == wrappedItem {
-		var wrapper struct {
-			Items []jsontext.Value `json:"items"`
-		}
-		if err := objects.Unmarshal(data, &wrapper); err != nil || len(wrapper.Items) == 0 {
+	if p.form == listItem {
+		var entries []jsontext.Value
+		if err := objects.Unmarshal(data, &entries); err != nil || len(entries) != 1 {
 			return append(results, result{err: &Error{Line: p.line, Err: errors.New("items is not a list of objects")}})
 		}
-		data = wrapper.Items[len(wrapper.Items)-1]
-	}
-	if string(data) == "null" {
-		return results
+		data = entries[0]
 	}
 	return p.decodeJSON(results, data)
 }
 
+// condense converts a piece of block YAML to JSON without a YAML parser. It
+// reports false for anything unusual, and what it returns may yet be invalid.
+func (p piece) condense(out []byte) ([]byte, bool) {
+	if p.unfinished || p.form == listRest {
+		return nil, false
+	}
+	data, ok := condenseYAML(out, p.text, unread)
+	if ok && p.form == listItem {
+		data = data[1 : len(data)-1]
+	}
+	return data, ok && bytes.HasPrefix(data, []byte("{"))
+}
+
 func (p piece) decodeJSON(results []result, data []byte) []result {
-	if p.form == listRest {
-		var t typeMeta
-		if err := objects.Unmarshal(data, &t); err != nil {
-			return append(results, result{err: &Error{Line: p.line, Err: err}})
-		}
-		if !t.isList() {
-			return append(results, result{err: &Error{Line: p.line, Err: errors.New(`it has items but no "kind: List"; was the file cut off?`)}})
-		}
-		return append(results, result{list: &t})
+	switch {
+	case string(data) == "null":
+		return results
+	case p.form == listRest:
+		return decodeListRest(results, data, p.line)
 	}
 	results = decodeObject(results, data, p.line, p.within, p.form == document)
 	if last := &results[len(results)-1]; p.unfinished && lacksItsEnd(last.object) {
 		*last = result{err: &Error{Line: p.line, Object: last.object.ID(), Err: errCutOff}}
 	}
 	return results
+}
+
+// decodeListRest appends the type of a list, for the items that came before, and then the items that it still has.
+func decodeListRest(results []result, data []byte, line int) []result {
+	t := typeMeta{Kind: "List"}
+	if data[0] != '[' {
+		t = typeMeta{}
+		if err := objects.Unmarshal(data, &t); err != nil {
+			return append(results, result{err: &Error{Line: line, Err: err}})
+		}
+	}
+	if !t.isList() {
+		return append(results, result{err: &Error{Line: line, Err: errors.New(`it has items but no "kind: List"; was the file cut off?`)}})
+	}
+	const unknownLine = 0 // The items were parsed together.
+	return decodeList(append(results, result{list: &t}), data, unknownLine, t)
 }
 
 // lacksItsEnd reports whether an object that an API server wrote is without the
@@ -195,10 +201,14 @@ func decodeList(results []result, data []byte, line int, t typeMeta) []result {
 		return append(results, result{err: &Error{Line: line, Object: t.Kind, Err: err}})
 	}
 	for _, item := range list.Items {
+		if string(item) == "null" {
+			continue
+		}
 		if nested, _ := typeOf(item); nested.isList() && bytes.Count(item, []byte(`List"`)) > maxNestedLists {
 			return append(results, result{err: &Error{Line: line, Err: fmt.Errorf("more than %d lists are nested in a list", maxNestedLists)}})
 		}
-		if results = decodeObject(results, item, line, t.itemType(), true); results[len(results)-1].err != nil {
+		results = decodeObject(results, item, line, t.itemType(), true)
+		if results[len(results)-1].err != nil {
 			return results
 		}
 	}

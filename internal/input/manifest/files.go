@@ -19,7 +19,6 @@ import (
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
 
 	"github.com/berth-scheduler/berth/internal/input/objects"
@@ -32,9 +31,12 @@ const (
 )
 
 var (
-	errTooMuch  = errors.New("the input is larger than the limit of 4 GiB")
-	errTooLarge = errors.New("one object is larger than the limit of 32 MiB")
-	errCutOff   = errors.New("the file ends in the middle of an object; was it cut off?")
+	errTooMuch      = errors.New("the input is larger than the limit of 4 GiB")
+	errTooLarge     = errors.New("one object is larger than the limit of 32 MiB")
+	errCutOff       = errors.New("the file ends in the middle of an object; was it cut off?")
+	errNotText      = errors.New("it has NUL bytes, so it is binary, or UTF-16 with no byte-order mark; save it as UTF-8")
+	errLineEnds     = errors.New("a line ends in a carriage return alone; save the file with LF or CRLF line ends")
+	errYAMLTooLarge = errors.New("YAML in flow style or with anchors is parsed whole, and this document is larger than the limit of 32 MiB; split it with ---, or save it as JSON")
 )
 
 // Error is a fault in the input.
@@ -126,7 +128,7 @@ func (r *Reader) readFile(path string, required bool) error {
 	return r.ReadStream(path, file, required)
 }
 
-// ReadText returns the whole text of a file that is not a manifest, in UTF-8.
+// ReadText returns the whole text of a file that is not a manifest, in UTF-8 and with lines that end in LF.
 func ReadText(path string, maxMiB int) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -138,63 +140,54 @@ func ReadText(path string, maxMiB int) ([]byte, error) {
 		return nil, fileError(path, err)
 	}
 	data, err := io.ReadAll(io.LimitReader(text, int64(maxMiB)<<20+1))
-	if err == nil && len(data) > maxMiB<<20 {
-		err = fmt.Errorf("it is larger than the limit of %d MiB", maxMiB)
-	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, fileError(path, err)
+	case len(data) > maxMiB<<20:
+		return nil, fileError(path, fmt.Errorf("it is larger than the limit of %d MiB", maxMiB))
+	case bytes.IndexByte(data, 0) >= 0:
+		return nil, fileError(path, errNotText)
+	case bytes.IndexByte(data, '\r') >= 0:
+		return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))), nil
 	}
-	return bytes.TrimPrefix(data, byteOrderMark), nil
+	return data, nil
 }
 
-var byteOrderMark = []byte("\ufeff")
+// bufferBytes is how much of an input is read at a time.
+const bufferBytes = 256 << 10
 
-// plainText undoes gzip, UTF-16 and lines that end in a carriage return alone.
+// plainText unzips an input if it is gzipped, and decodes it. It is UTF-8,
+// unless a byte-order mark says that it is UTF-16.
 func plainText(raw io.Reader) (io.Reader, error) {
-	in := bufio.NewReader(raw)
-	if start, _ := in.Peek(2); bytes.Equal(start, []byte{0x1f, 0x8b}) {
-		unzipped, err := gzip.NewReader(in)
-		if err != nil {
+	in := bufio.NewReaderSize(raw, bufferBytes)
+	start, err := in.Peek(2)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	text := io.Reader(in)
+	if bytes.Equal(start, []byte{0x1f, 0x8b}) {
+		if text, err = gzip.NewReader(in); err != nil {
 			return nil, fmt.Errorf("gzip: %w", err)
 		}
-		in = bufio.NewReader(unzipped)
 	}
-	start, err := in.Peek(2)
-	switch {
-	case len(start) < 2 && !errors.Is(err, io.EOF):
-		return nil, err
-	case len(start) < 2:
-	case start[0] == 0xff && start[1] == 0xfe, start[0] != 0 && start[1] == 0:
-		in = bufio.NewReader(transform.NewReader(in, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder()))
-	case start[0] == 0xfe && start[1] == 0xff, start[0] == 0 && start[1] != 0:
-		in = bufio.NewReader(transform.NewReader(in, unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder()))
-	}
-	// An error here comes again at the first read.
-	if start, _ = in.Peek(in.Size()); bytes.Count(start, []byte("\r")) > 1 && !bytes.Contains(start, []byte("\n")) {
-		return transform.NewReader(in, runes.Map(func(r rune) rune {
-			if r == '\r' {
-				return '\n'
-			}
-			return r
-		})), nil
-	}
-	return in, nil
+	return transform.NewReader(text, unicode.BOMOverride(transform.Nop)), nil
 }
 
-// metered counts text against the limit, and keeps the first error, which a
+// countingReader counts text against the limit, and keeps the first error, which a
 // bufio.Reader would report only once.
-type metered struct {
+type countingReader struct {
 	io.Reader
 	total *int64
 	err   error
 }
 
-func (m *metered) Read(p []byte) (int, error) {
+func (m *countingReader) Read(p []byte) (int, error) {
 	if m.err != nil {
 		return 0, m.err
 	}
 	n, err := m.Reader.Read(p)
-	if *m.total += int64(n); *m.total > MaxBytes {
+	*m.total += int64(n)
+	if *m.total > MaxBytes {
 		err = errTooMuch
 	} else if errors.Is(err, io.ErrUnexpectedEOF) {
 		err = errCutOff

@@ -67,8 +67,14 @@ var forms = map[string]string{
 	"a late list kind": `{"items":[{"metadata":{"name":"n"}}],"kind":"NodeList","apiVersion":"v1"}` + podJSON,
 	"aliases across items": "apiVersion: &v v1\nkind: List\nitems:\n- {apiVersion: *v, kind: Node, metadata: &m {name: 'n'}}\n" +
 		"- {apiVersion: *v, kind: Pod, metadata: {<<: *m, name: p}, spec: {containers: [{}]}}\n",
-	"carriage returns":     strings.ReplaceAll("# top\n"+nodeYAML+"---\n"+podYAML, "\n", "\r"),
-	"Latin-1 in a comment": "# caf\xe9\n" + nodeYAML + "# caf\xe9\n---\n" + podYAML,
+	"an anchor in a later item":  "apiVersion: v1\nitems:\n" + entry(nodeYAML) + "- {apiVersion: &v v1, kind: List}\n- {apiVersion: *v, kind: Pod, metadata: {name: p}, spec: {containers: [{}]}}\nkind: List\n",
+	"an anchor in a typed list":  "apiVersion: v1\nitems:\n- {metadata: {name: 'n'}}\n- &a null\n- *a\nkind: NodeList\n---\n" + podYAML,
+	"an ampersand in a string":   "apiVersion: v1\nkind: List\nitems:\n" + entry(nodeYAML+"  annotations: {a: 'this &that'}\n") + entry(podYAML),
+	"JSON that turns into YAML":  `{"apiVersion":"v1","items":[` + nodeJSON + ", # a pod\n" + podJSON + ",],\nkind: List}\n---\n",
+	"an array with a last comma": "[" + nodeJSON + ",\n" + podJSON + ",]",
+	"joined flow YAML":           "{apiVersion: v1, kind: Node,\n metadata: {name: 'n'}}\n{'apiVersion': 'v1', 'kind': 'Pod', 'metadata': {'name': 'p'}, 'spec': {'containers': [{}]}}\n",
+	"Latin-1 in a comment":       "# caf\xe9\n" + nodeYAML + "# caf\xe9\n---\n" + podYAML,
+	"JSON between separators":    "---\n" + nodeJSON + "\n---\n[]\n---\n" + podJSON + "\n---\n",
 }
 
 func TestEveryFormGivesTheSameObjects(t *testing.T) {
@@ -78,12 +84,50 @@ func TestEveryFormGivesTheSameObjects(t *testing.T) {
 		"PowerShell": func(s string) string {
 			return utf16(strings.ReplaceAll(s, "\n", "\r\n"), unicode.LittleEndian, unicode.UseBOM)
 		},
-		"UTF-16BE": func(s string) string { return zipped(utf16(s, unicode.BigEndian, unicode.IgnoreBOM)) },
+		"UTF-16BE": func(s string) string { return zipped(utf16(s, unicode.BigEndian, unicode.UseBOM)) },
 	}
 	for form, text := range forms {
 		for encoding, encode := range encodings {
 			if ids, skipped, err := read(encode(text)); err != nil || ids != "Node/n Pod/default/p " || len(skipped) > 0 {
 				t.Errorf("%s, %s: %q %v %v", form, encoding, ids, skipped, err)
+			}
+		}
+	}
+}
+
+func TestBytesThatAreNotUTF8DoNotStopAFile(t *testing.T) {
+	if ids, _, err := read("# caf\xe9\n" + nodeYAML + "  annotations: {a: caf\xe9}\n"); err != nil || ids != "Node/n " {
+		t.Errorf("%q %v", ids, err)
+	}
+}
+
+func TestLongInputsAreReadAcrossBuffers(t *testing.T) {
+	const nodes = 5000
+	flowNode := strings.Replace(nodeJSON, `"Node"`, "Node", 1)
+	for name, text := range map[string]string{
+		"JSON Lines":        strings.Repeat(nodeJSON+"\n", nodes),
+		"JSON and YAML":     strings.Repeat(nodeJSON+"\n---\n"+flowNode+"\n---\n", nodes/2),
+		"a list, then YAML": `{"kind":"List","items":[` + strings.Repeat(nodeJSON+",\n", nodes-1) + flowNode + "\n]}\n",
+	} {
+		if ids, _, err := read(text); err != nil || ids != strings.Repeat("Node/n ", nodes) {
+			t.Errorf("%s: %d nodes, %v", name, strings.Count(ids, " "), err)
+		}
+		want := fmt.Sprintf("in:%d: ", strings.Count(text, "\n")+2)
+		if _, _, err := read(text + "---\n{\"kind\":7}"); err == nil || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("%s: a fault after it gives %v, want %s", name, err, want)
+		}
+	}
+}
+
+func TestOnlyTheFieldsThatAreReadAreChecked(t *testing.T) {
+	for _, metadata := range []string{"name: p", "name: p\n  resourceVersion: '7'"} {
+		pod := strings.Replace(podYAML, "name: p", metadata, 1)
+		for member, valid := range map[string]bool{"    env:\n    - name: A\n      value: 5\n": true, "    ports:\n    - hostPort: many\n": false} {
+			data, _ := ToJSON([]byte(pod + member))
+			for _, text := range []string{pod + member, string(data), "&anchored\n" + pod + member} {
+				if _, _, err := read(text); (err == nil) != valid {
+					t.Errorf("%s\ngives %v", text, err)
+				}
 			}
 		}
 	}
@@ -126,6 +170,19 @@ func TestFaultsAreLocated(t *testing.T) {
 		strings.Replace(podJSON, `"name":"p"`, `"name":"p","name":"q"`, 1):                                      "metadata.name: the field is given twice",
 		strings.Replace(podJSON, `"c"`, `"c","resources":{"limits":{"cpu":"1e999999999"}}`, 1):                  "limits.cpu",
 		strings.Replace(podJSON, "Pod", "pod", 1):                                                               "must be v1 and Pod",
+		podYAML + "    image: a\n      resources: {}\n":                                                         "in:13: not valid YAML",
+		podYAML + "    env:\n      - name: A\n     resources: {}\n":                                             "not valid YAML",
+		"{apiVersion: v1, kind: Node, metadata: {name: a}}\n" + podYAML:                                         "not valid YAML",
+		"[" + nodeJSON + ",\n" + nodeJSON + "\n" + podJSON + "]":                                                "not valid JSON",
+		strings.ReplaceAll("# top\n"+nodeYAML+"---\n"+podYAML, "\n", "\r"):                                      "carriage return alone",
+		utf16(nodeYAML, unicode.LittleEndian, unicode.IgnoreBOM):                                                "UTF-16 with no byte-order mark",
+		utf16(nodeJSON, unicode.LittleEndian, unicode.IgnoreBOM):                                                "UTF-16 with no byte-order mark",
+		utf16(nodeJSON, unicode.BigEndian, unicode.IgnoreBOM):                                                   "UTF-16 with no byte-order mark",
+		"{kind: List, items: [\n" + strings.Repeat(" "+nodeJSON+",\n", MaxObjectBytes/len(nodeJSON)):            "parsed whole",
+		"```yaml\n" + listYAML: "in:1: not valid YAML",
+		listYAML + "a: b: c\n": "in:22: not valid YAML",
+		strings.Replace(listYAML, "- apiVersion: v1", "- apiVersion: &v v1", 1) + "a: b: c\n": "in:22: not valid YAML",
+		strings.Replace(listJSON, `"c"`, "\n7\n", 1):                                          "in:2: Pod p: spec.containers[0].name",
 		"metadata: {name: x}":      "kind: the field is missing",
 		"NAME  READY\nweb   1/1\n": "-o yaml or -o json",
 		`{"kind":"Node","x":"` + strings.Repeat("x", MaxObjectBytes): "limit of 32 MiB",

@@ -6,15 +6,21 @@ import (
 	"errors"
 	"io"
 	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
-// piece is text that can be decoded on its own: a document, one item of a list,
-// or what is left of a list without its items.
+// piece is text that can be decoded on its own.
 type piece struct {
 	text []byte
-	// line is where it starts, and shift how many lines were put before that.
+	// line is where it starts in the input. If the start of a list was put before
+	// that, shift is its number of lines.
 	line, shift int
 	form        form
+	// isJSON is set if the text is known to be JSON. Otherwise it is YAML.
+	isJSON bool
+	// jsonError, if set, is reported in place of a YAML error, as the text starts like JSON.
+	jsonError *Error
 	// within is the type of the list's items, if that was known by then.
 	within typeMeta
 	// unfinished is set when the input ends here without a line break.
@@ -25,22 +31,32 @@ type form uint8
 
 const (
 	document form = iota
-	// item is JSON or flow YAML. wrappedItem is the last of the items of a YAML document.
-	item
-	wrappedItem
+	// listItem is one item of a list. In YAML it is a sequence of one entry.
+	listItem
+	// listRest is a list without those of its items that were sent before it.
 	listRest
 )
 
 var errStopped = errors.New("stopped")
 
-// splitter cuts text into pieces without parsing it, which is left to the workers.
+// byteOrderMark is found inside a stream where files were joined.
+var byteOrderMark = []byte("\ufeff")
+
+// splitter cuts text into pieces, which the workers decode.
 type splitter struct {
-	in     *bufio.Reader
-	line   int
-	charge *int64
-	// emit must copy the text, as document and wrapped are used again.
-	emit              func(piece) bool
-	document, wrapped []byte
+	in   *bufio.Reader
+	line int
+	// emit must copy the text, as its buffer is used again.
+	emit     func(piece) bool
+	document []byte
+
+	json    jsonSource
+	decoder jsontext.Decoder
+}
+
+func newSplitter(text io.Reader, emit func(piece) bool) *splitter {
+	in := bufio.NewReaderSize(text, bufferBytes)
+	return &splitter{in: in, line: 1, emit: emit, json: jsonSource{in: in}}
 }
 
 func (s *splitter) send(p piece) error {
@@ -52,9 +68,9 @@ func (s *splitter) send(p piece) error {
 
 func (s *splitter) run() error {
 	for {
-		flow, err := s.skipToDocument()
-		if err == nil && flow {
-			err = s.flowDocument()
+		bracketed, err := s.skipToDocument()
+		if err == nil && bracketed {
+			err = s.bracketedDocument()
 		} else if err == nil {
 			err = s.blockDocument()
 		}
@@ -68,7 +84,7 @@ func (s *splitter) run() error {
 
 // skipToDocument passes over blanks, comments and separators, and reports
 // whether the next document starts with a bracket. It leaves the indent of one that does not.
-func (s *splitter) skipToDocument() (flow bool, err error) {
+func (s *splitter) skipToDocument() (bracketed bool, err error) {
 	for {
 		start, _ := s.in.Peek(256)
 		rest := bytes.TrimLeft(start, " \t\r")
@@ -102,17 +118,29 @@ func isSeparator(line []byte) bool {
 
 func isSpace(c byte) bool { return c == ' ' || c == '\t' || c == '\r' || c == '\n' }
 
-// readLine appends the next line to text.
+// endsDocument reports whether the text that follows a line is not of the same document.
+func endsDocument(next []byte) bool {
+	return len(next) == 0 || isSeparator(next) || bytes.HasPrefix(next, byteOrderMark)
+}
+
+// readLine appends the next line of YAML to text.
 func (s *splitter) readLine(text []byte) ([]byte, error) {
-	for {
+	for from := len(text); ; {
 		part, err := s.in.ReadSlice('\n')
-		if text = append(text, part...); len(text) > MaxObjectBytes {
+		text = append(text, part...)
+		switch {
+		case bytes.IndexByte(part, 0) >= 0:
+			return nil, &Error{Line: s.line, Err: errNotText}
+		case len(text) > MaxObjectBytes:
 			return nil, &Error{Line: s.line, Err: errTooLarge}
+		case errors.Is(err, bufio.ErrBufferFull):
+			continue
+		case bytes.IndexByte(bytes.TrimSpace(text[from:]), '\r') >= 0:
+			// A YAML parser would start a line there, and could find documents that the splitter does not.
+			return nil, &Error{Line: s.line, Err: errLineEnds}
 		}
-		if !errors.Is(err, bufio.ErrBufferFull) {
-			s.line++
-			return text, nil
-		}
+		s.line++
+		return text, nil
 	}
 }
 
@@ -144,10 +172,10 @@ func (s *splitter) blockDocument() (err error) {
 			rest.text = s.readDeeper(rest.text, 0)
 		}
 		start, _ := s.in.Peek(64)
-		if len(start) == 0 || isSeparator(start) || bytes.HasPrefix(start, byteOrderMark) {
+		if endsDocument(start) {
 			break
 		}
-		// Dumps that were joined with no separator show themselves by starting over.
+		// Where dumps were joined with no separator, the first key comes again.
 		key, _, isKey := bytes.Cut(start, []byte(":"))
 		if firstKey != nil && (isKey && bytes.Equal(key, firstKey) && isTypeKey(key) || bytes.HasPrefix(start, []byte("{"))) {
 			break
@@ -156,84 +184,105 @@ func (s *splitter) blockDocument() (err error) {
 			firstKey = slices.Clone(key)
 		}
 		from := len(rest.text)
-		if rest.text, err = s.readLine(rest.text); err != nil {
+		rest.text, err = s.readLine(rest.text)
+		if sawItems && errors.Is(err, errTooLarge) {
+			return &Error{Line: rest.line, Err: errYAMLTooLarge}
+		} else if err != nil {
 			return err
 		}
 		if line, _, _ := bytes.Cut(rest.text[from:], []byte("#")); !sawItems && string(bytes.TrimRight(line, " \t\r\n")) == "items:" {
 			sawItems = true
-			streamed, err := s.blockItems(rest.text[:from:from])
-			if err != nil {
+			if err := s.blockItems(&rest, rest.text[:from]); err != nil {
 				return err
-			}
-			if streamed {
-				rest.form = listRest
 			}
 		}
 	}
-	s.document, rest.unfinished = rest.text, !bytes.HasSuffix(rest.text, []byte("\n"))
+	s.document = rest.text
+	rest.unfinished = !bytes.HasSuffix(rest.text, []byte("\n"))
 	return s.send(rest)
 }
 
 func isTypeKey(key []byte) bool { return string(key) == "apiVersion" || string(key) == "kind" }
 
-// blockItems sends the entries of a block sequence, and reports whether there were any.
-func (s *splitter) blockItems(header []byte) (streamed bool, err error) {
-	within, isList := listTypeOf(header)
-	if !isList {
-		return false, nil
+// blockItems sends the entries of a block sequence, which follows a header in
+// the document rest. Later entries may refer to an anchor, so it stops at the
+// first one, and leaves that entry and all after it to be parsed with rest.
+func (s *splitter) blockItems(rest *piece, header []byte) error {
+	fields, err := ToJSON(header)
+	if err != nil {
+		return YAMLError(err, rest.line)
 	}
-	indent := -1
-	var known anchors
+	within, isList := listTypeOf(fields)
+	if !isList || hasAnchor(header) {
+		return nil
+	}
+	indent, err := s.skipToEntry(rest)
+	if indent < 0 || err != nil {
+		return err
+	}
+	rest.form = listRest
 	var text []byte
-	line := s.line
-	flush := func() error {
-		if len(bytes.TrimSpace(text)) == 0 || indent < 0 {
-			return nil
-		}
-		before := [][]byte{[]byte("items:\n")}
-		if earlier, aliased := known.resolve(text); aliased {
-			before = slices.Concat([][]byte{header}, before, earlier)
-		}
-		p, err := s.wrap(bytes.Join(before, nil), text, "", line)
-		p.within, p.unfinished = within, !bytes.HasSuffix(text, []byte("\n"))
-		if text = text[:0]; err != nil {
+	for more := true; more; {
+		line := s.line
+		text, more, err = s.readEntry(text[:0], indent)
+		if err != nil {
 			return err
 		}
-		return s.send(p)
+		if hasAnchor(text) {
+			rest.line, rest.shift = line, countLines(rest.text)
+			rest.text = append(rest.text, text...)
+			return nil
+		}
+		if err := s.send(piece{text: text, line: line, form: listItem, within: within, unfinished: !bytes.HasSuffix(text, []byte("\n"))}); err != nil {
+			return err
+		}
 	}
+	rest.line, rest.shift = s.line, countLines(rest.text)
+	return nil
+}
+
+// lineStart describes the next line of block YAML.
+type lineStart struct {
+	indent int
+	// blank covers comments too. entry is set if the line starts with the dash of a sequence.
+	eof, blank, entry bool
+}
+
+// peekLine looks at least as far as a column.
+func (s *splitter) peekLine(column int) lineStart {
+	start, _ := s.in.Peek(max(64, column+8))
+	content := bytes.TrimLeft(start, " ")
+	blank := len(content) == 0 || isSpace(content[0]) || content[0] == '#'
+	return lineStart{
+		indent: len(start) - len(content), eof: len(start) == 0, blank: blank,
+		entry: !blank && content[0] == '-' && (len(content) == 1 || isSpace(content[1])),
+	}
+}
+
+// skipToEntry adds blank lines to rest. It returns the indent of the sequence that follows them, or -1 if none does.
+func (s *splitter) skipToEntry(rest *piece) (indent int, err error) {
 	for {
-		if indent >= 0 {
-			text = s.readDeeper(text, indent)
+		switch next := s.peekLine(0); {
+		case next.entry:
+			return next.indent, nil
+		case next.eof || !next.blank:
+			return -1, nil
 		}
-		start, _ := s.in.Peek(max(64, indent+8))
-		content := bytes.TrimLeft(start, " ")
-		depth := len(start) - len(content)
-		blank := len(content) == 0 || isSpace(content[0]) || content[0] == '#'
-		entry := !blank && content[0] == '-' && (len(content) == 1 || isSpace(content[1])) && (indent < 0 || depth == indent)
-		if len(start) == 0 || !blank && !entry && (indent < 0 || depth <= indent) {
-			return indent >= 0, flush()
-		}
-		if entry {
-			if err := flush(); err != nil {
-				return false, err
-			}
-			text, indent, line = text[:0], depth, s.line
-		}
-		if text, err = s.readLine(text); err != nil {
-			return false, err
+		if rest.text, err = s.readLine(rest.text); err != nil {
+			return -1, err
 		}
 	}
 }
 
-// wrap makes an item a document of its own. What is put around it counts as input.
-func (s *splitter) wrap(before, text []byte, after string, line int) (piece, error) {
-	s.wrapped = append(append(append(s.wrapped[:0], before...), text...), after...)
-	p := piece{text: s.wrapped, line: line, shift: bytes.Count(before, []byte("\n")), form: wrappedItem}
-	switch *s.charge += int64(len(before)); {
-	case *s.charge > MaxBytes:
-		return p, &Error{Line: line, Err: errTooMuch}
-	case len(p.text) > MaxObjectBytes:
-		return p, &Error{Line: line, Err: errTooLarge}
+// readEntry appends the entry that starts on the next line, and reports whether another follows it.
+func (s *splitter) readEntry(text []byte, indent int) (_ []byte, more bool, err error) {
+	for {
+		if text, err = s.readLine(text); err != nil {
+			return nil, false, err
+		}
+		text = s.readDeeper(text, indent)
+		if next := s.peekLine(indent); next.eof || !next.blank && next.indent <= indent {
+			return text, next.entry && next.indent == indent, nil
+		}
 	}
-	return p, nil
 }

@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
@@ -20,7 +19,7 @@ const batchBytes = 128 << 10
 // batch is some pieces on their way through a worker.
 type batch struct {
 	pieces []piece
-	// text holds that of the pieces.
+	// text is the buffer that holds the pieces' text.
 	text    []byte
 	results []result
 	done    chan struct{}
@@ -68,7 +67,7 @@ func (r *Reader) ReadStream(name string, raw io.Reader, required bool) error {
 	go func() {
 		defer close(inOrder)
 		defer close(work)
-		splitError = splitInBatches(&metered{Reader: text, total: &r.bytes}, func(b *batch) bool {
+		splitError = splitInBatches(&countingReader{Reader: text, total: &r.bytes}, func(b *batch) bool {
 			select {
 			case inOrder <- b:
 				work <- b
@@ -104,16 +103,17 @@ func (r *Reader) ReadStream(name string, raw io.Reader, required bool) error {
 	return nil
 }
 
-func splitInBatches(text *metered, send func(*batch) bool) error {
+func splitInBatches(text *countingReader, send func(*batch) bool) error {
 	b := newBatch()
-	s := &splitter{in: bufio.NewReaderSize(text, 256<<10), line: 1, charge: text.total, emit: func(p piece) bool {
-		if b.add(p); len(b.text) < batchBytes {
+	s := newSplitter(text, func(p piece) bool {
+		b.add(p)
+		if len(b.text) < batchBytes {
 			return true
 		}
 		full := b
 		b = newBatch()
 		return send(full)
-	}}
+	})
 	err := s.run()
 	if text.err != nil && !errors.Is(text.err, io.EOF) {
 		return text.err // What was read last is likely to be half an object.

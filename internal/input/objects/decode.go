@@ -30,7 +30,7 @@ func (e *FieldError) Error() string {
 	return e.Field + ": " + e.Problem
 }
 
-var decodeOptions = json.JoinOptions(jsontext.AllowInvalidUTF8(true), json.WithUnmarshalers(json.UnmarshalFunc(decodeQuantity)))
+var decodeOptions = json.JoinOptions(jsontext.AllowInvalidUTF8(true), json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFunc(decodeQuantity), skipUnread)))
 
 // EncodeOptions write an object as the API server would.
 var EncodeOptions = jsonv1.OmitEmptyWithLegacySemantics(true)
@@ -46,6 +46,7 @@ func decodeQuantity(data []byte, q *resource.Quantity) error {
 }
 
 // Unmarshal decodes JSON. A value that does not fit its field gives a *FieldError.
+// The fields that skipUnread covers are neither decoded nor checked.
 func Unmarshal[T any](data []byte, into T, options ...json.Options) error {
 	err := json.Unmarshal(data, into, append(options, decodeOptions)...)
 	semantic, isSemantic := errors.AsType[*json.SemanticError](err)

@@ -25,9 +25,6 @@ func ReadMatrix(path string, warn func(message string)) (map[string]map[string]f
 	if err != nil {
 		return nil, err
 	}
-	if !bytes.Contains(text, []byte("\n")) {
-		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
-	}
 	m := &matrix{rows: map[string]map[string]float64{}, whole: bytes.HasSuffix(text, []byte("\n"))}
 	line, err := m.read(text)
 	if err != nil {
@@ -159,7 +156,8 @@ func (m *matrix) addRow(line int, cells []string) error {
 		if ms, ok := m.milliseconds(cells[i]); ok {
 			row[m.header[i]] = ms
 		} else if m.header[i] != from {
-			if m.bad++; m.bad == 1 {
+			m.bad++
+			if m.bad == 1 {
 				m.firstBad = fmt.Sprintf("line %d, column %s: %.40q is negative or no number of milliseconds, and counts as missing", line, m.header[i], cells[i])
 			}
 		}

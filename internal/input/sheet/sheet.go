@@ -40,9 +40,6 @@ func Read(path string, required []string, use func(*Row)) error {
 	if err != nil {
 		return err
 	}
-	if !bytes.Contains(text, []byte("\n")) {
-		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
-	}
 	row, lines := &Row{path: path}, bytes.Count(text, []byte("\n"))
 	reader, skipped, header, err := row.findHeader(text, required)
 	for err == nil && row.err == nil {
