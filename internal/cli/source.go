@@ -131,7 +131,7 @@ func (f *offlineFlags) load(cmd *cobra.Command) (*loaded, error) {
 	l.Engine.Progress, l.endProgress = showProgress(cmd.ErrOrStderr(), "sharing backups")
 	input := offline.New(l.Cluster, l.Store, l.now, whatIf)
 	input.Tap = f.tap
-	if l.skipped, err = f.read(cmd, input.Add, l.Cluster.Warn); err != nil {
+	if l.skipped, err = f.read(cmd, limitHeapOfLargeCluster(input.Add), l.Cluster.Warn); err != nil {
 		return nil, err
 	}
 	err = input.Finish()

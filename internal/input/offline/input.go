@@ -4,8 +4,6 @@ package offline
 
 import (
 	"fmt"
-	"os"
-	"runtime/debug"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -40,7 +38,6 @@ type Input struct {
 	now     metav1.Time
 
 	counts map[string]int
-	bound  int
 	// These wait for Finish, as what they need may come later in the input.
 	workloads map[objects.Ref]objects.Object
 	pods      map[objects.Ref]*corev1.Pod
@@ -78,7 +75,8 @@ func (in *Input) Add(o objects.Object) error {
 	} else if o.GetResourceVersion() == "" {
 		in.cluster.Warn(o.ID(), "it is given more than once; the last counts")
 	}
-	if in.noteForCopies(o); len(in.Fail) > 0 && !in.fail(o) {
+	in.noteForCopies(o)
+	if len(in.Fail) > 0 && !in.fail(o) {
 		return nil
 	}
 	switch v := o.Object.(type) {
@@ -87,9 +85,9 @@ func (in *Input) Add(o objects.Object) error {
 			return nil
 		}
 		in.noteNeeds(v)
-		in.noteSize(v)
 		in.namespaces[v.Namespace] = true
-		if delete(in.pods, o.Ref()); lacksClaims(v) {
+		delete(in.pods, o.Ref())
+		if lacksClaims(v) {
 			in.pods[o.Ref()] = objects.SlimPod(v)
 		}
 	case *objects.Workload:
@@ -102,19 +100,6 @@ func (in *Input) Add(o objects.Object) error {
 	}
 	in.store.Set(o)
 	return nil
-}
-
-// largeCluster is how many bound pods make memory matter more than the collector's time.
-const largeCluster = 50_000
-
-// noteSize keeps a large cluster's heap near what is in use. By default it would be twice that.
-func (in *Input) noteSize(pod *corev1.Pod) {
-	if pod.Spec.NodeName == "" {
-		return
-	}
-	if in.bound++; in.bound == largeCluster && os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(40)
-	}
 }
 
 func (in *Input) makeRoom(kind *objects.Kind, more int) error {
