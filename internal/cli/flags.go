@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	json "github.com/go-json-experiment/json"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/input/config"
 	"github.com/berth-scheduler/berth/internal/input/manifest"
+	"github.com/berth-scheduler/berth/internal/policy/overload"
 	"github.com/berth-scheduler/berth/internal/report"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 )
@@ -35,7 +37,7 @@ func (f *policyFlags) register(flags *pflag.FlagSet, schedulerDefault string) {
 // options loads the configuration, and checks every name in it and in the flags.
 func (f *policyFlags) options() (scheduler.Options, error) {
 	loaded, err := config.Load(f.config)
-	options := scheduler.Options{Config: loaded, Profile: f.profile, Outside: f.outside}
+	options := scheduler.Options{Config: loaded, Profile: f.profile, Outside: f.outside, SafeVariables: overload.ReadVariables(os.Getenv)}
 	options.Ingest.Schedulers = f.schedulers
 	if err != nil {
 		return options, err

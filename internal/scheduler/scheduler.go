@@ -22,6 +22,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/policy/fairshare"
 	"github.com/berth-scheduler/berth/internal/policy/noderules"
 	"github.com/berth-scheduler/berth/internal/policy/order"
+	"github.com/berth-scheduler/berth/internal/policy/overload"
 	"github.com/berth-scheduler/berth/internal/policy/poweraware"
 	"github.com/berth-scheduler/berth/internal/policy/protect"
 	"github.com/berth-scheduler/berth/internal/policy/quota"
@@ -36,6 +37,8 @@ type Options struct {
 	// Profile is the default profile, if the user chose one.
 	Profile string
 	Ingest  ingest.Options
+	// SafeVariables give the defaults of SafeOverload's and SafeBalance's arguments.
+	SafeVariables overload.Variables
 	// Outside are the policies that this build adds to berth's own, by name.
 	Outside map[string]fw.Factory
 	// Extra are further profiles of one policy each, by name.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/input/config"
 	"github.com/berth-scheduler/berth/internal/input/usage"
+	"github.com/berth-scheduler/berth/internal/policy/overload"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 )
 
@@ -20,7 +21,7 @@ var usageFiles = flag.String("usage", "", "comma-separated usage `files` for Ben
 
 func replayUsage(t testing.TB, series []Series, factor func() float64, profile string, percentile int) *UsageOutcome {
 	t.Helper()
-	t.Setenv("SAFEPERCENTILE", fmt.Sprint(percentile))
+	variables := overload.Variables{Percentile: fmt.Sprint(percentile)}
 	trace := UsageTrace(series)
 	for i := range trace.Pods {
 		if pod := &trace.Pods[i]; factor != nil {
@@ -28,7 +29,7 @@ func replayUsage(t testing.TB, series []Series, factor func() float64, profile s
 			pod.CPU, pod.MiB = int64(by*float64(pod.CPU)), int64(by*float64(pod.MiB))
 		}
 	}
-	out, err := RunUsage(trace, series, Options{Scheduler: scheduler.Options{Config: config.Default(), Profile: profile}, Progress: func() {}})
+	out, err := RunUsage(trace, series, Options{Scheduler: scheduler.Options{Config: config.Default(), Profile: profile, SafeVariables: variables}, Progress: func() {}})
 	if err != nil {
 		t.Fatal(err)
 	}

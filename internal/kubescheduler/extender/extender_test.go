@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 
@@ -14,12 +15,13 @@ import (
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	"github.com/berth-scheduler/berth/internal/input/config"
+	"github.com/berth-scheduler/berth/internal/policy/overload"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 )
 
 func post(t *testing.T, path string, body io.Reader, policies ...v1alpha1.WeightedPolicy) (status int, answer string) {
 	t.Helper()
-	options := Options{Scheduler: scheduler.Options{Config: config.Default()}, Log: slog.New(slog.DiscardHandler)}
+	options := Options{Scheduler: scheduler.Options{Config: config.Default(), SafeVariables: overload.ReadVariables(os.Getenv)}, Log: slog.New(slog.DiscardHandler)}
 	options.Scheduler.Config.Profiles = []v1alpha1.Profile{{Name: "mine", Policies: policies}}
 	e, err := New(options)
 	if err != nil {
@@ -83,7 +85,8 @@ func TestArgumentsOutrankVariables(t *testing.T) {
 	if byVariable, byArgument := failed("{}"), failed(`{"percentile": 50}`); byVariable != 4 || byArgument != 0 {
 		t.Errorf("%d and %d nodes failed", byVariable, byArgument)
 	}
-	if t.Setenv("SAFEPERCENTILE", "five"); failed("{}") != 2 {
+	t.Setenv("SAFEPERCENTILE", "five")
+	if failed("{}") != 2 {
 		t.Error("a bad variable must give the default")
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"math"
+	"os"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -19,6 +20,7 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/input/config"
 	"github.com/berth-scheduler/berth/internal/kubescheduler/advisor"
+	"github.com/berth-scheduler/berth/internal/policy/overload"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 )
 
@@ -29,9 +31,10 @@ const retryInterval = 15 * time.Second
 // Command returns kube-scheduler's own, with the plugins registered.
 func Command() *cobra.Command {
 	var options []app.Option
+	variables := overload.ReadVariables(os.Getenv)
 	for _, name := range []string{advisor.PowerAware, advisor.LeastNUMANodes, advisor.SafeOverload, advisor.SafeBalance} {
 		options = append(options, app.WithPlugin(name, func(ctx context.Context, args runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-			return newPlugin(ctx, name, args, handle)
+			return newPlugin(ctx, name, args, variables, handle)
 		}))
 	}
 	cmd := app.NewSchedulerCommand(options...)
@@ -52,8 +55,8 @@ type filterer struct {
 	rejected map[string]*corev1.Pod
 }
 
-func newPlugin(ctx context.Context, name string, args runtime.Object, handle fwk.Handle) (fwk.Plugin, error) {
-	policy, options := v1alpha1.Policy{Name: name}, scheduler.Options{Config: config.Default()}
+func newPlugin(ctx context.Context, name string, args runtime.Object, variables overload.Variables, handle fwk.Handle) (fwk.Plugin, error) {
+	policy, options := v1alpha1.Policy{Name: name}, scheduler.Options{Config: config.Default(), SafeVariables: variables}
 	if given, is := args.(*runtime.Unknown); is {
 		policy.Args.Raw = given.Raw
 	}

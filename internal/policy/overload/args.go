@@ -25,6 +25,20 @@ type Args struct {
 // DefaultArgs are those of a Configuration that gives none.
 func DefaultArgs() Args { return Args{Feed: usage.DefaultFeed()} }
 
+// Variables are the values of kube-safe-scheduler's environment variables. One that is not set is empty.
+type Variables struct{ Utilization, Percentile, ForecastWeight string }
+
+const (
+	envUtilization    = "SAFEUTILIZATION"
+	envPercentile     = "SAFEPERCENTILE"
+	envForecastWeight = "SAFEFORECASTWEIGHT"
+)
+
+// ReadVariables is for a command to call, with os.Getenv.
+func ReadVariables(getenv func(string) string) Variables {
+	return Variables{getenv(envUtilization), getenv(envPercentile), getenv(envForecastWeight)}
+}
+
 // settings are the percentages as fractions.
 type settings struct {
 	// threshold is the share of a node above which it is overloaded, and tolerance the risk of that which is accepted.
@@ -33,10 +47,10 @@ type settings struct {
 	ignored map[string]string
 }
 
-func (a *Args) settings(getenv func(string) string) (s settings, err error) {
+func (a *Args) settings(variables Variables) (s settings, err error) {
 	s.ignored = map[string]string{}
-	fraction := func(field string, given *int, variable string, percent int) float64 {
-		text := strings.TrimSpace(getenv(variable))
+	fraction := func(field string, given *int, variable, text string, percent int) float64 {
+		text = strings.TrimSpace(text)
 		switch parsed, unusable := strconv.Atoi(text); {
 		case given != nil:
 			percent = *given
@@ -51,8 +65,8 @@ func (a *Args) settings(getenv func(string) string) (s settings, err error) {
 		}
 		return float64(percent) / 100
 	}
-	s.threshold = fraction("utilization", a.Utilization, "SAFEUTILIZATION", 90)
-	s.tolerance = fraction("percentile", a.Percentile, "SAFEPERCENTILE", 30)
-	s.forecastWeight = fraction("forecastWeight", a.ForecastWeight, "SAFEFORECASTWEIGHT", 20)
+	s.threshold = fraction("utilization", a.Utilization, envUtilization, variables.Utilization, 90)
+	s.tolerance = fraction("percentile", a.Percentile, envPercentile, variables.Percentile, 30)
+	s.forecastWeight = fraction("forecastWeight", a.ForecastWeight, envForecastWeight, variables.ForecastWeight, 20)
 	return s, errors.Join(err, a.Validate())
 }

@@ -56,8 +56,8 @@ type replicas struct {
 	pods  float64
 }
 
-func newEstimator(cluster fw.Cluster, args Args, getenv func(string) string) (*Estimator, error) {
-	s, err := args.settings(getenv)
+func newEstimator(cluster fw.Cluster, args Args, variables Variables) (*Estimator, error) {
+	s, err := args.settings(variables)
 	e := &Estimator{settings: s, feed: args.Feed, cluster: cluster}
 	if args.Source != usage.Annotations {
 		e.Measured(&usage.Statistics{})

@@ -33,8 +33,8 @@ type refusalKey struct {
 }
 
 // NewSafeOverload returns the policy, or says which argument is unusable.
-func NewSafeOverload(cluster fw.Cluster, args Args, getenv func(string) string) (*SafeOverload, error) {
-	e, err := newEstimator(cluster, args, getenv)
+func NewSafeOverload(cluster fw.Cluster, args Args, variables Variables) (*SafeOverload, error) {
+	e, err := newEstimator(cluster, args, variables)
 	return &SafeOverload{Estimator: e, refusals: map[refusalKey]*fw.Refusal{}}, err
 }
 
@@ -102,8 +102,8 @@ func (p *SafeOverload) Score(shape *fw.Shape, node *fw.Node, _ []int) float64 {
 type SafeBalance struct{ *Estimator }
 
 // NewSafeBalance returns the policy, or says which argument is unusable.
-func NewSafeBalance(cluster fw.Cluster, args Args, getenv func(string) string) (SafeBalance, error) {
-	e, err := newEstimator(cluster, args, getenv)
+func NewSafeBalance(cluster fw.Cluster, args Args, variables Variables) (SafeBalance, error) {
+	e, err := newEstimator(cluster, args, variables)
 	return SafeBalance{e}, err
 }
 
