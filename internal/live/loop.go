@@ -118,7 +118,6 @@ func (r *runner) runOnce(now time.Time, ticked bool) {
 	if now.Sub(r.lastCleanUp) >= time.Minute {
 		r.lastCleanUp = now
 		r.binder.ForgetOldFailures()
-		ingest.ForgetRecent()
 	}
 }
 

@@ -42,11 +42,10 @@ type Pod struct {
 	warnings      []string
 }
 
-// ReadPod converts a pod, which it may modify and keeps parts of. It is safe for concurrent use.
-func ReadPod(pod *corev1.Pod) *Pod {
+func readPod(pod *corev1.Pod) *Pod {
 	spec := &pod.Spec
 	p := &Pod{
-		ObjectMeta: shareMeta(objects.SlimMeta(pod)), Node: spec.NodeName, Nominated: pod.Status.NominatedNodeName, Scheduler: spec.SchedulerName,
+		ObjectMeta: objects.SlimMeta(pod), Node: spec.NodeName, Nominated: pod.Status.NominatedNodeName, Scheduler: spec.SchedulerName,
 		phase: pod.Status.Phase, priority: spec.Priority, priorityClass: spec.PriorityClassName, nativeGroup: spec.SchedulingGroup, claims: objects.ClaimNames(pod),
 		neverEvicts: spec.PreemptionPolicy != nil && *spec.PreemptionPolicy == corev1.PreemptNever,
 	}
@@ -70,7 +69,8 @@ func ReadPod(pod *corev1.Pod) *Pod {
 		problem = err
 	}
 	bounds, err := readBounds(pod.Labels, p.Annotations)
-	if problem = cmp.Or(problem, err); bounds != nil {
+	problem = cmp.Or(problem, err)
+	if bounds != nil {
 		p.info.Bounds, shape.Bounded = bounds, true
 		shape.Key = shapeKey(shape)
 	}
@@ -83,10 +83,8 @@ func ReadPod(pod *corev1.Pod) *Pod {
 	case problem != nil:
 		p.info.Blocked = fw.Waitf(fw.InvalidRequest, "%s", strings.ReplaceAll(problem.Error(), "\n", "; "))
 	}
-	if p.info.Shape = shareShape(shape); needsObject(pod, shape) {
+	if needsObject(pod, shape) {
 		p.info.Object = objects.SlimPod(pod)
-		p.info.Object.ObjectMeta = p.ObjectMeta
-		shareSpec(p.info.Object)
 		p.info.Object.Status = corev1.PodStatus{ResourceClaimStatuses: pod.Status.ResourceClaimStatuses, ExtendedResourceClaimStatus: pod.Status.ExtendedResourceClaimStatus}
 	}
 	if p.phase == corev1.PodFailed {

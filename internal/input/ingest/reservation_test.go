@@ -26,7 +26,7 @@ func TestAReservationsReportIsOneDeviceOrAProblem(t *testing.T) {
 		{status: corev1.ContainerStatus{LastTerminationState: ended(1, "it sees no GPU")}, problem: "it sees no GPU"},
 		{status: corev1.ContainerStatus{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff"}}}, problem: "image"},
 	} {
-		report := ReadPod(&corev1.Pod{
+		report := new(PodReader).Read(&corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{v1alpha1.LabelGPUReservation: "0"}},
 			Status:     corev1.PodStatus{InitContainerStatuses: []corev1.ContainerStatus{c.status}},
 		}).Reservation

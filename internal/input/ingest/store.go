@@ -46,6 +46,7 @@ type Store struct {
 	pods       map[types.NamespacedName]*entry
 	dirtyPods  []*entry
 	namedBerth bool
+	podReader  PodReader
 	// others has every object but pods and nodes.
 	others map[objects.Ref]metav1.Object
 	// dependents are the pods to look at again when an owner or a claim changes.
@@ -75,7 +76,7 @@ func New(c *cluster.Cluster, options Options) *Store {
 func (s *Store) Set(o objects.Object) {
 	switch v := o.Object.(type) {
 	case *corev1.Pod:
-		s.setPod(ReadPod(v))
+		s.setPod(s.podReader.Read(v))
 	case *Pod:
 		s.setPod(v)
 	case *corev1.Node:

@@ -95,7 +95,7 @@ func readArgs(w http.ResponseWriter, request *http.Request) (*extenderArgs, erro
 	if err := decode(*raw.Pod, objects.Object{Kind: objects.Pod, Object: pod}); err != nil {
 		return nil, fmt.Errorf("in Pod: %w", err)
 	}
-	args := &extenderArgs{pod: &fw.Pod{PodInfo: ingest.ReadPod(pod).Info()}, raw: raw.Nodes}
+	args := &extenderArgs{pod: &fw.Pod{PodInfo: new(ingest.PodReader).Read(pod).Info()}, raw: raw.Nodes}
 	if args.raw == nil {
 		args.names = *raw.NodeNames
 		return args, nil

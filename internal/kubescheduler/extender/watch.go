@@ -36,6 +36,7 @@ var errListing = errors.New("still listing the cluster's nodes and pods")
 type watchedCluster struct {
 	*advisor.Advisor
 	collectors []*collect.Collector
+	podReader  ingest.PodReader
 	// listed is closed once the informers have synced.
 	listed chan struct{}
 	// last is the latest request, until its pod is bound, deleted or rejected by every node.
@@ -82,7 +83,7 @@ func (c *watchedCluster) watch(ctx context.Context, options Options) error {
 		return err
 	}
 	nodes, pods := coreinformers.NewNodeInformer(client, 0, nil), coreinformers.NewPodInformer(client, metav1.NamespaceAll, 0, nil)
-	if err := errors.Join(nodes.SetTransform(compact), pods.SetTransform(compact)); err != nil {
+	if err := errors.Join(nodes.SetTransform(c.compact), pods.SetTransform(c.compact)); err != nil {
 		return err
 	}
 	nodesListed, nodesErr := c.Watch(ctx, objects.Node, nodes, nil)
@@ -94,10 +95,11 @@ func (c *watchedCluster) watch(ctx context.Context, options Options) error {
 	return nil
 }
 
-func compact(item any) (any, error) {
+// compact is the informers' transform. It keeps only what the model needs.
+func (c *watchedCluster) compact(item any) (any, error) {
 	switch v := item.(type) {
 	case *corev1.Pod:
-		return ingest.ReadPod(v), nil
+		return c.podReader.Read(v), nil
 	case *corev1.Node:
 		return objects.SlimNode(v), nil
 	}

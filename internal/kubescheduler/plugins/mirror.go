@@ -28,6 +28,8 @@ type mirror struct {
 	handle fwk.Handle
 	nodes  map[string]*mirroredNode
 	swept  time.Time
+
+	podReader ingest.PodReader
 	// currentPod is the pod being scheduled, and model is berth's reading of it.
 	currentPod *corev1.Pod
 	model      *fw.Pod
@@ -39,12 +41,14 @@ type mirroredNode struct {
 	pods       map[types.UID]*corev1.Pod
 }
 
-// readPod leaves kube-scheduler's own object alone.
-func readPod(pod *corev1.Pod) *ingest.Pod { return ingest.ReadPod(objects.SlimPod(pod).DeepCopy()) }
+// convert reads a copy, as kube-scheduler's own object must not be modified.
+func (m *mirror) convert(pod *corev1.Pod) *ingest.Pod {
+	return m.podReader.Read(objects.SlimPod(pod).DeepCopy())
+}
 
 func (m *mirror) read(pod *corev1.Pod) *fw.Pod {
 	if pod != m.currentPod {
-		m.currentPod, m.model = pod, &fw.Pod{PodInfo: readPod(pod).Info()}
+		m.currentPod, m.model = pod, &fw.Pod{PodInfo: m.convert(pod).Info()}
 	}
 	return m.model
 }
@@ -83,7 +87,7 @@ func (m *mirror) replacePods(node string, known *mirroredNode, infos []fwk.PodIn
 		if other, _ := m.Store.Pod(pod.Namespace, pod.Name); other != nil && other.Node != node && m.nodes[other.Node] != nil {
 			delete(m.nodes[other.Node].pods, other.UID)
 		}
-		m.Store.Set(objects.Object{Kind: objects.Pod, Object: readPod(pod)})
+		m.Store.Set(objects.Object{Kind: objects.Pod, Object: m.convert(pod)})
 	}
 	for uid, pod := range before {
 		if known.pods[uid] == nil {
@@ -113,7 +117,7 @@ func (m *mirror) differences(known *mirroredNode, info fwk.NodeInfo) (removed, a
 		pod := other.GetPod()
 		present[pod.UID] = true
 		if known.pods[pod.UID] == nil {
-			added = append(added, &fw.Pod{PodInfo: readPod(pod).Info()})
+			added = append(added, &fw.Pod{PodInfo: m.convert(pod).Info()})
 		}
 	}
 	for _, pod := range m.Cluster.Node(info.Node().Name).Pods {
@@ -136,7 +140,7 @@ func (m *mirror) assignments(ctx context.Context) (*usage.Assignments, error) {
 	byNode := map[string][]usage.BoundPod{}
 	for _, pod := range pods {
 		if pod.Spec.NodeName != "" {
-			info := readPod(pod).Info()
+			info := m.convert(pod).Info()
 			byNode[pod.Spec.NodeName] = append(byNode[pod.Spec.NodeName], usage.BoundPodOf(&info))
 		}
 	}

@@ -37,7 +37,8 @@ type informer struct {
 }
 
 func startInformer(ctx context.Context, clients *apiclient.Clients, kind *objects.Kind, version string, handler Handler, log *slog.Logger) (*informer, error) {
-	shared, err := newSharedInformer(clients, kind, version)
+	reader := &ingest.PodReader{}
+	shared, err := newSharedInformer(clients, kind, version, reader)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +47,7 @@ func startInformer(ctx context.Context, clients *apiclient.Clients, kind *object
 		if listed, is := item.(*listItem); is {
 			return listed.Object, nil
 		}
-		return trim(kind, item.(metav1.Object)), nil
+		return trim(kind, item.(metav1.Object), reader), nil
 	})
 	_ = shared.SetWatchErrorHandlerWithContext(func(ctx context.Context, _ *cache.Reflector, err error) {
 		if ctx.Err() == nil && !apierrors.IsResourceExpired(err) {
@@ -87,11 +88,11 @@ func (i *informer) setHandler(handler Handler) (err error) {
 	return err
 }
 
-func newSharedInformer(clients *apiclient.Clients, kind *objects.Kind, version string) (cache.SharedIndexInformer, error) {
+func newSharedInformer(clients *apiclient.Clients, kind *objects.Kind, version string, reader *ingest.PodReader) (cache.SharedIndexInformer, error) {
 	resource := kind.At(version)
 	switch {
 	case kind == objects.Pod:
-		return newPodInformer(clients.General.CoreV1().Pods(metav1.NamespaceAll)), nil
+		return newPodInformer(clients.General.CoreV1().Pods(metav1.NamespaceAll), reader), nil
 	case kind.Custom:
 		return dynamicinformer.NewFilteredDynamicInformer(clients.Dynamic, resource, metav1.NamespaceAll, 0, nil, nil).Informer(), nil
 	case kind.IsWorkload():
@@ -107,7 +108,7 @@ func newSharedInformer(clients *apiclient.Clients, kind *objects.Kind, version s
 
 // newPodInformer trims each page of a list as it arrives, where the API server cannot stream.
 // An informer's usual list holds every pod whole, and may come from a stale cache.
-func newPodInformer(pods coreclient.PodInterface) cache.SharedIndexInformer {
+func newPodInformer(pods coreclient.PodInterface, reader *ingest.PodReader) cache.SharedIndexInformer {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		page, err := pods.List(ctx, options)
 		if err != nil {
@@ -115,7 +116,7 @@ func newPodInformer(pods coreclient.PodInterface) cache.SharedIndexInformer {
 		}
 		trimmed := &metainternal.List{ListMeta: page.ListMeta}
 		for i := range page.Items {
-			trimmed.Items = append(trimmed.Items, &listItem{trim(objects.Pod, &page.Items[i])})
+			trimmed.Items = append(trimmed.Items, &listItem{trim(objects.Pod, &page.Items[i], reader)})
 		}
 		return trimmed, nil
 	})
@@ -135,9 +136,9 @@ func (l *listItem) DeepCopyObject() runtime.Object { return l }
 
 // trim returns the little that berth keeps of an object, for the cache to hold in its place.
 // An object that cannot be read, or that causes a panic, becomes an *objects.Broken.
-func trim(kind *objects.Kind, object metav1.Object) (kept metav1.Object) {
+func trim(kind *objects.Kind, object metav1.Object, reader *ingest.PodReader) (kept metav1.Object) {
 	var err error
-	if caught := panics.Catch(func() { kept, err = convert(kind, object) }); caught != nil {
+	if caught := panics.Catch(func() { kept, err = convert(kind, object, reader) }); caught != nil {
 		return &objects.Broken{ObjectMeta: objects.SlimMeta(object), Problem: caught.Report()}
 	}
 	if err != nil {
@@ -147,10 +148,10 @@ func trim(kind *objects.Kind, object metav1.Object) (kept metav1.Object) {
 }
 
 // convert leaves volumes and claims whole, as berth updates them.
-func convert(kind *objects.Kind, object metav1.Object) (metav1.Object, error) {
+func convert(kind *objects.Kind, object metav1.Object, reader *ingest.PodReader) (metav1.Object, error) {
 	switch v := object.(type) {
 	case *corev1.Pod:
-		return ingest.ReadPod(v), nil
+		return reader.Read(v), nil
 	case *corev1.Node:
 		return objects.SlimNode(v), nil
 	case *metav1.PartialObjectMetadata:
