@@ -125,7 +125,8 @@ func TestReclaimEvictsOnceAndHoldsTheRoomAcrossARestart(t *testing.T) {
 	}
 	c.awaitBound("claim", 1)
 	c.awaitReason("thief", 1, "Unschedulable/NoFit")
-	if c.audit(); c.count("a", bound) != 4 || len(c.events("Preempted", "")) != 3 {
+	c.audit()
+	if c.count("a", bound) != 4 || len(c.events("Preempted", "")) != 3 {
 		t.Errorf("%d of a's pods are left, after %d evictions", c.count("a", bound), len(c.events("Preempted", "")))
 	}
 }
@@ -177,7 +178,8 @@ func TestABudgetThatIsSpentAtTheLastMomentIsRespected(t *testing.T) {
 	}))
 	c.create(Pod("urgent", "gpu=1", Spec("priorityClassName: high")))
 	berth.awaitLog("an eviction was refused.*ml/web-victim.*disruption budget")
-	if c.awaitReason("urgent", 1, "Unschedulable/NoFit"); c.count("web-victim", bound) != 1 {
+	c.awaitReason("urgent", 1, "Unschedulable/NoFit")
+	if c.count("web-victim", bound) != 1 {
 		t.Error("the victim is gone")
 	}
 }

@@ -136,7 +136,8 @@ func TestThePlainManifestsAreTheCharts(t *testing.T) {
 	compared := 0
 	err := fs.WalkDir(os.DirFS(fresh), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
-			if compared++; textOf(t, filepath.Join(fresh, path)) != textOf(t, filepath.Join("../../deploy", path)) {
+			compared++
+			if textOf(t, filepath.Join(fresh, path)) != textOf(t, filepath.Join("../../deploy", path)) {
 				t.Errorf("deploy/%s is not what the chart gives; run scripts/manifests", path)
 			}
 		}

@@ -35,7 +35,8 @@ func newSite(t *testing.T) *cluster {
 		used := map[string]int64{}
 		for _, pod := range all {
 			if node := pod.Spec.NodeName; node != "" && pod.Status.Phase != corev1.PodFailed {
-				if used[node] += memoryOf(pod).Value(); used[node] > 2<<30 {
+				used[node] += memoryOf(pod).Value()
+				if used[node] > 2<<30 {
 					t.Errorf("node %s is overfull", node)
 				}
 			}
@@ -59,7 +60,8 @@ func (c *cluster) observe(check func(changed *corev1.Pod, all map[types.UID]*cor
 		all := map[types.UID]*corev1.Pod{}
 		for change := range changes.ResultChan() {
 			if pod, is := change.Object.(*corev1.Pod); is {
-				if all[pod.UID] = pod; change.Type == watch.Deleted {
+				all[pod.UID] = pod
+				if change.Type == watch.Deleted {
 					delete(all, pod.UID)
 				}
 				check(pod, all)

@@ -179,7 +179,8 @@ func (w *witness) see(item any, gone bool) {
 		w.t.Errorf("%s was lost", pod.Name)
 	}
 	_, known := w.pods[pod.UID]
-	if w.pods[pod.UID] = pod; gone || pod.Spec.NodeName == "" || podutil.IsPodTerminal(pod) {
+	w.pods[pod.UID] = pod
+	if gone || pod.Spec.NodeName == "" || podutil.IsPodTerminal(pod) {
 		delete(w.pods, pod.UID)
 	} else if !known {
 		w.binds++
@@ -200,7 +201,8 @@ func (w *witness) checkNode(node string) {
 		if fraction, shares := pod.Annotations[v1alpha1.AnnotationGPUFraction]; shares {
 			slot, device := pod.Annotations[v1alpha1.AnnotationGPUs], pod.Annotations[v1alpha1.AnnotationVisibleDevices]
 			share, _ := strconv.Atoi(strings.TrimPrefix(fraction, "0."))
-			if tenths[device] += share; tenths[device] > 10 || device == "" || devices[slot] != "" && devices[slot] != device {
+			tenths[device] += share
+			if tenths[device] > 10 || device == "" || devices[slot] != "" && devices[slot] != device {
 				w.t.Errorf("on %s, device %q of slot %s is held to %d tenths, and the slot also has %q", node, device, slot, tenths[device], devices[slot])
 			}
 			devices[slot] = device
@@ -223,7 +225,8 @@ func (w *witness) checkBudget() {
 			ready++
 		}
 	}
-	if w.guarded = w.guarded || ready == guardedReplicas; w.guarded && ready < guardedReplicas-1 {
+	w.guarded = w.guarded || ready == guardedReplicas
+	if w.guarded && ready < guardedReplicas-1 {
 		w.t.Errorf("the budget is broken: %d replicas are ready", ready)
 	}
 }
@@ -275,7 +278,8 @@ func TestFaultsBreakNothing(t *testing.T) {
 			return leader != nil
 		})
 		for i := range 80 {
-			if c.step(14); i == 30 {
+			c.step(14)
+			if i == 30 {
 				f.expireWatches()
 			}
 			time.Sleep(60 * time.Millisecond)

@@ -77,7 +77,8 @@ func (r release) start() {
 	cmd.Stderr = &log
 	r.must(cmd.Start())
 	r.t.Cleanup(func() {
-		if _ = cmd.Wait(); r.t.Failed() {
+		_ = cmd.Wait()
+		if r.t.Failed() {
 			r.t.Logf("%s said:\n%.8000s", r.name, &log)
 		}
 	})

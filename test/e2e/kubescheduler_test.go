@@ -42,7 +42,8 @@ func (c *cluster) background(cmd *exec.Cmd) (logged func() string, stop func()) 
 	}
 	stop = func() { _, _, _ = cmd.Process.Kill(), cmd.Wait(), log.Close() }
 	c.t.Cleanup(func() {
-		if stop(); c.t.Failed() {
+		stop()
+		if c.t.Failed() {
 			c.t.Logf("%v said:\n%.6000s", cmd.Args[1:], logged())
 		}
 	})
@@ -67,7 +68,8 @@ func (c *cluster) extender(flags ...string) (prefix string) {
 	c.eventually("the extender is ready", func() bool {
 		_, rest, _ := strings.Cut(logged(), "address=")
 		address, _, whole := strings.Cut(rest, "\n")
-		if prefix = "http://" + address + "/scheduler"; !whole {
+		prefix = "http://" + address + "/scheduler"
+		if !whole {
 			return false
 		}
 		response, err := http.Get("http://" + address + "/readyz")

@@ -117,7 +117,8 @@ func TestAConfigurationIsReloadedUnlessItIsBad(t *testing.T) {
 
 	c.replaceFile(file, head+"profiles: [{name: mine, policies: [{name: Sprinkle}]}]}")
 	berth.awaitLog(`refused, and the old one stays.*config.yaml.*Sprinkle`)
-	if berth.awaitMetric("berth_config_valid", 0); nodeOf("packed", "gpu=1") != first {
+	berth.awaitMetric("berth_config_valid", 0)
+	if nodeOf("packed", "gpu=1") != first {
 		t.Error("the old configuration is not in force")
 	}
 
@@ -226,7 +227,8 @@ func TestMissingRightsAreNamedAndAReplacedTokenIsRead(t *testing.T) {
 	var oldToken atomic.Pointer[string]
 	berth = c.run(c.secureProxy(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
 		token := r.Header.Get("Authorization")
-		if oldToken.CompareAndSwap(nil, &token); lockedOut.Load() || expired.Load() && token == *oldToken.Load() {
+		oldToken.CompareAndSwap(nil, &token)
+		if lockedOut.Load() || expired.Load() && token == *oldToken.Load() {
 			refuse(w, http.StatusUnauthorized, metav1.StatusReasonUnauthorized)
 		} else {
 			forward.ServeHTTP(w, r)
@@ -243,7 +245,8 @@ func TestMissingRightsAreNamedAndAReplacedTokenIsRead(t *testing.T) {
 	if *long {
 		lockedOut.Store(true)
 		c.create(Pod("never", ""))
-		if berth.awaitLog("refused these credentials for a minute"); berth.wait() != 1 {
+		berth.awaitLog("refused these credentials for a minute")
+		if berth.wait() != 1 {
 			t.Error("the exit status is not 1")
 		}
 	}
@@ -279,14 +282,16 @@ func TestALeaderStopsWhenItsLeaseIsTakenAndItsSuccessorCatchesUpFirst(t *testing
 	_, err = c.Client.CoordinationV1().Leases(ownNamespace).Patch(t.Context(), "berth", types.MergePatchType,
 		[]byte(`{"spec": {"holderIdentity": "another", "leaseDurationSeconds": 3}}`), metav1.PatchOptions{})
 	c.must(err)
-	if leader.awaitLog("lost the lease"); leader.wait() != 1 {
+	leader.awaitLog("lost the lease")
+	if leader.wait() != 1 {
 		t.Error("the exit status is not 1")
 	}
 	c.eventually("the standby has the lease, and has asked what it missed", func() bool { return watches.Load() > 0 || c.count("second", bound) > 0 })
 	time.Sleep(500 * time.Millisecond)
 	frozen.Store(false)
 	c.create(Pod("marker", ""))
-	if c.awaitBound("marker", 1); c.count("second", func(pod corev1.Pod) bool { return pod.Spec.NodeName != "" }) > 0 {
+	c.awaitBound("marker", 1)
+	if c.count("second", func(pod corev1.Pod) bool { return pod.Spec.NodeName != "" }) > 0 {
 		t.Error("one GPU was given twice")
 	}
 }

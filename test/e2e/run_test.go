@@ -55,7 +55,8 @@ func TestBindsAMixedWorkloadAndTellsTheRestWhy(t *testing.T) {
 	for _, route := range []string{"/healthz", "/readyz"} {
 		answer, err := http.Get("http://" + berth.awaitLog(`address=(\S+)`) + route)
 		c.must(err)
-		if c.must(answer.Body.Close()); answer.StatusCode != http.StatusOK {
+		c.must(answer.Body.Close())
+		if answer.StatusCode != http.StatusOK {
 			t.Errorf("%s answers %s", route, answer.Status)
 		}
 	}
@@ -75,7 +76,8 @@ func TestBindsAMixedWorkloadAndTellsTheRestWhy(t *testing.T) {
 	}
 	c.run()
 	c.create(Pod("marker", ""))
-	if c.awaitBound("marker", 1); versions() != before {
+	c.awaitBound("marker", 1)
+	if versions() != before {
 		t.Error("a restart rewrote the waiting pods")
 	}
 	c.create(Node("late", "gpu=256 cpu=999 pods=999", ""))
@@ -113,7 +115,8 @@ func TestAStandbyTakesOver(t *testing.T) {
 	leader := c.run("--leader-elect=true")
 	c.awaitBound("first", 1)
 	standby := c.run("--leader-elect=true")
-	if standby.awaitLog("standing for the lease"); strings.Contains(standby.logged(), "msg=scheduling") {
+	standby.awaitLog("standing for the lease")
+	if strings.Contains(standby.logged(), "msg=scheduling") {
 		t.Fatal("two replicas lead")
 	}
 	if status := leader.end(syscall.SIGINT); status != 0 {
@@ -184,7 +187,8 @@ func TestASnapshotGivesTheClustersPlanAndNoSecret(t *testing.T) {
 	file, flags := filepath.Join(t.TempDir(), "snapshot.json"), []string{"plan", "--check", "-o", "json", "--now", time.Now().Format(time.RFC3339)}
 	c.output("snapshot", file)
 	saved, err := os.ReadFile(file)
-	if c.must(err); strings.Contains(string(saved), secret) {
+	c.must(err)
+	if strings.Contains(string(saved), secret) {
 		t.Errorf("the snapshot has a secret: %s", saved)
 	}
 	timeless := regexp.MustCompile(`"decideSeconds": \S+`)
