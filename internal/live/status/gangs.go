@@ -89,12 +89,16 @@ func (g *GangWriter) SetStale(now time.Time, gang *fw.Gang, since time.Time) {
 	}
 }
 
-// ClearStale removes that record once the gang's new members are bound. While they are only
-// assumed it stays, or each bind that is refused would start the grace period again.
+// ClearStale removes that record. It stays while the members that complete a running
+// gang are only assumed, or each bind that is refused would start the grace period again.
 func (g *GangWriter) ClearStale(gang *fw.Gang) {
-	if !gang.StaleSince.IsZero() && !slices.ContainsFunc(gang.Pods, func(pod *fw.Pod) bool { return pod.State == fw.Binding }) {
-		g.writeStale(gang, "")
+	has := func(state fw.State) bool {
+		return slices.ContainsFunc(gang.Pods, func(pod *fw.Pod) bool { return pod.State == state })
 	}
+	if gang.StaleSince.IsZero() || has(fw.Running) && has(fw.Binding) {
+		return
+	}
+	g.writeStale(gang, "")
 }
 
 func (g *GangWriter) writeStale(gang *fw.Gang, since string) {
