@@ -95,11 +95,15 @@ func (in *Input) Add(o objects.Object) error {
 	default:
 		in.noteStorage(o)
 	}
+	in.set(o)
+	return nil
+}
+
+func (in *Input) set(o objects.Object) {
 	if in.Tap != nil {
 		in.Tap(o)
 	}
 	in.store.Set(o)
-	return nil
 }
 
 func (in *Input) makeRoom(kind *objects.Kind, more int) error {

@@ -62,7 +62,7 @@ func (in *Input) removeNodes() error {
 			if len(claim.Status.ReservedFor) == 0 {
 				claim.Status = resourcev1.ResourceClaimStatus{}
 			}
-			in.store.Set(objects.Object{Kind: objects.ResourceClaim, Object: claim})
+			in.set(objects.Object{Kind: objects.ResourceClaim, Object: claim})
 		}
 	}
 	return nil
