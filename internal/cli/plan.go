@@ -41,7 +41,10 @@ func planCommand(env environment) *cobra.Command {
 			if err := flags.print(cmd.OutOrStdout(), plan); err != nil || !checked {
 				return err
 			}
-			checker.Times = l.times
+			checker.Now, checker.Config, checker.Times = l.now, l.config, l.times
+			for _, node := range flags.drain {
+				checker.RemoveNode(node)
+			}
 			return failed(checker.Plan(plan))
 		},
 	}

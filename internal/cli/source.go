@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/berth-scheduler/berth/api/v1alpha1"
 	"github.com/berth-scheduler/berth/internal/input/kube"
 	"github.com/berth-scheduler/berth/internal/input/manifest"
 	"github.com/berth-scheduler/berth/internal/input/objects"
@@ -93,6 +94,7 @@ func (f *offlineFlags) register(cmd *cobra.Command) {
 // loaded is a scheduler with its input read.
 type loaded struct {
 	*scheduler.Scheduler
+	config  *v1alpha1.Configuration
 	now     time.Time
 	skipped map[string]int
 	// readAt is when reading ended and deciding began.
@@ -118,6 +120,7 @@ func (f *offlineFlags) load(cmd *cobra.Command) (*loaded, error) {
 	if err != nil {
 		return nil, err
 	}
+	l.config = options.Config
 	if l.Scheduler, err = scheduler.New(options); err != nil {
 		return nil, failed(err)
 	}

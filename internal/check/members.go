@@ -1,0 +1,240 @@
+package check
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
+
+	"github.com/berth-scheduler/berth/api/v1alpha1"
+	"github.com/berth-scheduler/berth/internal/input/objects"
+)
+
+// gangID is the object that makes pods a gang, and which part of it if it makes several.
+type gangID struct {
+	objects.Ref
+	part string
+}
+
+var labelGang = schema.GroupKind{Kind: "Gang"}
+
+// gang is the pods that start together. A lone pod is a gang of one.
+type gang struct {
+	gangID
+	// object is its PodGroup or its owner, or nil.
+	object metav1.Object
+	// members are sorted oldest first.
+	members []*pod
+	// sources are asked in turn for a label or an annotation: the PodGroup, the owners from the top, the pods.
+	sources []metav1.Object
+
+	queue          string
+	priority       int32
+	preemptibility string
+	neverEvicts    bool
+}
+
+func (g *gang) key() string { return g.Namespace + "/" + g.Name + g.part }
+
+func (a *audit) readGangs() {
+	byID := map[gangID]*gang{}
+	for _, p := range a.pods {
+		if !p.ours || p.Status.Phase == corev1.PodFailed || p.Spec.NodeName == "" && p.DeletionTimestamp != nil {
+			continue
+		}
+		id := a.gangIDOf(p)
+		if byID[id] == nil {
+			byID[id] = &gang{gangID: id}
+			a.gangs = append(a.gangs, byID[id])
+		}
+		p.gang = byID[id]
+		p.gang.members = append(p.gang.members, p)
+	}
+	defaultClass := ""
+	for _, class := range all[*schedulingv1.PriorityClass](a.Checker) {
+		if class.GlobalDefault {
+			defaultClass = class.Name
+		}
+	}
+	for _, g := range a.gangs {
+		slices.SortStableFunc(g.members, func(x, y *pod) int { return x.CreationTimestamp.Compare(y.CreationTimestamp.Time) })
+		a.findSources(g)
+		a.readSettings(g, defaultClass)
+	}
+}
+
+func (a *audit) gangIDOf(p *pod) gangID {
+	native := ptr.Deref(p.Spec.SchedulingGroup, corev1.PodSchedulingGroup{}).PodGroupName
+	for _, named := range []objects.Ref{
+		objects.PodGroup.Ref(p.Namespace, p.Annotations["pod-group-name"]),
+		objects.VolcanoPodGroup.Ref(p.Namespace, p.Annotations["scheduling.k8s.io/group-name"]),
+		objects.VolcanoPodGroup.Ref(p.Namespace, p.Annotations["scheduling.volcano.sh/group-name"]),
+		objects.CoPodGroup.Ref(p.Namespace, p.Labels["scheduling.x-k8s.io/pod-group"]),
+		objects.NativePodGroup.Ref(p.Namespace, ptr.Deref(native, "")),
+		{GroupKind: labelGang, Namespace: p.Namespace, Name: p.Labels[v1alpha1.LabelGang]},
+	} {
+		if named.Name != "" {
+			return gangID{Ref: named}
+		}
+	}
+	return a.gangByOwner(p)
+}
+
+func (a *audit) gangByOwner(p *pod) gangID {
+	alone := gangID{Ref: objects.Pod.Ref(p.Namespace, p.Name)}
+	owners := a.ownersOf(p)
+	skips := func(o metav1.Object) bool {
+		return o != nil && setting(o.GetAnnotations(), "skip-podgrouper") == "true"
+	}
+	if p.belongsToNode() || skips(p) || slices.ContainsFunc(owners, func(ref objects.Ref) bool { return skips(a.objects[ref]) }) {
+		return alone
+	}
+	if app := p.Labels[objects.LabelSparkApp]; app != "" {
+		return gangID{Ref: objects.Ref{GroupKind: schema.GroupKind{Kind: "SparkApplication"}, Namespace: p.Namespace, Name: app}}
+	}
+	for _, owner := range slices.Backward(owners) {
+		switch objects.Lookup(owner.GroupKind) {
+		case objects.Deployment, objects.ReplicaSet:
+			return alone
+		case objects.LeaderWorkerSet:
+			return gangID{owner, "-" + p.Labels[objects.LabelLWSGroup]}
+		case objects.Job, objects.StatefulSet, objects.JobSet, objects.RayCluster,
+			objects.PyTorchJob, objects.TFJob, objects.MPIJob, objects.JAXJob, objects.XGBoostJob:
+			return gangID{Ref: owner}
+		}
+	}
+	if len(owners) == 0 || owners[0].Kind == "Pod" {
+		return alone
+	}
+	return gangID{Ref: owners[len(owners)-1]}
+}
+
+// maxOwners is how far up berth follows a pod's controllers.
+const maxOwners = 8
+
+// ownersOf returns a pod's controllers, nearest first.
+func (a *audit) ownersOf(p *pod) (owners []objects.Ref) {
+	climb := func(ref objects.Ref) {
+		for ref.Name != "" && len(owners) < maxOwners && !slices.Contains(owners, ref) {
+			owners = append(owners, ref)
+			ref = a.ownerAbove(ref, p)
+		}
+	}
+	climb(controllerOf(p))
+	climb(objects.JobSet.Ref(p.Namespace, p.Labels[objects.LabelJobSet]))
+	climb(objects.LeaderWorkerSet.Ref(p.Namespace, p.Labels[objects.LabelLWS]))
+	return owners
+}
+
+// ownerAbove returns the controller of one of a pod's owners, or the zero Ref.
+func (a *audit) ownerAbove(owner objects.Ref, p *pod) objects.Ref {
+	if object := a.objects[owner]; object != nil && owner.Kind != "Pod" {
+		return controllerOf(object)
+	}
+	// A dump may have Deployments without their ReplicaSets.
+	name, hashed := strings.CutSuffix(owner.Name, "-"+p.Labels["pod-template-hash"])
+	if owner.Kind == "ReplicaSet" && hashed && a.get(p.Namespace, name, objects.Deployment) != nil {
+		return objects.Deployment.Ref(p.Namespace, name)
+	}
+	return objects.Ref{}
+}
+
+// controllerOf returns the zero Ref if there is none. An Argo Workflow does not count, as its steps are no gang.
+func controllerOf(o metav1.Object) objects.Ref {
+	owner := metav1.GetControllerOfNoCopy(o)
+	if owner == nil || owner.Kind == "Workflow" && strings.HasPrefix(owner.APIVersion, "argoproj.io/") {
+		return objects.Ref{}
+	}
+	return objects.Ref{GroupKind: schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind(), Namespace: o.GetNamespace(), Name: owner.Name}
+}
+
+func (a *audit) findSources(g *gang) {
+	g.object = a.objects[g.Ref]
+	if g.GroupKind == objects.PodGroup.GroupKind {
+		g.object = a.get(g.Namespace, g.Name, objects.PodGroup, objects.KAIPodGroup)
+	}
+	if g.Kind == "PodGroup" && g.object != nil {
+		g.sources = append(g.sources, g.object)
+	}
+	for _, ref := range slices.Backward(a.ownersOf(g.members[0])) {
+		if owner := a.objects[ref]; owner != nil && ref.Kind != "Pod" {
+			g.sources = append(g.sources, owner)
+		}
+	}
+	for _, p := range g.members {
+		g.sources = append(g.sources, p)
+	}
+}
+
+// setting returns the value of a key under berth's prefix, or else under KAI Scheduler's.
+func setting(values map[string]string, key string) string {
+	return cmp.Or(values["berth.scheduler/"+key], values["kai.scheduler/"+key])
+}
+
+// first returns the first value that a source has.
+func (g *gang) first(of func(metav1.Object) string) string {
+	for _, source := range g.sources {
+		if value := of(source); value != "" {
+			return value
+		}
+	}
+	return ""
+}
+
+func (g *gang) label(key string) string {
+	return g.first(func(o metav1.Object) string { return setting(o.GetLabels(), key) })
+}
+
+func (g *gang) annotation(key string) string {
+	return g.first(func(o metav1.Object) string { return setting(o.GetAnnotations(), key) })
+}
+
+func (a *audit) readSettings(g *gang, defaultClass string) {
+	var class string
+	var priority *int32
+	switch group := g.object.(type) {
+	case *v1alpha1.PodGroup:
+		g.queue, g.preemptibility, class = group.Spec.Queue, group.Spec.Preemptibility, group.Spec.PriorityClassName
+	case *objects.PeerPodGroup:
+		g.queue, class = group.Spec.Queue, group.Spec.PriorityClassName
+	case *schedulingv1beta1.PodGroup:
+		priority, class = group.Spec.Priority, group.Spec.PriorityClassName
+		g.neverEvicts = ptr.Deref(group.Spec.PreemptionPolicy, "") == schedulingv1beta1.PreemptNever
+	}
+	volcanoQueue := g.first(func(o metav1.Object) string { return o.GetAnnotations()["scheduling.volcano.sh/queue-name"] })
+	g.queue = cmp.Or(g.queue, g.label("queue"), volcanoQueue, defaultQueue)
+	g.preemptibility = cmp.Or(g.preemptibility, g.label("preemptibility"))
+
+	var own []int32
+	for _, p := range g.members {
+		own = append(own, ptr.Deref(cmp.Or(p.Spec.Priority, a.classPriority(cmp.Or(p.Spec.PriorityClassName, defaultClass))), 0))
+		g.neverEvicts = g.neverEvicts || ptr.Deref(p.Spec.PreemptionPolicy, "") == corev1.PreemptNever
+	}
+	class = cmp.Or(class, g.first(func(o metav1.Object) string { return o.GetLabels()["priorityClassName"] }))
+	g.priority = ptr.Deref(cmp.Or(priority, a.classPriority(class)), slices.Max(own))
+}
+
+// builtInPriorities are KAI Scheduler's classes, which need no object.
+var builtInPriorities = map[string]int32{"train": 50, "build-preemptible": 75, "build": 100, "inference": 125}
+
+// classPriority returns nil for an unknown class.
+func (a *audit) classPriority(name string) *int32 {
+	if class, known := a.get("", name, objects.PriorityClass).(*schedulingv1.PriorityClass); known {
+		return &class.Value
+	}
+	if value, known := builtInPriorities[name]; known {
+		return &value
+	}
+	return nil
+}
+
+// preemptible is what the gang is marked as, or else whether its priority is below 100.
+func (g *gang) preemptible() bool {
+	return g.preemptibility == "preemptible" || g.preemptibility != "non-preemptible" && g.priority < 100
+}

@@ -1,0 +1,118 @@
+package check
+
+import (
+	"slices"
+	"strings"
+
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/berth-scheduler/berth/api/v1alpha1"
+)
+
+// checkVictims verifies that each victim may be evicted on the grounds given.
+func (a *audit) checkVictims() {
+	queues := a.readQueues()
+	// An eviction names a placed pod, or a gang that has one.
+	claimants := map[string]*gang{}
+	for _, p := range a.arrivals {
+		if p.placed {
+			claimants[p.gang.key()] = p.gang
+		}
+	}
+	for _, p := range a.arrivals {
+		if p.placed {
+			claimants[p.key] = p.gang
+		}
+	}
+	for _, p := range a.pods {
+		if !p.evicted() {
+			continue
+		}
+		path, usable := pathOf(queues, queueOf(p))
+		if objection := objectionTo(p, claimants[p.eviction.For], usable && len(path) > 0); objection != "" {
+			a.fault("%s cannot be a victim of %s: %s", p.key, p.eviction.Reason, objection)
+		}
+	}
+}
+
+func queueOf(p *pod) string {
+	if p.gang == nil {
+		return ""
+	}
+	return p.gang.queue
+}
+
+// objectionTo returns "" if there is none. claimant is nil unless the pod or gang that gains is placed.
+func objectionTo(p *pod, claimant *gang, inDeclaredQueue bool) string {
+	reason := string(p.eviction.Reason)
+	isMove := reason == "Consolidate" || reason == "Reoptimize"
+	switch {
+	case !p.ours:
+		return "it is another scheduler's"
+	case p.belongsToNode():
+		return "it belongs to its node"
+	case p.eviction.To != "" && p.controller() == "":
+		return "no controller would restart it"
+	case reason == "StaleGang" || reason == "Failover":
+		return ""
+	// Outside a declared queue no quota bounds such pods, so a high priority alone protects none.
+	case p.gang.preemptibility == "non-preemptible", inDeclaredQueue && !p.gang.preemptible():
+		return "it is not preemptible"
+	case isMove && p.eviction.To == "":
+		return "it has no place to go"
+	case isMove && strings.EqualFold(p.Annotations[v1alpha1.AnnotationMovable], "false"):
+		return "it is not movable"
+	case reason == "Reoptimize":
+		return ""
+	}
+	return objectionToClaim(p, claimant)
+}
+
+func objectionToClaim(p *pod, claimant *gang) string {
+	reason := string(p.eviction.Reason)
+	// A backfiller that outruns its estimate may be preempted, whatever its queue and priority.
+	mayHaveBackfilled := slices.ContainsFunc(p.gang.members, func(member *pod) bool {
+		return member.Spec.ActiveDeadlineSeconds != nil || member.Annotations[v1alpha1.AnnotationExpectedRuntime] != ""
+	})
+	switch {
+	case claimant == nil:
+		return p.eviction.For + ", which is to gain, is not placed"
+	case claimant.neverEvicts:
+		return p.eviction.For + " has the preemptionPolicy Never"
+	case reason == "Consolidate" && p.gang.priority > claimant.priority:
+		return "its priority is above that of " + p.eviction.For
+	case reason == "Reclaim" && p.gang.queue == claimant.queue:
+		return "it is in the queue of " + p.eviction.For
+	case reason == "Preempt" && !mayHaveBackfilled && (p.gang.queue != claimant.queue || p.gang.priority >= claimant.priority):
+		return "it is not of a lower priority in the queue of " + p.eviction.For
+	}
+	return ""
+}
+
+// checkBudgets leaves out lost pods, which are not healthy.
+func (a *audit) checkBudgets() {
+	victims := slices.DeleteFunc(slices.Clone(a.pods), func(p *pod) bool { return !p.evicted() || p.lost })
+	byNamespace := groupBy(victims, func(p *pod) string { return p.Namespace })
+	covered := map[*pod]bool{}
+	for _, budget := range all[*policyv1.PodDisruptionBudget](a.Checker) {
+		selector, left := selectorOf(budget.Spec.Selector), budget.Status.DisruptionsAllowed
+		// The API server refuses evictions under a status that is out of date.
+		if budget.Status.ObservedGeneration < budget.Generation {
+			left = 0
+		}
+		for _, p := range byNamespace[budget.Namespace] {
+			if !selector.Matches(labels.Set(p.Labels)) {
+				continue
+			}
+			if covered[p] {
+				a.fault("%s cannot be a victim: two disruption budgets select it", p.key)
+			}
+			covered[p] = true
+			left--
+			if left < 0 {
+				a.fault("the disruption budget %s/%s is broken", budget.Namespace, budget.Name)
+			}
+		}
+	}
+}
