@@ -30,6 +30,17 @@ type Claim struct {
 	// Step is nil for StaleGang.
 	Step *Step
 	Now  time.Time
+	// ForQuota marks a Reclaim after which the claimant's queue is still within its quota.
+	ForQuota bool
+	// NextChange is the earliest time given to RetryAt.
+	NextChange time.Time
+}
+
+// RetryAt is for a filter whose refusal will end by itself: the claimant searches again then.
+func (c *Claim) RetryAt(t time.Time) {
+	if c.NextChange.IsZero() || t.Before(c.NextChange) {
+		c.NextChange = t
+	}
 }
 
 // Eviction is the least that a gang can give up so as to lose a certain pod:

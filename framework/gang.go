@@ -5,8 +5,10 @@ import "time"
 // Gang is pods that are scheduled as one. A lone pod is a gang of one.
 type Gang struct {
 	GangSpec
-	// Queue is nil if QueueName names none.
+	// Queue is who pays for its pods. It is never nil.
 	Queue *Queue
+	// Barred says why no pod of the gang can start, whatever room there is. Its waiting pods are then no demand.
+	Barred *Wait
 	Pods  []*Pod
 }
 
@@ -56,9 +58,9 @@ type Group struct {
 	MinPods, MinChildren int
 	Topology             *Constraint
 
-	// The pods below the group: those whose state is Active, those of them that
-	// are Promised, those that wait and are not blocked, and those that succeeded.
-	Active, Promised, Waiting, Succeeded int
+	// The pods below the group: those whose state is Active, those of them that are
+	// Promised and Placed, those that wait and are not blocked, and those that succeeded.
+	Active, Promised, Placed, Waiting, Succeeded int
 }
 
 // Need returns how many pods must be active. Members that succeeded are not
@@ -70,20 +72,37 @@ func (g *Group) Need() int {
 	return g.MinPods
 }
 
-// Satisfied reports whether the group is at or above its minimum.
-func (g *Group) Satisfied() bool { return g.Active >= g.Need() && g.ChildrenShort() <= 0 }
+// Satisfied reports whether the group is at or above its minimum, counting every pod that has room.
+func (g *Group) Satisfied() bool { return g.SatisfiedBy(CountActive) }
+
+// SatisfiedBy reports whether the counted pods reach the group's minimum.
+func (g *Group) SatisfiedBy(count Counter) bool {
+	return count(g) >= g.Need() && g.ChildrenShort(count) <= 0
+}
 
 // ChildrenShort returns how many more children must reach their minimum. It is
 // negative if there are some to spare.
-func (g *Group) ChildrenShort() int {
+func (g *Group) ChildrenShort(count Counter) int {
 	short := g.MinChildren
 	for _, child := range g.Children {
-		if child.Satisfied() {
+		if child.SatisfiedBy(count) {
 			short--
 		}
 	}
 	return short
 }
+
+// Counter counts some of the pods below a group.
+type Counter func(*Group) int
+
+// CountActive counts every pod that has room, now or soon.
+func CountActive(g *Group) int { return g.Active }
+
+// CountBinding counts the pods that are bound, or are about to be.
+func CountBinding(g *Group) int { return g.Active - g.Promised }
+
+// CountStarted counts the pods that had their nodes before this cycle.
+func CountStarted(g *Group) int { return g.Active - g.Promised - g.Placed }
 
 // Minimum returns the fewest pods with which the group can be satisfied, taking
 // its children in the order given.

@@ -46,6 +46,8 @@ type Node struct {
 	NodeInfo
 	// Now counts the pods that are there, terminating ones too.
 	Now Ledger
+	// ClaimableGPUs are those that resource slices offer on the node, beside its allocatable.
+	ClaimableGPUs int64
 	// Placeholder is the room held for pods whose backup the node is. Both ledgers count it as used.
 	Placeholder Resources
 	// Unsettled is the number of pods that are in one ledger only.

@@ -87,8 +87,6 @@ type Pod struct {
 	// a waiting pod that names no leaf of its gang.
 	Gang  *Gang
 	Group *Group
-	// Nominated is the node whose room is held for the pod.
-	Nominated string
 	// StandIn marks a pod that holds room for the successor of a moved pod.
 	StandIn bool
 	// Wait is why the pod was last refused.
@@ -139,7 +137,7 @@ const (
 	Waiting
 	// Promised has room that evicted or terminating pods must leave first.
 	Promised
-	// Placed has room from this cycle, and a later phase may yet withdraw it.
+	// Placed has room from this cycle, and is to be bound at once.
 	Placed
 	// Binding was handed out by an earlier cycle, and is not yet seen bound.
 	Binding

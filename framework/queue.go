@@ -47,6 +47,9 @@ type QueueSpec struct {
 	Unreclaimable bool
 	// Implicit marks the default queue when no object declares it.
 	Implicit bool
+	// Undeclared marks a queue that no object declares, and that only pays for pods whose own
+	// queue is gone or has been given children. It has no quota, and starts no pod.
+	Undeclared bool
 	// Problem, if set, says why no pod can use the queue or those below it.
 	Problem string
 }
@@ -56,7 +59,7 @@ type Queue struct {
 	QueueSpec
 	// Index is the queue's place in Cluster.Queues.
 	Index int
-	// Parent is nil at the top, and for a queue with a Problem.
+	// Parent is nil at the top, and for a declared queue with a Problem.
 	Parent   *Queue
 	Children []*Queue
 	Depth    int
@@ -71,9 +74,10 @@ type Account struct {
 	Terms
 	// Bounded is false for a GPU model that the queue has no entry for.
 	Bounded bool
-	// Allocated counts active pods, NonPreemptible those of them that cannot be
-	// evicted, and Waiting the pods that wait and are not blocked.
-	Allocated, NonPreemptible, Waiting Sum
+	// Allocated counts active pods, and NonPreemptible those of them that cannot be evicted.
+	Allocated, NonPreemptible Sum
+	// These two are the same for the pods that wait, and that only room or a limit holds back.
+	Waiting, WaitingNonPreemptible Sum
 }
 
 // Contains reports whether o is q or lies below it.

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-scheduler/berth/internal/check"
-	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/engine/plan"
 	"github.com/berth-scheduler/berth/internal/report"
 )
 
@@ -32,20 +32,18 @@ func planCommand(env environment) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			var plan *report.Plan
-			l.Cycle(l.now, func(result *engine.Result) {
-				plan = report.NewPlan(l.Scheduler, result)
-			})
+			var made *report.Plan
+			l.Cycle(l.now, func(result *plan.Plan) { made = report.NewPlan(l.Scheduler, result) })
 			l.endProgress()
-			plan.Stats = report.Stats{DecideSeconds: time.Since(l.readAt).Seconds(), Skipped: l.skipped}
-			if err := flags.print(cmd.OutOrStdout(), plan); err != nil || !checked {
+			made.Stats = report.Stats{DecideSeconds: time.Since(l.readAt).Seconds(), Skipped: l.skipped}
+			if err := flags.print(cmd.OutOrStdout(), made); err != nil || !checked {
 				return err
 			}
 			checker.Now, checker.Config, checker.Times = l.now, l.config, l.times
 			for _, node := range flags.drain {
 				checker.RemoveNode(node)
 			}
-			return failed(checker.Plan(plan))
+			return failed(checker.Plan(made))
 		},
 	}
 	flags.register(cmd)
@@ -110,7 +108,7 @@ func queuesCommand(env environment) *cobra.Command {
 				return err
 			}
 			var queues *report.Queues
-			l.Cycle(l.now, func(result *engine.Result) { queues = report.NewQueues(l.Scheduler, result) })
+			l.Cycle(l.now, func(result *plan.Plan) { queues = report.NewQueues(l.Scheduler, result) })
 			l.endProgress()
 			return flags.print(cmd.OutOrStdout(), queues)
 		},

@@ -130,8 +130,12 @@ func (f *offlineFlags) load(cmd *cobra.Command) (*loaded, error) {
 		}
 		l.Edge.Give(l.times)
 	}
-	l.Engine.Reoptimize = f.reoptimize
-	l.Engine.Progress, l.endProgress = showProgress(cmd.ErrOrStderr(), "sharing backups")
+	if f.reoptimize {
+		l.Engine.Reoptimize()
+	}
+	progress, endProgress := showProgress(cmd.ErrOrStderr(), "sharing backups")
+	l.Engine.ShowProgress(progress)
+	l.endProgress = endProgress
 	input := offline.New(l.Cluster, l.Store, l.now, whatIf)
 	input.Tap = f.tap
 	if l.skipped, err = f.read(cmd, limitHeapOfLargeCluster(input.Add), l.Cluster.Warn); err != nil {

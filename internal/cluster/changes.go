@@ -54,7 +54,7 @@ func (c *Cluster) touch(node *fw.Node) {
 // Outdate implements framework.Cluster.
 func (c *Cluster) Outdate(node *fw.Node) {
 	c.touch(node)
-	c.news.Altered = append(c.news.Altered, node)
+	c.events.Alter(node)
 }
 
 // Changed implements framework.Cluster.

@@ -28,25 +28,25 @@ type Cluster struct {
 	pools       []*fw.Pool
 	gpuSizes    map[int64]int
 	smallestGPU int64
-	// claimableGPUs are offered through resource slices, not node allocatable.
-	claimableGPUs int64
+	claimable   claimableGPUs
 
 	shapes                     map[string]*fw.Shape
 	gpuTurnover, otherTurnover int
 	leaving                    map[*fw.Pod]struct{}
+	// starting counts the pods that are Promised, Placed or Binding.
+	starting int
 	// byController is built when it is first asked for, as few clusters need it.
 	byController map[types.UID][]*fw.Pod
 
 	gangs map[*fw.Gang]struct{}
-	ledgerOfQueues
+	queueTree
 	backups
 	// decided is set once an engine has made a plan.
 	decided bool
 
 	namespaces map[string]map[string]string
-	moves      map[types.UID][]Move
 	warnings   map[Warning]struct{}
-	news       News
+	events     Events
 	log        []undo
 	commits    uint64
 	holds      [holdKinds]Holds
@@ -54,34 +54,6 @@ type Cluster struct {
 	podObservers    []fw.PodObserver
 	objectObservers []fw.ObjectObserver
 	rejectObservers []fw.RejectionObserver
-}
-
-// News is what events have changed since the engine last asked.
-type News struct {
-	// Gangs had a pod or their spec change. One may be listed more than once.
-	Gangs []*fw.Gang
-	// Freed are the nodes that lost a pod, and Altered those that changed in
-	// themselves. One may be listed more than once.
-	Freed, Altered []*fw.Node
-	// Objects is set if an object changed that only policies understand.
-	Objects bool
-	// Upheaval is set if queues, namespaces or running gangs' terms changed, which could help any waiting pod.
-	Upheaval bool
-	// Arrivals is set if a pod appeared on a node, which helps pods drawn to it.
-	Arrivals bool
-}
-
-// Any reports whether something happened on a node, or beyond any one gang.
-func (n *News) Any() bool {
-	return n.Upheaval || n.Objects || n.Arrivals || len(n.Freed)+len(n.Altered) > 0
-}
-
-func (n *News) free(nodes ...*fw.Node) {
-	for _, node := range nodes {
-		if node != nil && (len(n.Freed) == 0 || n.Freed[len(n.Freed)-1] != node) {
-			n.Freed = append(n.Freed, node)
-		}
-	}
 }
 
 // Warning is something unusable about an object.
@@ -94,15 +66,16 @@ type Warning struct {
 func New() *Cluster {
 	c := &Cluster{
 		nodesByName: map[string]*fw.Node{},
+		claimable:   claimableGPUs{users: map[poolClaim]int{}},
 		gpuSizes:    map[int64]int{},
 		shapes:      map[string]*fw.Shape{},
 		leaving:     map[*fw.Pod]struct{}{},
 		gangs:       map[*fw.Gang]struct{}{},
 		backups:     backups{map[*fw.Pod]struct{}{}, map[*fw.Node]*Placeholder{}, map[*fw.Pod]struct{}{}},
 		namespaces:  map[string]map[string]string{},
-		moves:       map[types.UID][]Move{},
 		warnings:    map[Warning]struct{}{},
 	}
+	c.changedNamespaces = map[string]bool{}
 	c.SetQueues(nil)
 	return c
 }
@@ -133,19 +106,12 @@ func (c *Cluster) Decide() { c.decided = true }
 // Decided reports whether Decide has been called.
 func (c *Cluster) Decided() bool { return c.decided }
 
-// TakeNews returns the news and forgets it.
-func (c *Cluster) TakeNews() News {
-	news := c.news
-	c.news = News{}
-	return news
-}
-
 // ChangeObject passes on an object that only policies understand.
 func (c *Cluster) ChangeObject(before, after runtime.Object) {
 	for _, o := range c.objectObservers {
 		o.ObjectChanged(before, after)
 	}
-	c.news.Objects = true
+	c.events.Kinds |= ObjectChanged
 }
 
 // SetNamespace records a namespace's labels, or with nil forgets it.
@@ -155,7 +121,8 @@ func (c *Cluster) SetNamespace(name string, labels map[string]string) {
 	} else {
 		c.namespaces[name] = labels
 	}
-	c.news.Upheaval = true
+	c.changedNamespaces[name] = true
+	c.events.Kinds |= TermsChanged
 }
 
 // NamespaceLabels implements framework.Cluster.
@@ -192,3 +159,6 @@ func (c *Cluster) Leaving() iter.Seq[*fw.Pod] { return maps.Keys(c.leaving) }
 
 // AnyLeaving reports whether Leaving yields anything.
 func (c *Cluster) AnyLeaving() bool { return len(c.leaving) > 0 }
+
+// AnyStarting reports whether some pod has been given its node, and is not yet seen there.
+func (c *Cluster) AnyStarting() bool { return c.starting > 0 }

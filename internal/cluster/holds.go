@@ -15,20 +15,30 @@ type HoldKind uint8
 
 // The kinds of hold.
 const (
-	// Reservation is room that is still in use, and is kept for a gang as it frees.
-	Reservation HoldKind = iota
+	// Nomination is room that leaving pods free for a waiting pod. That pod owns it.
+	Nomination HoldKind = iota
+	// Move is room for the successor of a moved pod. The pod that gained by the move owns it.
+	Move
+	// Reservation is room that is still in use, and is kept for a gang as it frees. The gang owns it.
+	Reservation
 	holdKinds
 )
 
-// Hold is room for one pod on one node, while no pod is there.
+// Hold is room for one pod on one node, while no pod is there. Holds last from cycle to
+// cycle. Each cycle enters nominations and moves in the ledgers anew, as Promised pods.
 type Hold struct {
 	Node string
-	// Gang is who gets the room, and its queue pays.
-	Gang *fw.Gang
-	// Pod is the waiting pod that is to take the room.
+	// Pod is the waiting pod that is to take the room. It is nil if Predecessor is set.
 	Pod *fw.Pod
-	// Since is when the hold began, and Start when the room will be needed, if that is known.
-	Since, Start time.Time
+	// Gang is who gets the room, if that is known, and Queue names who pays.
+	Gang  *fw.Gang
+	Queue string
+	// Predecessor is the pod whose controller is to make one that takes the room. One that
+	// was read back after a restart has only its names, its controller and a bare shape.
+	Predecessor *fw.PodInfo
+	// Since is when the hold began, Start when the room will be needed if that is later
+	// and known, and Until when the hold lapses. Each may be zero.
+	Since, Start, Until time.Time
 }
 
 // HoldOwner is what some holds begin and end with: a pod or a gang.
@@ -73,7 +83,12 @@ func (h *Holds) Set(owner HoldOwner, holds []Hold) {
 func (h *Holds) Len() int { return len(h.byOwner) }
 
 // Of returns an owner's holds.
-func (h *Holds) Of(owner HoldOwner) []Hold { return h.byOwner[owner] }
+func (h *Holds) Of(owner HoldOwner) []Hold {
+	if len(h.byOwner) == 0 {
+		return nil
+	}
+	return h.byOwner[owner]
+}
 
 // On returns the holds on a node.
 func (h *Holds) On(node *fw.Node) []*Hold {
@@ -97,4 +112,23 @@ func (h *Holds) All() iter.Seq2[HoldOwner, []Hold] {
 // ReservationOf returns the holds of a gang's reservation, if it has one.
 func (c *Cluster) ReservationOf(gang *fw.Gang) []Hold {
 	return c.holds[Reservation].Of(HoldOwner{Gang: gang})
+}
+
+// Nominate holds room on a node for a waiting pod. With no node it ends that.
+func (c *Cluster) Nominate(pod *fw.Pod, node string) {
+	switch holds := &c.holds[Nomination]; {
+	case node == c.Nominated(pod):
+	case node == "":
+		holds.Set(HoldOwner{Pod: pod.UID}, nil)
+	default:
+		holds.Set(HoldOwner{Pod: pod.UID}, []Hold{{Node: node, Pod: pod}})
+	}
+}
+
+// Nominated returns the node on which room is held for a pod, or "".
+func (c *Cluster) Nominated(pod *fw.Pod) string {
+	if holds := c.holds[Nomination].Of(HoldOwner{Pod: pod.UID}); holds != nil {
+		return holds[0].Node
+	}
+	return ""
 }

@@ -73,7 +73,7 @@ func (c *Cluster) SetNode(name string, info fw.NodeInfo) {
 		c.count(pod, -1)
 	}
 	c.countCapacity(node, -1)
-	node.NodeInfo = info
+	node.NodeInfo, node.ClaimableGPUs = info, c.claimable.byNode[name]
 	c.countCapacity(node, +1)
 	for _, pod := range pods {
 		c.count(pod, +1)
@@ -81,21 +81,13 @@ func (c *Cluster) SetNode(name string, info fw.NodeInfo) {
 	c.touch(node)
 	c.noteIfVacant(node)
 	c.nodeEpoch++
-	c.news.Altered = append(c.news.Altered, node)
-}
-
-// SetClaimableGPUs records how many GPUs resource slices offer.
-func (c *Cluster) SetClaimableGPUs(count int64) {
-	capacity := &c.pool("").Capacity[fw.DimGPU]
-	capacity.Add(c.claimableGPUs*fw.WholeGPU, -1)
-	capacity.Add(count*fw.WholeGPU, +1)
-	c.claimableGPUs = count
+	c.events.Alter(node)
 }
 
 func (c *Cluster) countCapacity(node *fw.Node, sign int) {
 	if node.Serves() {
 		capacity := &c.pool(node.GPUModel).Capacity
-		capacity[fw.DimGPU].Add(fw.MulCapped(fw.AddCapped(node.Allocatable.GPUs, node.MIGs), fw.WholeGPU), sign)
+		capacity[fw.DimGPU].Add(fw.MulCapped(fw.AddCapped(node.Allocatable.GPUs+node.ClaimableGPUs, node.MIGs), fw.WholeGPU), sign)
 		capacity[fw.DimCPU].Add(node.Allocatable.CPU, sign)
 		capacity[fw.DimMemory].Add(node.Allocatable.Memory, sign)
 	}
@@ -152,6 +144,7 @@ func (c *Cluster) countOnNode(pod *fw.Pod, sign int) {
 				pool.Foreign[dim].Add(amount, sign)
 			}
 		}
+		c.countClaims(pool, pod, sign)
 	}
 }
 

@@ -8,16 +8,14 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 )
 
-// Cover is a pod's claim on a placeholder, as the placeholder's own pod records it.
+// Cover is a pod's claim on a placeholder.
 type Cover struct {
-	Namespace  string       `json:"namespace"`
-	Name       string       `json:"name"`
-	UID        types.UID    `json:"uid"`
-	Controller types.UID    `json:"controller"`
-	Host       string       `json:"host"`
-	Requests   fw.Resources `json:"requests"`
+	Namespace, Name string
+	UID, Controller types.UID
+	Host            string
+	Requests        fw.Resources
 	// Gone is when the pod was first seen deleted.
-	Gone time.Time `json:"gone,omitzero"`
+	Gone time.Time
 }
 
 // CoverOf describes a pod that has a backup.
@@ -28,9 +26,6 @@ func (c *Cluster) CoverOf(pod *fw.Pod) Cover {
 	}
 	return cover
 }
-
-// Unusable reports whether a cover that was read back cannot be one that berth wrote.
-func (c Cover) Unusable() bool { return c.Host == "" || c.Requests.Pods != 1 || negative(&c.Requests) }
 
 // AddOrphan keeps the claim of a deleted pod, if its host has failed and a controller will replace it.
 func (c *Cluster) AddOrphan(cover Cover, backup *fw.Node) {
@@ -61,7 +56,7 @@ func (c *Cluster) ExpireOrphans(now time.Time, life time.Duration) {
 			c.move(orphan, fw.Position{})
 			c.noteIfVacant(from.Node)
 			c.announce(orphan, from)
-			c.news.free(from.Backup)
+			c.events.Free(from.Backup)
 		}
 	}
 }

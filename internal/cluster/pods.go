@@ -2,9 +2,6 @@ package cluster
 
 import (
 	"iter"
-	"maps"
-	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -39,26 +36,15 @@ func (c *Cluster) SetPod(pod *fw.Pod, info fw.PodInfo, in Membership, at fw.Posi
 	c.announce(pod, before.Position)
 	c.noteBounds(pod, &before)
 	c.noteIfVacant(before.Node)
-	c.report(pod, &before)
+	c.events.notePod(pod, &before)
+	if pod.State != fw.Waiting && pod.State != fw.Binding {
+		c.Nominate(pod, "")
+	}
 }
 
 // SetPosition moves a pod outside any transaction, as when its bind has failed.
 func (c *Cluster) SetPosition(pod *fw.Pod, at fw.Position) {
 	c.SetPod(pod, pod.PodInfo, Membership{pod.Gang, pod.Group}, at)
-}
-
-func (c *Cluster) report(pod, before *fw.Pod) {
-	for _, gang := range [...]*fw.Gang{before.Gang, pod.Gang} {
-		if gang != nil && (len(c.news.Gangs) == 0 || c.news.Gangs[len(c.news.Gangs)-1] != gang) {
-			c.news.Gangs = append(c.news.Gangs, gang)
-		}
-	}
-	same := pod.Node == before.Node && pod.Shape == before.Shape && slices.Equal(pod.GPUs, before.GPUs) &&
-		pod.State.InSoon() == before.State.InSoon() && pod.Backup == before.Backup && maps.Equal(pod.Labels, before.Labels)
-	if !same {
-		c.news.free(before.Node, before.Backup)
-	}
-	c.news.Arrivals = c.news.Arrivals || pod.Node != nil && !same
 }
 
 // swapShape moves a pod's count from its old shape to the shared copy of its new one.
@@ -140,6 +126,9 @@ func (c *Cluster) count(pod *fw.Pod, sign int) {
 	if pod.Backup != nil {
 		c.countInPlaceholder(pod, sign)
 	}
+	if pod.State.Planned() || pod.State == fw.Binding {
+		c.starting += sign
+	}
 	if pod.State == fw.Leaving {
 		if sign > 0 {
 			c.leaving[pod] = struct{}{}
@@ -159,6 +148,9 @@ func countInGroups(pod *fw.Pod, sign int) {
 		case pod.State == fw.Promised:
 			g.Active += sign
 			g.Promised += sign
+		case pod.State == fw.Placed:
+			g.Active += sign
+			g.Placed += sign
 		case pod.State.Active():
 			g.Active += sign
 		case pod.Eligible():
@@ -181,50 +173,15 @@ func (c *Cluster) SetGang(gang *fw.Gang, spec fw.GangSpec, groupOf func(*fw.Pod)
 	for _, pod := range gang.Pods {
 		c.countInQueue(pod, -1)
 	}
-	changed := spec.Priority != gang.Priority || spec.QueueName != gang.QueueName || spec.Preemptible != gang.Preemptible
-	c.news.Upheaval = c.news.Upheaval || changed && gang.Root != nil && gang.Root.Active > 0
+	c.events.noteGang(gang, &spec)
 	gang.GangSpec = spec
-	gang.Queue = c.queueOf(gang)
+	c.assignQueue(gang)
 	for _, pod := range gang.Pods {
 		pod.Group = groupOf(pod)
 		countInGroups(pod, +1)
 		c.countInQueue(pod, +1)
 	}
-	c.news.Gangs = append(c.news.Gangs, gang)
 }
-
-// Move is room that is held for the successor of a pod that was moved away.
-type Move struct {
-	// Pod is the moved pod as namespace/name, and Controller will recreate it.
-	Pod        string    `json:"pod"`
-	Controller types.UID `json:"controller"`
-	Node       string    `json:"node"`
-	At         time.Time `json:"at"`
-	// Requests and Slice are the room.
-	Requests fw.Resources `json:"requests"`
-	Slice    fw.Slice     `json:"slice,omitzero"`
-}
-
-// Unusable reports whether a move that was read back cannot be one that berth wrote.
-func (m Move) Unusable() bool {
-	return negative(&m.Requests) || min(m.Slice.Share, m.Slice.MiB, int64(m.Slice.Devices)) < 0 || m.Slice.Devices > 0 && m.Slice.Share+m.Slice.MiB <= 0
-}
-
-func negative(r *fw.Resources) bool {
-	return min(r.CPU, r.Memory, r.Pods, r.GPUs) < 0 || slices.ContainsFunc(r.Other, func(a fw.Amount) bool { return a.Value < 0 })
-}
-
-// SetMoves records the moves made for a claimant; none forgets them.
-func (c *Cluster) SetMoves(claimant types.UID, moves []Move) {
-	if len(moves) == 0 {
-		delete(c.moves, claimant)
-	} else {
-		c.moves[claimant] = moves
-	}
-}
-
-// Moves yields the moves by claimant, in no fixed order.
-func (c *Cluster) Moves() iter.Seq2[types.UID, []Move] { return maps.All(c.moves) }
 
 // Pods implements framework.Cluster.
 func (c *Cluster) Pods() iter.Seq[*fw.Pod] {

@@ -43,7 +43,7 @@ func newDryRun(m *model, metrics *metrics.Metrics, recent *web.Recent, log *slog
 	return &dryRun{model: m, metrics: metrics, recent: recent, log: log, logged: map[types.UID]logLine{}}
 }
 
-func (d *dryRun) apply(now time.Time, p *plan) {
+func (d *dryRun) apply(now time.Time, p *work) {
 	for _, step := range p.steps {
 		for _, placement := range step.Placements {
 			d.assumed = append(d.assumed, dryRunDecision{placement.Pod, now})

@@ -64,10 +64,10 @@ func (r *runner) newGeneration(config *v1alpha1.Configuration) (*generation, err
 	urgent, general := r.clients.Binds.CoreV1(), r.clients.General.CoreV1()
 	g.evictor = evict.New(r.running, evict.Options{Client: urgent, Tasks: r.tasks, OnEvicted: r.evicted, Evictions: r.metrics.Evictions, Log: r.log})
 	g.pods = status.NewPodWriter(status.PodOptions{
-		Client: general, Writes: r.statusWrites, Tasks: r.tasks, Store: m.Store, Waiting: waitingOf, OnNewReason: r.events.FailedScheduling,
+		Client: general, Writes: r.statusWrites, Tasks: r.tasks, Store: m.Store, Waiting: m.waitingOf, OnNewReason: r.events.FailedScheduling,
 	})
 	statusOptions := status.Options{Client: r.clients.Dynamic, Writes: r.statusWrites, Tasks: r.tasks, Store: m.Store, Cluster: m.Cluster}
-	g.gangs = status.NewGangWriter(statusOptions, waitingOf)
+	g.gangs = status.NewGangWriter(statusOptions, m.waitingOf)
 	g.queues = status.NewQueueWriter(statusOptions, config.Batch.UsageHalfLife.Duration)
 	g.gpus = gpu.New(r.running, gpu.Options{Pods: r.options.GPUs, Namespace: namespace, Client: urgent, Tasks: r.tasks, Cluster: m.Cluster})
 	g.placeholders = placeholder.New(r.running, placeholder.Options{
@@ -152,7 +152,7 @@ func (g *generation) objectChanged(o objects.Object, deleted bool) {
 }
 
 // apply starts the writes that a plan calls for. A panic fails only the part of the plan that caused it.
-func (g *generation) apply(now time.Time, p *plan) {
+func (g *generation) apply(now time.Time, p *work) {
 	g.noteMissingObjects(p)
 	if g.dryRun != nil {
 		g.dryRun.apply(now, p)
@@ -179,7 +179,7 @@ func (g *generation) apply(now time.Time, p *plan) {
 	g.model.catch("placeholders", func() { g.placeholders.Reconcile(now) })
 }
 
-func (g *generation) noteMissingObjects(p *plan) {
+func (g *generation) noteMissingObjects(p *work) {
 	for _, step := range p.steps {
 		for _, placement := range step.Placements {
 			g.missingObjects.Delete(placement.Pod.UID)
@@ -228,7 +228,7 @@ func (g *generation) evict(now time.Time, set evictionSet) {
 		for _, n := range set.nominations {
 			g.pods.Forget(n.pod.UID)
 		}
-		g.model.evictionFailed(set, failure)
+		g.model.evictionFailed(failure)
 	}
 	caught := panics.Catch(func() {
 		for _, n := range set.nominations {
@@ -243,7 +243,7 @@ func (g *generation) evict(now time.Time, set evictionSet) {
 	g.evictor.Start(request, failed)
 }
 
-func (g *generation) recordGangs(now time.Time, p *plan) {
+func (g *generation) recordGangs(now time.Time, p *work) {
 	for _, gang := range p.started {
 		g.gangs.Started(now, gang)
 	}

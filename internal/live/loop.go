@@ -139,6 +139,7 @@ func (r *runner) cycle(now time.Time) {
 	p := r.current.model.cycle(now, &r.recent)
 	r.current.apply(now, p)
 	r.metrics.CycleEnded(now)
+	r.metrics.MissedWakeUps.Add(float64(p.missedWakeUps))
 	if p.unfinished {
 		r.tasks.Wake()
 	}

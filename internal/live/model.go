@@ -1,14 +1,14 @@
 package live
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
+	"github.com/berth-scheduler/berth/internal/cluster/fit"
+	"github.com/berth-scheduler/berth/internal/input/stored"
 	"github.com/berth-scheduler/berth/internal/live/apiclient"
 	"github.com/berth-scheduler/berth/internal/live/evict"
 	"github.com/berth-scheduler/berth/internal/live/metrics"
@@ -76,23 +76,23 @@ func (m *model) batchWindow() time.Duration { return m.Engine.Window() }
 
 // mayReoptimize is false while a moved pod has yet to restart, as a plan made then would leave out its backup.
 func (m *model) mayReoptimize() bool {
-	return m.Cluster.HasBounded() && len(maps.Collect(m.Cluster.Moves())) == 0
+	return m.Cluster.HasBounded() && m.Cluster.Holds(cluster.Move).Len() == 0
 }
 
 // requestReoptimize lets the next cycle move running pods that have a latency bound.
-func (m *model) requestReoptimize() { m.Engine.Reoptimize = true }
+func (m *model) requestReoptimize() { m.Engine.Reoptimize() }
 
 func (m *model) forMetrics() metrics.Model {
-	return metrics.Model{Cluster: m.Cluster, Queues: m.sharedQueues, FairShare: m.Engine.FairShare, Waiting: waitingOf}
+	return metrics.Model{Cluster: m.Cluster, Queues: m.sharedQueues, FairShare: m.Engine.FairShare, Waiting: m.waitingOf}
 }
 
 // waitingOf is the status.WaitingFunc.
-func waitingOf(pod *fw.Pod) (status.Waiting, bool) {
-	switch {
+func (m *model) waitingOf(pod *fw.Pod) (status.Waiting, bool) {
+	switch node := m.Cluster.Nominated(pod); {
 	case pod.State != fw.Waiting:
 		return status.Waiting{}, false
-	case pod.Nominated != "":
-		return status.Waiting{Nominated: pod.Nominated}, true
+	case node != "":
+		return status.Waiting{Nominated: node}, true
 	}
 	return status.Waiting{Wait: pod.Wait}, pod.Wait != nil
 }
@@ -100,21 +100,7 @@ func waitingOf(pod *fw.Pod) (status.Waiting, bool) {
 // StillFits implements bind.Model.
 func (m *model) StillFits(ref apiclient.PodRef) bool {
 	pod := m.pod(ref)
-	return pod != nil && pod.State == fw.Binding && pod.Node.Object != nil && !overfull(pod, pod.Node)
-}
-
-// overfull reports whether a node that counts a pod is short of something that the pod asks for.
-func overfull(pod *fw.Pod, node *fw.Node) bool {
-	for name := range pod.Shape.Requests.All {
-		if has := node.Allocatable.Get(name); has > 0 && node.Now.Used.Get(name) > has {
-			return true
-		}
-	}
-	if slices.ContainsFunc(pod.GPUs, func(gpu int) bool { return node.Now.Held(gpu) > fw.WholeGPU }) {
-		return true
-	}
-	gpus := node.Allocatable.GPUs
-	return pod.Shape.WantsGPU() && gpus > 0 && node.Now.Used.GPUs > gpus-node.Now.SharedGPUs
+	return pod != nil && pod.State == fw.Binding && pod.Node.Object != nil && !fit.Overfull(pod)
 }
 
 // IsBound implements bind.Model.
@@ -128,47 +114,32 @@ func (m *model) BindFailed(pods []apiclient.PodRef, cause error, retryAt time.Ti
 	for _, ref := range pods {
 		m.update(ref, func(pod *fw.Pod) {
 			if cause != nil && pod.Gang != nil {
-				m.Engine.Postpone(pod.Gang, retryAt, fw.Waitf(fw.SchedulerError, "binding failed: %s", cause))
+				m.Engine.BackOff(pod.Gang, retryAt, fw.Waitf(fw.SchedulerError, "binding failed: %s", cause))
 			}
-			m.forgetAssumed(pod)
+			m.Engine.BindFailed(pod)
 		})
 	}
 }
 
 // evictionFailed gives the victims that stay their room back. The hold of the pods that were to get it then lapses.
-func (m *model) evictionFailed(set evictionSet, failure *evict.Failure) {
+func (m *model) evictionFailed(failure *evict.Failure) {
 	if failure.Exempt != nil {
 		m.update(failure.Exempt.Pod, func(pod *fw.Pod) { m.Engine.Spare(pod, failure.ExemptUntil) })
 	}
 	for _, victim := range failure.Remaining {
-		m.Cluster.SetMoves(victim.Pod.UID, nil)
-		m.update(victim.Pod, m.forgetAssumed)
-	}
-	if len(failure.Remaining) == len(set.victims) {
-		for _, n := range set.nominations {
-			m.Cluster.SetMoves(n.pod.UID, nil)
-		}
+		m.update(victim.Pod, m.Engine.EvictionFailed)
 	}
 }
 
 // takeBack undoes all that a dry run has decided for a pod.
 func (m *model) takeBack(ref apiclient.PodRef) {
-	m.Cluster.SetMoves(ref.UID, nil)
 	m.update(ref, func(pod *fw.Pod) {
-		object, _ := m.Store.Pod(ref.Namespace, ref.Name)
-		pod.Nominated = object.Nominated
-		m.forgetAssumed(pod)
+		m.Engine.BindFailed(pod)
+		m.Engine.EvictionFailed(pod)
+		if object, _ := m.Store.Pod(ref.Namespace, ref.Name); pod.State == fw.Waiting {
+			m.Cluster.Nominate(pod, object.Nominated)
+		}
 	})
-}
-
-// forgetAssumed takes back a placement or an eviction that the watch has not shown.
-func (m *model) forgetAssumed(pod *fw.Pod) {
-	switch {
-	case pod.State == fw.Binding:
-		m.Cluster.SetPosition(pod, fw.Position{State: fw.Waiting})
-	case (pod.State == fw.Leaving || pod.State == fw.Stuck) && pod.Deleted.IsZero():
-		m.Cluster.SetPosition(pod, pod.In(fw.Running))
-	}
 }
 
 // assumptions are what a model holds room for that no object may show even after a drain: binds that are
@@ -176,7 +147,8 @@ func (m *model) forgetAssumed(pod *fw.Pod) {
 type assumptions struct {
 	placements  []assumedPlacement
 	nominations []nomination
-	moves       map[types.UID][]cluster.Move
+	// moves are in their stored form, which points at nothing in the model.
+	moves map[types.UID]string
 }
 
 type assumedPlacement struct {
@@ -187,9 +159,12 @@ type assumedPlacement struct {
 }
 
 func (m *model) assumptions() assumptions {
-	a := assumptions{moves: maps.Collect(m.Cluster.Moves())}
+	a := assumptions{moves: map[types.UID]string{}}
+	for owner, holds := range m.Cluster.Holds(cluster.Move).All() {
+		a.moves[owner.Pod] = stored.WriteMoves(holds)
+	}
 	for _, pod := range m.Store.Pods {
-		if waiting, _ := waitingOf(pod); waiting.Nominated != "" {
+		if waiting, _ := m.waitingOf(pod); waiting.Nominated != "" {
 			a.nominations = append(a.nominations, nomination{pod: apiclient.RefTo(pod), node: waiting.Nominated})
 		}
 		if pod.State != fw.Binding {
@@ -207,10 +182,11 @@ func (m *model) assumptions() assumptions {
 // assume takes over another model's assumptions, for the pods that still wait.
 func (m *model) assume(a assumptions) {
 	for claimant, moves := range a.moves {
-		m.Cluster.SetMoves(claimant, moves)
+		holds, _ := stored.ReadMoves(moves) // It has just been written.
+		m.Cluster.Holds(cluster.Move).Set(cluster.HoldOwner{Pod: claimant}, holds)
 	}
 	for _, n := range a.nominations {
-		m.update(n.pod, func(pod *fw.Pod) { pod.Nominated = n.node })
+		m.update(n.pod, func(pod *fw.Pod) { m.Cluster.Nominate(pod, n.node) })
 	}
 	for _, placement := range a.placements {
 		m.update(placement.pod, func(pod *fw.Pod) {
@@ -221,7 +197,7 @@ func (m *model) assume(a assumptions) {
 			if placement.backup != "" {
 				at.Backup = m.Cluster.NodeNamed(placement.backup)
 			}
-			pod.Nominated = ""
+			m.Cluster.Nominate(pod, "")
 			m.Cluster.SetPosition(pod, at)
 		})
 	}

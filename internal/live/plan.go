@@ -3,11 +3,9 @@ package live
 import (
 	"time"
 
-	json "github.com/go-json-experiment/json"
-
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/cluster"
-	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/engine/plan"
+	"github.com/berth-scheduler/berth/internal/input/stored"
 	"github.com/berth-scheduler/berth/internal/live/apiclient"
 	"github.com/berth-scheduler/berth/internal/live/bind"
 	"github.com/berth-scheduler/berth/internal/live/evict"
@@ -15,8 +13,8 @@ import (
 	"github.com/berth-scheduler/berth/internal/live/web"
 )
 
-// plan is what one cycle decided, in the terms of the packages that carry it out.
-type plan struct {
+// work is what one cycle decided, in the terms of the packages that carry it out.
+type work struct {
 	// steps are in the order in which they were decided.
 	steps     []bind.Step
 	evictions []evictionSet
@@ -32,7 +30,8 @@ type plan struct {
 	// replaced has, for each placed replacement, the lost pod whose room it takes.
 	replaced map[*fw.Pod]*fw.Pod
 	// unfinished says that the next cycle should follow at once.
-	unfinished bool
+	unfinished    bool
+	missedWakeUps int
 }
 
 // evictionSet is victims that go together, and the pods that their room is held for.
@@ -54,123 +53,76 @@ type waitingPod struct {
 }
 
 // cycle makes a plan. Afterwards the model assumes that it is carried out.
-func (m *model) cycle(now time.Time, recent *web.Recent) (p *plan) {
+func (m *model) cycle(now time.Time, recent *web.Recent) (p *work) {
 	m.cycleStart = now
-	m.Engine.Cycle(now, func(result *engine.Result) {
+	m.Engine.Cycle(now, func(result *plan.Plan) {
 		recent.Planned(m.Scheduler, result)
-		p = planOf(now, result)
+		p = workOf(now, result)
 	})
 	m.sharedQueues = m.Cluster.Queues()
 	return p
 }
 
-// planOf looks at each pod's own state, as one decision may have both pods that are bound now and pods that wait for room.
-func planOf(now time.Time, result *engine.Result) *plan {
-	p := &plan{changed: result.Touched, stale: result.Stale, replaced: result.Replaced, unfinished: result.Unfinished}
-	p.addSteps(result.Decisions)
+func workOf(now time.Time, result *plan.Plan) *work {
+	w := &work{changed: result.Touched, stale: result.Stale, replaced: result.Replaced, missedWakeUps: result.MissedWakeUps,
+		unfinished: !result.NextCycle.IsZero() && !result.NextCycle.After(now)}
 	for _, d := range result.Decisions {
-		p.changed = append(p.changed, d.Gang)
-		if len(d.Evictions) > 0 {
-			p.addEvictions(now, d)
-			continue
-		}
-		for _, pod := range d.Pods {
-			if pod.State == fw.Promised {
-				p.waiting = append(p.waiting, waitingPod{apiclient.RefTo(pod), status.Waiting{Nominated: pod.Node.Name}})
+		w.changed = append(w.changed, d.Gang)
+		switch {
+		case len(d.Evictions) > 0:
+			w.addEvictions(d)
+		case d.AfterEvictions:
+			for _, at := range d.Placements {
+				w.waiting = append(w.waiting, waitingPod{apiclient.RefTo(at.Pod), status.Waiting{Nominated: at.Node.Name}})
 			}
+		default:
+			w.addStep(d)
 		}
 	}
-	for _, pod := range result.Pending {
-		p.changed = append(p.changed, pod.Gang)
-		p.waiting = append(p.waiting, waitingPod{apiclient.RefTo(pod), status.Waiting{Wait: pod.Wait}})
+	for _, pending := range result.Pending {
+		w.changed = append(w.changed, pending.Pod.Gang)
+		w.waiting = append(w.waiting, waitingPod{apiclient.RefTo(pending.Pod), status.Waiting{Wait: pending.Wait}})
 	}
-	return p
+	return w
 }
 
-// addSteps makes a step of each decision's placed pods. Where some pods of a gang's
-// minimum must wait for their room, the gang's next placed pods join the step in their stead.
-func (p *plan) addSteps(decisions []engine.Decision) {
-	placements, placed := make([][]bind.Placement, len(decisions)), map[*fw.Gang]int{}
-	for i, d := range decisions {
-		placements[i] = placementsOf(d.Pods)
-		placed[d.Gang] += len(placements[i])
+func (w *work) addStep(d plan.Decision) {
+	step := bind.Step{Gang: d.Gang.Kind + "/" + d.Gang.Key(), Required: d.Completes && d.Gang.Root.Minimum() > 1}
+	for _, at := range d.Placements {
+		step.Placements = append(step.Placements, bind.Placement{
+			Pod: apiclient.RefTo(at.Pod), Created: at.Pod.Created, Node: at.Node.Name, GPUs: at.GPUs, InOrder: len(at.Zones) > 0,
+		})
 	}
-	// incomplete has the index of each step that leaves its gang short for that reason.
-	incomplete, added := map[*fw.Gang]int{}, map[*fw.Gang]int{}
-	for i, d := range decisions {
-		if len(placements[i]) == 0 {
-			continue
-		}
-		gang, minimum := d.Gang, d.Gang.Root.Minimum()
-		members := gang.Root.Active - gang.Root.Promised - placed[gang] + added[gang]
-		if members == 0 {
-			p.started = append(p.started, gang)
-		}
-		index, joins := incomplete[gang]
-		if !joins {
-			index = len(p.steps)
-			p.steps = append(p.steps, bind.Step{Gang: gang.Kind + "/" + gang.Key(), Required: minimum > 1 && members < minimum})
-		}
-		p.steps[index].Placements = append(p.steps[index].Placements, placements[i]...)
-		added[gang] += len(placements[i])
-		if mixed := len(placements[i]) < len(d.Pods); (mixed || joins) && members+len(placements[i]) < minimum {
-			incomplete[gang] = index
-		} else {
-			delete(incomplete, gang)
-		}
+	w.steps = append(w.steps, step)
+	if d.Starts {
+		w.started = append(w.started, d.Gang)
 	}
 }
 
-func placementsOf(pods []*fw.Pod) (placements []bind.Placement) {
-	for _, pod := range pods {
-		if pod.State == fw.Placed {
-			placements = append(placements, bind.Placement{
-				Pod: apiclient.RefTo(pod), Created: pod.Created, Node: pod.Node.Name, GPUs: pod.GPUs, InOrder: len(pod.Zones) > 0,
-			})
-		}
-	}
-	return placements
-}
-
-func (p *plan) addEvictions(now time.Time, d engine.Decision) {
+func (w *work) addEvictions(d plan.Decision) {
 	var set evictionSet
 	for _, ev := range d.Evictions {
-		set.victims = append(set.victims, evict.Victim{Pod: apiclient.RefTo(ev.Pod), Node: ev.Pod.Node.Name, Cause: causeOf(d, ev)})
-		p.lostPods, p.changed = append(p.lostPods, ev.Pod.Gang), append(p.changed, ev.Pod.Gang)
+		set.victims = append(set.victims, evict.Victim{Pod: apiclient.RefTo(ev.Pod), Node: ev.From.Name, Cause: causeOf(d, ev)})
+		w.lostPods, w.changed = append(w.lostPods, ev.Pod.Gang), append(w.changed, ev.Pod.Gang)
 	}
-	moves := d.Moves(now)
-	for i, pod := range d.Pods {
-		if pod.State != fw.Promised {
-			continue
-		}
-		n := nomination{pod: apiclient.RefTo(pod), node: pod.Node.Name}
-		// The engine keeps a decision's moves in the name of its first pod.
-		if i == 0 && len(moves) > 0 {
-			text, _ := json.Marshal(moves) // These types always encode.
-			n.moves = string(text)
+	for _, at := range d.Placements {
+		n := nomination{pod: apiclient.RefTo(at.Pod), node: at.Node.Name}
+		if len(d.Moves) > 0 && d.MovesOwner().Pod == at.Pod.UID {
+			n.moves = stored.WriteMoves(d.Moves)
 		}
 		set.nominations = append(set.nominations, n)
 	}
-	p.evictions = append(p.evictions, set)
+	w.evictions = append(w.evictions, set)
 }
 
-func causeOf(d engine.Decision, ev engine.Eviction) evict.Cause {
+func causeOf(d plan.Decision, ev plan.Eviction) evict.Cause {
 	gang, victim := d.Gang, ev.Pod.Gang
 	cause := evict.Cause{
-		Action: ev.Action, For: d.Claimant(), Minimum: gang.Root.Minimum(),
-		Queue: queueName(gang), VictimQueue: queueName(victim), Priority: gang.Priority, VictimPriority: victim.Priority,
-		NodeFailed: cluster.Lost(ev.Pod), ForBackups: ev.Pod.Bounds != nil,
-		OutranEstimate: gang.Queue != victim.Queue || gang.Priority <= victim.Priority,
+		Action: ev.Action, Kind: ev.Cause, For: d.Claimant, Minimum: gang.Root.Minimum(),
+		Queue: gang.Queue.Name, VictimQueue: victim.Queue.Name, Priority: gang.Priority, VictimPriority: victim.Priority,
 	}
-	if to := ev.Destination(); to != nil {
-		cause.To = to.Name
+	if ev.To != nil {
+		cause.To = ev.To.Name
 	}
 	return cause
-}
-
-func queueName(gang *fw.Gang) string {
-	if gang.Queue == nil {
-		return gang.QueueName
-	}
-	return gang.Queue.Name
 }

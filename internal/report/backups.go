@@ -10,7 +10,7 @@ import (
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
-	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/engine/backup"
 )
 
 // Placeholder is the room that a node holds for the pods whose backup it is.
@@ -81,7 +81,7 @@ func (x *Explanation) writeReach(out page, style Style) {
 		return
 	}
 	// How far a node is, as a part of the bound that it comes nearest to breaking.
-	stretch := func(n engine.NodeReach) (worst float64) {
+	stretch := func(n backup.NodeReach) (worst float64) {
 		for _, origin := range origins {
 			ms, measured := n.RoundTripsMs[origin]
 			if !measured {
@@ -91,7 +91,7 @@ func (x *Explanation) writeReach(out page, style Style) {
 		}
 		return worst
 	}
-	nodes := slices.SortedStableFunc(slices.Values(reach.Nodes), func(a, b engine.NodeReach) int {
+	nodes := slices.SortedStableFunc(slices.Values(reach.Nodes), func(a, b backup.NodeReach) int {
 		return cmp.Or(fw.TrueFirst(a.Node == x.Node, b.Node == x.Node), fw.TrueFirst(a.Node == x.Backup, b.Node == x.Backup), cmp.Compare(stretch(a), stretch(b)))
 	})
 	out.row("  NODE", "ROUND TRIP", "AS ITS BACKUP")

@@ -11,7 +11,9 @@ import (
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
-	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/engine/backup"
+	"github.com/berth-scheduler/berth/internal/engine/place"
+	"github.com/berth-scheduler/berth/internal/engine/plan"
 	"github.com/berth-scheduler/berth/internal/input/ingest"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 )
@@ -30,11 +32,11 @@ type Explanation struct {
 	// Gang is set for a pod that is not alone in its gang.
 	Gang *GangSummary `json:"gang,omitempty"`
 	// Latency is set for a pod with a latency bound.
-	Latency *engine.Reach `json:"latency,omitempty"`
+	Latency *backup.Reach `json:"latency,omitempty"`
 	// Evictions are those made for the pod's gang.
-	Evictions  []Eviction         `json:"evictions,omitempty"`
-	Candidates []engine.Candidate `json:"candidates"`
-	Warnings   []cluster.Warning  `json:"warnings,omitempty"`
+	Evictions  []Eviction        `json:"evictions,omitempty"`
+	Candidates []place.Candidate `json:"candidates"`
+	Warnings   []cluster.Warning `json:"warnings,omitempty"`
 
 	headline string
 }
@@ -61,9 +63,10 @@ func Explain(s *scheduler.Scheduler, now time.Time, namespace, name string) (*Ex
 		return nil, fmt.Errorf("there is no pod or gang %s/%s in the input", namespace, name)
 	}
 	var x *Explanation
-	s.Engine.Explain = namespace + "/" + object.Name
-	s.Cycle(now, func(result *engine.Result) {
-		x = explain(s, object, pod, result)
+	s.Engine.Explain(pod)
+	s.Cycle(now, func(result *plan.Plan) {
+		x = explain(s, object, pod, s.Engine.Explained())
+		x.addEvictions(pod, result)
 		x.Warnings = s.Cluster.TakeWarnings()
 	})
 	return x, nil
@@ -75,7 +78,7 @@ func ExplainNow(s *scheduler.Scheduler, now time.Time, namespace, name string) (
 	if pod == nil {
 		return nil, fmt.Errorf("there is no pod or gang %s/%s", namespace, name)
 	}
-	return explain(s, object, pod, &engine.Result{Candidates: s.Engine.Survey(pod, now), Reservations: s.Engine.Reservations()}), nil
+	return explain(s, object, pod, s.Engine.Survey(pod, now)), nil
 }
 
 func find(s *scheduler.Scheduler, namespace, name string) (*ingest.Pod, *fw.Pod) {
@@ -87,9 +90,9 @@ func find(s *scheduler.Scheduler, namespace, name string) (*ingest.Pod, *fw.Pod)
 	return s.Store.Pod(namespace, name)
 }
 
-func explain(s *scheduler.Scheduler, object *ingest.Pod, pod *fw.Pod, result *engine.Result) *Explanation {
-	x := &Explanation{Pod: object.Namespace + "/" + object.Name, Candidates: append([]engine.Candidate{}, result.Candidates...)}
-	x.Node, x.GPUs, x.NUMA, x.Backup = nameOf(pod.Node), pod.GPUs, zonesOf(pod), nameOf(pod.Backup)
+func explain(s *scheduler.Scheduler, object *ingest.Pod, pod *fw.Pod, candidates []place.Candidate) *Explanation {
+	x := &Explanation{Pod: object.Namespace + "/" + object.Name, Candidates: append([]place.Candidate{}, candidates...)}
+	x.Node, x.GPUs, x.NUMA, x.Backup = nameOf(pod.Node), pod.GPUs, zonesOf(pod.Position), nameOf(pod.Backup)
 	x.Latency = s.Engine.ReachOf(pod, pod.Node)
 	switch pod.State {
 	case fw.Placed, fw.Binding:
@@ -97,8 +100,8 @@ func explain(s *scheduler.Scheduler, object *ingest.Pod, pod *fw.Pod, result *en
 	case fw.Promised:
 		x.headline, x.AfterEvictions = "goes to "+x.Node+" once pods there have left", true
 	case fw.Waiting:
-		if pod.Nominated != "" {
-			x.Node, x.AfterEvictions = pod.Nominated, true
+		if node := s.Cluster.Nominated(pod); node != "" {
+			x.Node, x.AfterEvictions = node, true
 			x.headline = "goes to " + x.Node + " once pods there have left"
 		} else if x.Message = "has not had its turn"; pod.Wait != nil {
 			x.Reason, x.Message = string(pod.Wait.Reason), pod.Wait.Detail.String()
@@ -113,9 +116,24 @@ func explain(s *scheduler.Scheduler, object *ingest.Pod, pod *fw.Pod, result *en
 			x.Message = fmt.Sprintf("is left to the scheduler %s; --scheduler-name %[1]s would plan it", object.Scheduler)
 		}
 	}
-	x.addGang(pod, result)
+	x.addGang(pod, s.Engine.Reservations())
 	x.headline = cmp.Or(x.headline, x.Message)
 	return x
+}
+
+// addEvictions tells of the pod's own eviction, and of those for its gang.
+func (x *Explanation) addEvictions(pod *fw.Pod, result *plan.Plan) {
+	for _, d := range result.Decisions {
+		for _, e := range evictionsOf(d) {
+			if e.Pod == x.Pod {
+				x.Reason, x.Message = string(e.Reason), fmt.Sprintf("is evicted from %s (%s) for %s", x.Node, e.Reason, e.For)
+				x.headline = x.Message
+			} else if d.Gang == pod.Gang {
+				x.Evictions = append(x.Evictions, e)
+			}
+		}
+	}
+	slices.SortFunc(x.Evictions, func(a, b Eviction) int { return strings.Compare(a.Pod, b.Pod) })
 }
 
 func firstOfGang(c *cluster.Cluster, namespace, name string) (first *fw.Pod) {
@@ -133,7 +151,7 @@ func firstOfGang(c *cluster.Cluster, namespace, name string) (first *fw.Pod) {
 	return first
 }
 
-func (x *Explanation) addGang(pod *fw.Pod, result *engine.Result) {
+func (x *Explanation) addGang(pod *fw.Pod, reservations []plan.Reservation) {
 	gang := pod.Gang
 	if gang == nil {
 		return
@@ -152,7 +170,7 @@ func (x *Explanation) addGang(pod *fw.Pod, result *engine.Result) {
 	}
 	slices.Sort(g.Nodes)
 	g.Nodes = slices.Compact(g.Nodes)
-	for _, r := range result.Reservations {
+	for _, r := range reservations {
 		if r.Gang == gang {
 			g.Reserved, x.ExpectedStart = r.Nodes, r.Start
 		}
@@ -160,16 +178,6 @@ func (x *Explanation) addGang(pod *fw.Pod, result *engine.Result) {
 	if g.Running+g.Placed+g.Waiting > 1 || g.Minimum > 1 || g.Reserved != nil {
 		x.Gang = g
 	}
-	for _, d := range result.Decisions {
-		for _, e := range evictionsOf(d) {
-			if e.Pod == x.Pod {
-				x.Reason, x.Message = string(e.Reason), fmt.Sprintf("is evicted from %s (%s) for %s", x.Node, e.Reason, e.For)
-			} else if d.Gang == gang {
-				x.Evictions = append(x.Evictions, e)
-			}
-		}
-	}
-	slices.SortFunc(x.Evictions, func(a, b Eviction) int { return strings.Compare(a.Pod, b.Pod) })
 }
 
 // WriteTable writes the explanation for a person.
@@ -198,11 +206,11 @@ func (x *Explanation) WriteTable(w io.Writer, style Style) error {
 	x.writeReach(out, style)
 	x.writeFitting(out, style)
 
-	refusing := slices.DeleteFunc(slices.Clone(x.Candidates), func(c engine.Candidate) bool { return c.Fits })
+	refusing := slices.DeleteFunc(slices.Clone(x.Candidates), func(c place.Candidate) bool { return c.Fits })
 	if len(refusing) > 0 {
 		out.heading("Nodes that do not fit: %s", number(len(refusing)))
 	}
-	groups := groupBy(refusing, func(c engine.Candidate) string { return strings.Join(c.Reasons, "; ") })
+	groups := groupBy(refusing, func(c place.Candidate) string { return strings.Join(c.Reasons, "; ") })
 	shown := style.limit(len(groups))
 	for _, group := range groups[:shown] {
 		names, most := make([]string, len(group)), 2
@@ -220,11 +228,11 @@ func (x *Explanation) WriteTable(w io.Writer, style Style) error {
 }
 
 func (x *Explanation) writeFitting(out page, style Style) {
-	fitting := slices.DeleteFunc(slices.Clone(x.Candidates), func(c engine.Candidate) bool { return !c.Fits })
+	fitting := slices.DeleteFunc(slices.Clone(x.Candidates), func(c place.Candidate) bool { return !c.Fits })
 	if len(fitting) == 0 {
 		return
 	}
-	slices.SortFunc(fitting, func(a, b engine.Candidate) int { return a.Rank - b.Rank })
+	slices.SortFunc(fitting, func(a, b place.Candidate) int { return a.Rank - b.Rank })
 	out.heading("Nodes that fit this pod, best first: %s", number(len(fitting)))
 	policies := slices.Sorted(maps.Keys(fitting[0].Scores))
 	out.row(append([]string{"  NODE", "FREE", "WISHES"}, policies...)...)

@@ -10,7 +10,7 @@ import (
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
-	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/engine/plan"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 )
 
@@ -104,24 +104,25 @@ func gpus(share float64) float64 {
 }
 
 // NewPlan describes a result. It must be called inside the cycle.
-func NewPlan(s *scheduler.Scheduler, result *engine.Result) *Plan {
+func NewPlan(s *scheduler.Scheduler, result *plan.Plan) *Plan {
 	p := &Plan{
 		Placements: make([]Placement, 0, len(result.Decisions)), Evictions: []Eviction{}, Pending: make([]Pending, 0, len(result.Pending)),
 		Reservations: []Reservation{}, Placeholders: placeholdersOf(s.Cluster), Queues: []Queue{},
 		Warnings: append([]cluster.Warning{}, s.Cluster.TakeWarnings()...),
 	}
 	for _, d := range result.Decisions {
-		for _, pod := range d.Pods {
-			p.Placements = append(p.Placements, Placement{Pod: pod.Key(), Node: pod.Node.Name, GPUs: pod.GPUs, NUMA: zonesOf(pod), Backup: nameOf(pod.Backup), AfterEvictions: pod.State == fw.Promised})
+		for _, at := range d.Placements {
+			p.Placements = append(p.Placements, Placement{Pod: at.Pod.Key(), Node: at.Node.Name, GPUs: at.GPUs, NUMA: zonesOf(at.Position), Backup: nameOf(at.Backup), AfterEvictions: d.AfterEvictions})
 		}
 		p.Evictions = append(p.Evictions, evictionsOf(d)...)
 	}
 	messages := map[*fw.Wait]string{}
-	for _, pod := range result.Pending {
-		if _, known := messages[pod.Wait]; !known {
-			messages[pod.Wait] = pod.Wait.Detail.String()
+	for _, pending := range result.Pending {
+		wait := pending.Wait
+		if _, known := messages[wait]; !known {
+			messages[wait] = wait.Detail.String()
 		}
-		p.Pending = append(p.Pending, Pending{pod.Key(), pod.Wait.Reason, messages[pod.Wait], pod.Wait.MoreNodesHelp})
+		p.Pending = append(p.Pending, Pending{pending.Pod.Key(), wait.Reason, messages[wait], wait.MoreNodesHelp})
 	}
 	for _, r := range result.Reservations {
 		p.Reservations = append(p.Reservations, Reservation{r.Gang.Key(), r.Nodes, r.Start})
@@ -141,29 +142,27 @@ func NewPlan(s *scheduler.Scheduler, result *engine.Result) *Plan {
 	return p
 }
 
-func zonesOf(pod *fw.Pod) (zones []int) {
-	for _, draw := range pod.Zones {
+func zonesOf(at fw.Position) (zones []int) {
+	for _, draw := range at.Zones {
 		zones = append(zones, draw.Zone)
 	}
 	return zones
 }
 
-func evictionsOf(d engine.Decision) (evictions []Eviction) {
+func evictionsOf(d plan.Decision) (evictions []Eviction) {
 	for _, ev := range d.Evictions {
-		e := Eviction{Pod: ev.Pod.Key(), Reason: ev.Action, For: d.Claimant(), To: nameOf(ev.Destination())}
-		if ev.StandIn != nil {
-			e.GPUs = ev.StandIn.GPUs
-		}
-		evictions = append(evictions, e)
+		evictions = append(evictions, Eviction{Pod: ev.Pod.Key(), Reason: ev.Action, For: d.Claimant, To: nameOf(ev.To), GPUs: ev.GPUs})
 	}
 	return evictions
 }
 
-// shownQueues leaves out the implicit default queue while nobody uses it.
+// shownQueues returns them by name. It leaves out those that no object declares while nobody uses them.
 func shownQueues(c *cluster.Cluster) []*fw.Queue {
-	return slices.DeleteFunc(slices.Clone(c.Queues()), func(q *fw.Queue) bool {
-		return q.Implicit && len(q.Priorities) == 0 && !slices.ContainsFunc(q.Accounts, func(a fw.Account) bool { return a.Waiting.Float() > 0 })
+	shown := slices.DeleteFunc(slices.Clone(c.Queues()), func(q *fw.Queue) bool {
+		return (q.Implicit || q.Undeclared) && len(q.Priorities) == 0 && !slices.ContainsFunc(q.Accounts, func(a fw.Account) bool { return a.Waiting.Float() > 0 })
 	})
+	slices.SortFunc(shown, func(a, b *fw.Queue) int { return strings.Compare(a.Name, b.Name) })
+	return shown
 }
 
 // fullness is how much of the serving nodes is taken.

@@ -11,7 +11,7 @@ import (
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
-	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/engine/plan"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 )
 
@@ -68,7 +68,7 @@ type WaitingGang struct {
 }
 
 // NewQueues describes the queues. It must be called inside the cycle.
-func NewQueues(s *scheduler.Scheduler, result *engine.Result) *Queues {
+func NewQueues(s *scheduler.Scheduler, result *plan.Plan) *Queues {
 	r := &Queues{Queues: []QueueDetail{}, Waiting: []WaitingGang{}, Warnings: append([]cluster.Warning{}, s.Cluster.TakeWarnings()...)}
 	capacity := measure(s.Cluster).capacity
 	if capacity[fw.DimGPU] == 0 {
@@ -76,7 +76,7 @@ func NewQueues(s *scheduler.Scheduler, result *engine.Result) *Queues {
 	}
 	r.total = capacity[r.dim]
 	for _, q := range shownQueues(s.Cluster) {
-		if q.Parent == nil {
+		if q.Parent == nil || q.Undeclared {
 			r.addTree(s, q)
 		}
 	}
@@ -106,8 +106,12 @@ func (r *Queues) addTree(s *scheduler.Scheduler, q *fw.Queue) {
 	}
 }
 
-func (r *Queues) addWaiting(s *scheduler.Scheduler, result *engine.Result) {
-	pending := slices.SortedFunc(slices.Values(result.Pending), func(a, b *fw.Pod) int {
+func (r *Queues) addWaiting(s *scheduler.Scheduler, result *plan.Plan) {
+	var pending []*fw.Pod
+	for _, p := range result.Pending {
+		pending = append(pending, p.Pod)
+	}
+	slices.SortFunc(pending, func(a, b *fw.Pod) int {
 		return cmp.Or(fw.TrueFirst(a.Eligible(), b.Eligible()), a.Created.Compare(b.Created), strings.Compare(a.Key(), b.Key()))
 	})
 	rows := map[*fw.Gang]*WaitingGang{}

@@ -15,6 +15,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/cluster/power"
 	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/engine/plan"
 	"github.com/berth-scheduler/berth/internal/engine/policyset"
 	"github.com/berth-scheduler/berth/internal/input/ingest"
 	"github.com/berth-scheduler/berth/internal/policy/budget"
@@ -46,6 +47,8 @@ type Options struct {
 	// Client and Elapsed are set by a live scheduler.
 	Client  kubernetes.Interface
 	Elapsed func() time.Duration
+	// DisableCaches builds the slow twin that tests compare the engine with.
+	DisableCaches bool
 }
 
 // Scheduler is objects in and plans out.
@@ -57,6 +60,8 @@ type Scheduler struct {
 	Edge     *edge.Policy
 	// Policies are the cluster-wide ones, and then those of each profile.
 	Policies []fw.Policy
+	// Profile is the name of the default profile.
+	Profile string
 	// Meter counts empty nodes as asleep if the default profile does.
 	Meter *power.Meter
 }
@@ -144,12 +149,16 @@ func New(options Options) (*Scheduler, error) {
 			}
 		}
 	}
-	s.Engine = engine.New(c, engine.Options{Batch: batch, Policies: always, Profiles: profiles, DefaultProfile: p.chosen, Elapsed: options.Elapsed, Discerning: len(p.outside) > 0})
+	s.Profile = p.chosen
+	s.Engine = engine.New(c, engine.Options{
+		Batch: batch, Elapsed: options.Elapsed, DisableCaches: options.DisableCaches,
+		Policies: policyset.Config{Policies: always, Profiles: profiles, DefaultProfile: p.chosen, InspectGangs: len(p.outside) > 0},
+	})
 	return s, nil
 }
 
 // Cycle brings the model up to date and makes a plan.
-func (s *Scheduler) Cycle(now time.Time, use func(*engine.Result)) {
+func (s *Scheduler) Cycle(now time.Time, use func(*plan.Plan)) {
 	s.Store.Sync()
 	s.Engine.Cycle(now, use)
 }

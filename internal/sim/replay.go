@@ -13,7 +13,7 @@ import (
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/engine/plan"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 )
 
@@ -157,13 +157,13 @@ func (r *replay) leave() {
 	}
 }
 
-func (r *replay) apply(result *engine.Result) {
+func (r *replay) apply(result *plan.Plan) {
 	for _, d := range result.Decisions {
-		for _, pod := range d.Pods {
-			if pod.State != fw.Placed {
-				continue
+		for _, placement := range d.Placements {
+			if d.AfterEvictions {
+				break
 			}
-			l := r.start(pod, r.now)
+			l := r.start(placement.Pod, r.now)
 			r.count(l, -1)
 			r.schedule(exit{r.now + l.Duration, l, l.runs, false})
 			if r.out.Decisions[l.index].Node == "" {

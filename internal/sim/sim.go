@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/engine/plan"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 )
@@ -92,7 +92,7 @@ func Run(trace *Trace, options Options) (*Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
-	out := &Outcome{Profile: w.Engine.DefaultProfile, Fairness: 1, Decisions: make([]Decision, len(trace.Pods))}
+	out := &Outcome{Profile: w.Profile, Fairness: 1, Decisions: make([]Decision, len(trace.Pods))}
 	for i, pod := range trace.Pods {
 		out.Decisions[i].Pod = pod.Name
 	}
@@ -108,7 +108,7 @@ func Run(trace *Trace, options Options) (*Outcome, error) {
 // problems passes on the warnings about settings, and returns an internal error.
 func (w *world) problems(warn func(string)) error {
 	for _, warning := range w.Cluster.TakeWarnings() {
-		if strings.HasPrefix(warning.Message, engine.InternalError) {
+		if strings.HasPrefix(warning.Message, plan.InternalError) {
 			return errors.New(warning.Message)
 		} else if strings.HasPrefix(warning.Object, "Environment/") {
 			warn(warning.Message)
@@ -130,9 +130,9 @@ func (w *world) fill(out *Outcome, progress func()) {
 		l := &life{Pod: &w.trace.Pods[i], index: i}
 		// With no controller a pod is never moved.
 		w.submit(l, 0, func(*corev1.Pod) {})
-		w.Cycle(epoch, func(result *engine.Result) {
+		w.Cycle(epoch, func(result *plan.Plan) {
 			for _, d := range result.Decisions {
-				out.decide(w.start(d.Pods[0], 0))
+				out.decide(w.start(d.Placements[0].Pod, 0))
 				placed += l.demand()
 			}
 		})

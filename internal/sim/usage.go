@@ -9,7 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/engine/plan"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/input/usage"
 	"github.com/berth-scheduler/berth/internal/policy/overload"
@@ -87,7 +87,7 @@ func RunUsage(trace *Trace, series []Series, options Options) (*UsageOutcome, er
 	if err != nil {
 		return nil, err
 	}
-	out := &UsageOutcome{Profile: w.Engine.DefaultProfile, NodeShares: make([]float64, len(trace.Nodes))}
+	out := &UsageOutcome{Profile: w.Profile, NodeShares: make([]float64, len(trace.Nodes))}
 	r := &usageReplay{world: w, out: out, series: series, estimators: overload.Estimators(w.Policies), histories: map[time.Duration]*usage.History{}}
 	for _, estimator := range r.estimators {
 		r.histories[estimator.Feed().Window.Duration] = usage.NewHistory(estimator.Feed().Window.Duration)
@@ -113,9 +113,9 @@ func RunUsage(trace *Trace, series []Series, options Options) (*UsageOutcome, er
 func (r *usageReplay) arrive(index int, now float64) {
 	l := &life{Pod: &r.trace.Pods[index], index: index}
 	r.submit(l, now, func(*corev1.Pod) {})
-	r.Cycle(clock(now), func(result *engine.Result) {
+	r.Cycle(clock(now), func(result *plan.Plan) {
 		for _, d := range result.Decisions {
-			r.hosted = append(r.hosted, r.start(d.Pods[0], now))
+			r.hosted = append(r.hosted, r.start(d.Placements[0].Pod, now))
 		}
 	})
 	if !l.running {

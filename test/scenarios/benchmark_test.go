@@ -13,7 +13,7 @@ import (
 	"k8s.io/klog/v2"
 	kubescheduler "k8s.io/kubernetes/pkg/scheduler"
 
-	"github.com/berth-scheduler/berth/internal/engine"
+	engineplan "github.com/berth-scheduler/berth/internal/engine/plan"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 	. "github.com/berth-scheduler/berth/internal/testkit"
 )
@@ -33,9 +33,9 @@ func decide(b *testing.B, cluster Manifest) (took time.Duration, placed, evicted
 	w.objects = nil
 	b.StartTimer()
 	start := time.Now()
-	w.Cycle(Now, func(result *engine.Result) {
+	w.Cycle(Now, func(result *engineplan.Plan) {
 		for _, d := range result.Decisions {
-			placed, evicted = placed+len(d.Pods), evicted+len(d.Evictions)
+			placed, evicted = placed+len(d.Placements), evicted+len(d.Evictions)
 		}
 	})
 	return time.Since(start), placed, evicted
@@ -155,7 +155,7 @@ func BenchmarkRulesAgainstKubeScheduler(b *testing.B) {
 			b.Fatal("kube-scheduler refused", o.ID())
 		}
 	}
-	w.Cycle(Now, func(*engine.Result) {})
+	w.Cycle(Now, func(*engineplan.Plan) {})
 	k.refresh(b)
 	for _, workload := range ruled {
 		b.Run(workload.name, func(b *testing.B) {
@@ -167,7 +167,7 @@ func BenchmarkRulesAgainstKubeScheduler(b *testing.B) {
 				for _, o := range pods {
 					w.Store.Set(o)
 				}
-				w.Cycle(Now, func(result *engine.Result) { placed = len(result.Decisions) })
+				w.Cycle(Now, func(result *engineplan.Plan) { placed = len(result.Decisions) })
 			})
 			if placed != len(pods) {
 				b.Fatalf("berth placed %d", placed)

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/engine"
+	engineplan "github.com/berth-scheduler/berth/internal/engine/plan"
 	. "github.com/berth-scheduler/berth/internal/testkit"
 )
 
@@ -16,10 +16,10 @@ func TestAReplacementWhoseBindFailsKeepsItsRoom(t *testing.T) {
 	near := within("a", 10)
 	w := newWorld(t, Join(down(edgeNodes("a=2Gi b=2Gi"), "a"), Pod("old", "memory=2Gi", near, On("a"), backedBy("b"), of("cam")),
 		Pod("new", "memory=2Gi", near, of("cam")), Pod("rival", "memory=2Gi", Priority(9))))
-	w.Cycle(w.now, func(*engine.Result) {})
+	w.Cycle(w.now, func(*engineplan.Plan) {})
 	_, pod := w.Store.Pod(Namespace, "new")
 	w.Cluster.SetPosition(pod, fw.Position{State: fw.Waiting})
-	w.Engine.Postpone(pod.Gang, w.now.Add(time.Second), fw.Waitf(fw.SchedulerError, "denied"))
+	w.Engine.BackOff(pod.Gang, w.now.Add(time.Second), fw.Waitf(fw.SchedulerError, "denied"))
 	w.cycle()
 	w.now = w.now.Add(time.Second)
 	if w.cycle(); w.pod("new").Spec.NodeName != "b" {

@@ -36,7 +36,7 @@ func TestGoldenPlans(t *testing.T) {
 	copy(recorded, strings.SplitAfter(string(text), "\n\n"))
 	for seed := range goldenSeeds {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
-			c := mixed.New(seed)
+			c := mixed.New(seed, mixed.Options{})
 			saveInput(t, fmt.Sprint("seed", seed), c.Objects, c.Config)
 			p := decode[report.Plan](t, run(t, c.Objects, "plan", "-o", "json", "--config", file(t, "config.yaml", c.Config)))
 			got := fmt.Sprintf("seed %d: %d nodes, %d pods\n%s\n", seed, c.Nodes, c.Pods, describe(p))

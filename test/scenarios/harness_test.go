@@ -19,7 +19,7 @@ import (
 	"go.starlark.net/syntax"
 
 	"github.com/berth-scheduler/berth/internal/cli"
-	"github.com/berth-scheduler/berth/internal/engine"
+	engineplan "github.com/berth-scheduler/berth/internal/engine/plan"
 	"github.com/berth-scheduler/berth/internal/report"
 	. "github.com/berth-scheduler/berth/internal/testkit"
 )
@@ -41,7 +41,7 @@ func berth(input Manifest, args ...string) (stdout, stderr string, status int) {
 func run(t tester, cluster Manifest, args ...string) string {
 	t.Helper()
 	stdout, stderr, status := berth(cluster, append([]string{args[0], "-f", "-", "--now", Now.Format(time.RFC3339)}, args[1:]...)...)
-	if status != 0 || strings.Contains(stdout, engine.InternalError) {
+	if status != 0 || strings.Contains(stdout, engineplan.InternalError) {
 		t.Fatalf("berth %v: exit %d: %s\n%s\n%.20000s", args, status, stderr, stdout, cluster)
 	}
 	return stdout

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/berth-scheduler/berth/internal/engine"
+	engineplan "github.com/berth-scheduler/berth/internal/engine/plan"
 	. "github.com/berth-scheduler/berth/internal/testkit"
 )
 
@@ -67,8 +67,8 @@ func TestEvictionForZones(t *testing.T) {
 // In name order the small pod would take the only zone that holds the large one.
 func TestAGangIsBoundInTheOrderThatItsZonesWerePicked(t *testing.T) {
 	w := newWorld(t, Join(zoned(singleZone, "cpu=8", "cpu=4"), Pod("a", "cpu=2", Guaranteed, Gang("g", 2)), Pod("b", "cpu=8", Guaranteed, Gang("g", 2))))
-	w.Cycle(Now, func(r *engine.Result) {
-		if len(r.Decisions) != 1 || r.Decisions[0].Pods[0].Name != "b" {
+	w.Cycle(Now, func(r *engineplan.Plan) {
+		if len(r.Decisions) != 1 || r.Decisions[0].Placements[0].Pod.Name != "b" {
 			t.Errorf("%+v", r.Decisions)
 		}
 	})

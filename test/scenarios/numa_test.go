@@ -13,7 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
-	"github.com/berth-scheduler/berth/internal/engine"
+	engineplan "github.com/berth-scheduler/berth/internal/engine/plan"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 	. "github.com/berth-scheduler/berth/internal/testkit"
 )
@@ -189,7 +189,7 @@ func TestNUMARecordIsAllThatWasDrawn(t *testing.T) {
 	w := newWorld(t, Join(zoned(singleZone, "cpu=4 memory=8Gi", "cpu=8 memory=8Gi gpu=1"),
 		Pod("p", "cpu=1", Beside("init", "cpu=3 memory=2Gi"), Beside("app", "cpu=500m memory=1536Mi gpu=1"), Guaranteed)))
 	var got string
-	w.Cycle(Now, func(r *engine.Result) { got = w.Annotations(r.Decisions[0].Pods[0])[v1alpha1.AnnotationNUMA] })
+	w.Cycle(Now, func(r *engineplan.Plan) { got = w.Annotations(r.Decisions[0].Placements[0].Pod)[v1alpha1.AnnotationNUMA] })
 	if want := `[{"zone":"node-0","amount":{"cpu":"3","memory":"2Gi"}},{"zone":"node-1","amount":{"memory":"1536Mi","nvidia.com/gpu":"1"}}]`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
@@ -240,7 +240,6 @@ func TestNUMABacksOff(t *testing.T) {
 		{name: "another failure says nothing", cluster: cluster{node, rewritten(failed, "TopologyAffinityError", "Evicted"), again}, want: `placed() == 1`},
 	})
 	bound := func(w *world) bool {
-		w.now = w.now.Add(engine.RetryInterval)
 		w.cycle()
 		return len(w.pods(func(pod *corev1.Pod) bool { return pod.Name == "again" && pod.Spec.NodeName != "" })) == 1
 	}
@@ -296,14 +295,14 @@ func TestNUMACachesChangeNoDecision(t *testing.T) {
 	var placed, evicted int
 	forSeeds(t, 20, func(t *testing.T, d dice) {
 		seed := d.Uint64()
-		history := func(forgetful bool) (plans []string) {
+		history := func(naive bool) (plans []string) {
 			d := dice{rand.New(rand.NewPCG(seed, 2))}
 			report := func(node string) Manifest {
 				zone := func() string { return fmt.Sprintf("cpu=%d/8 gpu=%d/4", 4+d.IntN(5), 2+d.IntN(3)) }
 				return Zones(node, pick(d, singleZone, singleZone, restricted, "policy=best-effort ", "")+pick(d, "", "scope=pod ")+pick(d, "", "saw="), zone(), zone())
 			}
 			w := newWorld(t, Join(Node("n0", "cpu=16 gpu=8", ""), Node("n1", "cpu=16 gpu=8", ""), report("n0"), report("n1")))
-			w.Engine.Forgetful = forgetful
+			w.disableCaches(naive)
 			for round := range 15 {
 				name := fmt.Sprint("g", round)
 				w.create(Pods(name, 2, pick(d, "cpu=1", "cpu=3", "cpu=1 gpu=2", "cpu=5"), Guaranteed, Priority(d.IntN(3)), Gang(name, 1+d.IntN(2))))
@@ -345,7 +344,7 @@ func BenchmarkNUMA(b *testing.B) {
 			var took, cpu time.Duration
 			for range b.N {
 				w := newWorld(b, Join(gpuNodes(len(zones)), c.zones, Join(pods...)))
-				wall, used := timed(func() { w.Cycle(Now, func(*engine.Result) {}) })
+				wall, used := timed(func() { w.Cycle(Now, func(*engineplan.Plan) {}) })
 				took, cpu = took+wall, cpu+used
 			}
 			b.ReportMetric(0, "ns/op")

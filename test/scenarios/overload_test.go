@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/berth-scheduler/berth/internal/engine"
+	engineplan "github.com/berth-scheduler/berth/internal/engine/plan"
 	"github.com/berth-scheduler/berth/internal/input/config"
 	"github.com/berth-scheduler/berth/internal/input/manifest"
 	"github.com/berth-scheduler/berth/internal/input/objects"
@@ -96,11 +96,10 @@ func TestOverloadCachesChangeNoDecision(t *testing.T) {
 		var logs [2]strings.Builder
 		for i := range logs {
 			d := dice{rand.New(rand.NewPCG(seed, 9))}
-			s, err := scheduler.New(scheduler.Options{Config: config.Default(), Profile: pick(d, "safe-overload", "safe-overload", "safe-balance")})
+			s, err := scheduler.New(scheduler.Options{Config: config.Default(), DisableCaches: i == 1, Profile: pick(d, "safe-overload", "safe-overload", "safe-balance")})
 			if err != nil {
 				t.Fatal(err)
 			}
-			s.Engine.Forgetful = i == 1
 			reader := manifest.Reader{Emit: func(o objects.Object) error { s.Store.Set(o); return nil }}
 			for step := range 25 {
 				age, name := -time.Duration(step)*time.Minute, fmt.Sprint("n", d.IntN(6))
@@ -111,13 +110,13 @@ func TestOverloadCachesChangeNoDecision(t *testing.T) {
 				}
 				// The twin forgets what the policy has kept of each node as well.
 				for _, node := range s.Cluster.Nodes() {
-					if s.Engine.Forgetful {
+					if i == 1 {
 						s.Cluster.Outdate(node)
 					}
 				}
-				s.Cycle(Now.Add(-age), func(result *engine.Result) {
+				s.Cycle(Now.Add(-age), func(result *engineplan.Plan) {
 					for _, decision := range result.Decisions {
-						fmt.Fprintln(&logs[i], step, decision.Pods[0].Name, decision.Pods[0].Node.Name)
+						fmt.Fprintln(&logs[i], step, decision.Placements[0].Pod.Name, decision.Placements[0].Pod.Node.Name)
 					}
 				})
 			}

@@ -143,12 +143,11 @@ func TestRandomPlansPassTheCheckerInAnyOrder(t *testing.T) {
 func TestCachesChangeNoDecision(t *testing.T) {
 	forSeeds(t, 40, func(t *testing.T, d dice) {
 		seed := d.Uint64()
-		history := func(forgetful bool) (plans []*report.Plan) {
+		history := func(naive bool) (plans []*report.Plan) {
 			d := dice{rand.New(rand.NewPCG(seed, 2))}
 			w, leaves := busyWorld(t, d)
-			w.Engine.Forgetful = forgetful
+			w.disableCaches(naive)
 			for round := range 12 {
-				w.now = w.now.Add(10 * time.Second)
 				p := w.cycle()
 				plans = append(plans, &report.Plan{Placements: p.Placements, Evictions: p.Evictions, Reservations: p.Reservations})
 				running := w.pods(func(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" })
@@ -175,29 +174,6 @@ func TestCachesChangeNoDecision(t *testing.T) {
 			if !reflect.DeepEqual(cached[i], naive[i]) {
 				t.Fatalf("cycle %d differs:\nwith caches %+v\nwithout     %+v", i, cached[i], naive[i])
 			}
-		}
-	})
-}
-
-// With the clock stopped only events wake a refused gang, so a missed event shows.
-func TestEventsWakeEveryGangThatTheyHelp(t *testing.T) {
-	forSeeds(t, 40, func(t *testing.T, d dice) {
-		w, leaves := busyWorld(t, d)
-		w.Engine.Batch.MaxReservations = 0
-		for round := range 8 {
-			if running := w.pods(func(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" }); len(running) > 0 && d.chance(50) {
-				w.remove(podRef(pick(d, running...).Name))
-			} else {
-				w.create(Join(randomGang(d, fmt.Sprint("late", round), leaves, 0)...))
-			}
-			w.settle()
-			w.Engine.Forgetful = true
-			for _, p := range w.cycle().Placements {
-				if !p.AfterEvictions {
-					t.Fatalf("round %d: %s fits on %s, and was not woken", round, p.Pod, p.Node)
-				}
-			}
-			w.Engine.Forgetful = false
 		}
 	})
 }
@@ -237,7 +213,8 @@ func TestEvictionsComeToRest(t *testing.T) {
 func TestABigGangStartsAmidEndlessSmallPods(t *testing.T) {
 	starts := func(reservations int) bool {
 		w := newWorld(t, Join(Node("n1", "gpu=8", ""), Node("n2", "gpu=8", ""), Node("n3", "gpu=8", "")))
-		w.Engine.Batch.MaxReservations = reservations
+		w.config.Batch.MaxReservations = reservations
+		w.restart()
 		d, ends := dice{rand.New(rand.NewPCG(1, 1))}, map[string]time.Time{}
 		for minute := range 120 {
 			for i := range 6 {

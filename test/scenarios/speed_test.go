@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/berth-scheduler/berth/internal/engine"
+	engineplan "github.com/berth-scheduler/berth/internal/engine/plan"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/report"
 	"github.com/berth-scheduler/berth/internal/scheduler"
@@ -109,7 +109,7 @@ func BenchmarkSteady(b *testing.B) {
 				start := time.Now()
 				event()
 				w.now = w.now.Add(25 * time.Millisecond)
-				w.Cycle(w.now, func(result *engine.Result) {
+				w.Cycle(w.now, func(result *engineplan.Plan) {
 					if len(result.Decisions) != wantPlaced {
 						b.Fatalf("%d decisions", len(result.Decisions))
 					}

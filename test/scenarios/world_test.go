@@ -13,10 +13,11 @@ import (
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	"github.com/berth-scheduler/berth/internal/check"
-	"github.com/berth-scheduler/berth/internal/engine"
+	engineplan "github.com/berth-scheduler/berth/internal/engine/plan"
 	"github.com/berth-scheduler/berth/internal/input/config"
 	"github.com/berth-scheduler/berth/internal/input/manifest"
 	"github.com/berth-scheduler/berth/internal/input/objects"
+	storedformat "github.com/berth-scheduler/berth/internal/input/stored"
 	"github.com/berth-scheduler/berth/internal/report"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 	. "github.com/berth-scheduler/berth/internal/testkit"
@@ -27,9 +28,13 @@ import (
 type world struct {
 	*scheduler.Scheduler
 	t       tester
+	config  *v1alpha1.Configuration
 	now     time.Time
 	objects map[objects.Ref]objects.Object
 	serial  int
+	// uncached outlives a restart. cycles counts those since the last one.
+	uncached bool
+	cycles   int
 }
 
 func newWorld(t tester, cluster Manifest) *world {
@@ -41,13 +46,80 @@ func configuredWorld(t tester, configFile string, cluster Manifest) *world {
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
-	s, err := scheduler.New(scheduler.Options{Config: loaded})
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
-	w := &world{Scheduler: s, t: t, now: Now, objects: map[objects.Ref]objects.Object{}}
+	w := &world{t: t, config: loaded, now: Now, objects: map[objects.Ref]objects.Object{}}
+	w.restart()
 	w.create(cluster)
 	return w
+}
+
+// restart replaces the scheduler with one that knows only the objects.
+func (w *world) restart() {
+	s, err := scheduler.New(scheduler.Options{Config: w.config, DisableCaches: w.uncached})
+	if err != nil {
+		w.t.Fatalf("%v", err)
+	}
+	w.Scheduler, w.cycles = s, 0
+	for _, ref := range slices.SortedFunc(maps.Keys(w.objects), func(a, b objects.Ref) int { return strings.Compare(a.String(), b.String()) }) {
+		w.Store.Set(w.objects[ref])
+	}
+}
+
+// disableCaches restarts the scheduler with every cache off, or on.
+func (w *world) disableCaches(disabled bool) {
+	w.uncached = disabled
+	w.restart()
+}
+
+// outcome is a plan, with what `berth run` writes on pods for it. The maps are by namespace/name.
+type outcome struct {
+	*report.Plan
+	// annotations are those that the policies add to a binding.
+	annotations map[string]map[string]string
+	// moves has the message of a claimant's Moves condition.
+	moves map[string]string
+}
+
+// decide runs one cycle, and changes no object.
+func (w *world) decide() outcome {
+	w.t.Helper()
+	o := outcome{annotations: map[string]map[string]string{}, moves: map[string]string{}}
+	missed := 0
+	w.Cycle(w.now, func(result *engineplan.Plan) {
+		o.Plan, missed = report.NewPlan(w.Scheduler, result), result.MissedWakeUps
+		for _, d := range result.Decisions {
+			for _, at := range d.Placements {
+				o.annotations[at.Pod.Key()] = w.Annotations(at.Pod)
+			}
+			if len(d.Moves) > 0 && len(d.Placements) > 0 {
+				o.moves[d.Placements[0].Pod.Key()] = storedformat.WriteMoves(d.Moves)
+			}
+		}
+	})
+	if missed > 0 {
+		w.t.Fatalf("only the sweep woke a gang that could be placed:\n%s", describe(o.Plan))
+	}
+	w.cycles++
+	if text := fmt.Sprint(o.Warnings); strings.Contains(text, engineplan.InternalError) {
+		w.t.Fatalf("%s", text)
+	}
+	return o
+}
+
+func (w *world) checker() *check.Checker {
+	checker := check.New(nil)
+	checker.Now, checker.Config = w.now, w.config
+	for _, o := range w.objects {
+		checker.Add(o)
+	}
+	return checker
+}
+
+// check judges the last cycle's plan, which must not have been carried out yet.
+func (w *world) check(plan *report.Plan) error {
+	if w.cycles == 1 {
+		return w.checker().Plan(plan)
+	}
+	return w.checker().LaterPlan(plan)
 }
 
 func read(t tester, cluster Manifest) (all []objects.Object) {
@@ -101,12 +173,9 @@ func (w *world) update(key string, change func(*corev1.Pod)) {
 }
 
 // cycle makes a plan, binds what can be bound and starts the victims' termination.
-func (w *world) cycle() (plan *report.Plan) {
+func (w *world) cycle() *report.Plan {
 	w.t.Helper()
-	w.Cycle(w.now, func(result *engine.Result) { plan = report.NewPlan(w.Scheduler, result) })
-	if text := fmt.Sprint(plan.Warnings); strings.Contains(text, engine.InternalError) {
-		w.t.Fatalf("%s", text)
-	}
+	plan := w.decide().Plan
 	for _, p := range plan.Placements {
 		w.update(p.Pod, func(pod *corev1.Pod) {
 			if pod.Status.NominatedNodeName = p.Node; p.AfterEvictions {
@@ -130,11 +199,7 @@ func (w *world) cycle() (plan *report.Plan) {
 	for _, e := range plan.Evictions {
 		w.update(e.Pod, func(pod *corev1.Pod) { pod.DeletionTimestamp = new(metav1.NewTime(w.now.Add(30 * time.Second))) })
 	}
-	checker := check.New(nil)
-	for _, o := range w.objects {
-		checker.Add(o)
-	}
-	if err := checker.Cluster(); err != nil {
+	if err := w.checker().Cluster(); err != nil {
 		w.t.Fatalf("%v", err)
 	}
 	return plan

@@ -53,3 +53,8 @@ func (s *Summary) Shortfalls(least *Summary, report func(Shortfall)) {
 	one(fw.Pods, int64(least.Pods), int64(s.Pods))
 	one(SharedGPU, int64(least.Share), int64(s.Share))
 }
+
+// Widen raises s to at least o in everything.
+func (s *Summary) Widen(o Summary) {
+	*s = Summary{max(s.CPU, o.CPU), max(s.Memory, o.Memory), max(s.Share, o.Share), max(s.Pods, o.Pods), max(s.GPUs, o.GPUs)}
+}

@@ -43,6 +43,8 @@ type shared struct {
 	proposals map[*fw.Pod]proposal
 	// excused are the pods that take another's place in this cycle, and so may go without a backup.
 	excused map[*fw.Pod]bool
+	// changes is what this package has done to other gangs since it last said.
+	changes cluster.Events
 }
 
 // proposal is a host and a backup that the joint plan has for a pod.
@@ -51,15 +53,16 @@ type proposal struct{ host, backup *fw.Node }
 // New returns a keeper.
 func New(c *cluster.Cluster, policies *policyset.Set, draft *plan.Draft, placer *place.Placer) *Keeper {
 	s := &shared{cluster: c, policies: policies, draft: draft, placer: placer, proposals: map[*fw.Pod]proposal{}, excused: map[*fw.Pod]bool{}}
-	return &Keeper{shared: s, Planner: Planner{shared: s}, handedOver: map[*fw.Pod]lostRoom{}, replaces: map[*fw.Pod]lostRoom{}}
+	return &Keeper{shared: s, Planner: Planner{shared: s, tried: map[*fw.Pod][]*fw.Node{}}, handedOver: map[*fw.Pod]lostRoom{}, replaces: map[*fw.Pod]lostRoom{}}
 }
 
 // Expire ends the room that is held for lost pods that were deleted and not replaced.
 func (k *Keeper) Expire(now time.Time) { k.cluster.ExpireOrphans(now, orphanLife) }
 
-// StartCycle is told whether anything has happened since the last one.
-func (k *Keeper) StartCycle(changed bool) {
-	k.review = changed || k.Planner.Reoptimize
+// StartCycle is told what has happened since the last one.
+func (k *Keeper) StartCycle(events cluster.Events) {
+	k.review = events.Kinds != 0
+	k.Planner.noteEvents(events)
 	clear(k.proposals)
 	clear(k.excused)
 	clear(k.replaces)
@@ -85,8 +88,15 @@ func (s *shared) boundedWhere(wanted func(*fw.Pod) bool) (pods []*fw.Pod) {
 
 func (s *shared) setBackup(pod *fw.Pod, node *fw.Node) {
 	at := pod.Position
+	s.changes.Free(at.Backup)
 	at.Backup = node
 	s.cluster.Move(pod, at)
+}
+
+func (s *shared) takeChanges() cluster.Events {
+	changes := s.changes
+	s.changes = cluster.Events{}
+	return changes
 }
 
 func (s *shared) propose(pod *fw.Pod, to proposal) {

@@ -13,14 +13,15 @@ type lostRoom struct {
 }
 
 // FailOver evicts the covered pods of failed nodes, and finds their replacements. It returns
-// each with the backup that has room for it, or with nil if that has failed too. The
-// placeholders on those nodes stay lifted for the replacements until EndFailOver.
-func (k *Keeper) FailOver() (replacements map[*fw.Pod]*fw.Node) {
+// those whose backup has not failed too, each with that node. The placeholders
+// there stay lifted for the replacements until EndFailOver.
+func (k *Keeper) FailOver() (replacements map[*fw.Pod]*fw.Node, events cluster.Events) {
 	if !k.cluster.HasBounded() {
 		clear(k.handedOver)
-		return nil
+		return nil, events
 	}
 	k.takeBackUnusedRoom()
+	k.cluster.Commit()
 	lost := k.boundedWhere(cluster.Lost)
 	for _, pod := range lost {
 		if pod.State == fw.Running && pod.Controller != "" {
@@ -36,21 +37,23 @@ func (k *Keeper) FailOver() (replacements map[*fw.Pod]*fw.Node) {
 		if pod == nil {
 			continue
 		}
-		k.replaces[pod], k.excused[pod], replacements[pod] = lostRoom{old, old.Backup}, true, nil
+		k.replaces[pod], k.excused[pod] = lostRoom{old, old.Backup}, true
+		k.changes.Touch(pod.Gang)
 		if !old.Backup.Failed() {
 			replacements[pod], k.lifted = old.Backup, append(k.lifted, old.Backup)
 			k.cluster.Lift(old.Backup, true)
 		}
 	}
 	k.cluster.Commit()
-	return replacements
+	return replacements, k.takeChanges()
 }
 
 // EndFailOver puts the placeholders back, and shrinks them to the room that is left.
-func (k *Keeper) EndFailOver() {
+func (k *Keeper) EndFailOver() cluster.Events {
 	k.restorePlaceholders(k.lifted...)
 	k.lifted = nil
 	k.cluster.Commit()
+	return k.takeChanges()
 }
 
 func (k *Keeper) restorePlaceholders(nodes ...*fw.Node) {
@@ -64,15 +67,19 @@ func (k *Keeper) restorePlaceholders(nodes ...*fw.Node) {
 }
 
 func (k *Keeper) evictLost(pod *fw.Pod) {
-	if k.draft.IsSpared(pod) {
+	victim := k.draft.Evict(k.draft.OwnClaim(fw.Failover, pod), alone(pod), plan.HostFailed)
+	if victim == nil {
 		return
 	}
-	k.cluster.Move(pod, pod.In(fw.Leaving))
-	eviction := plan.Eviction{Pod: pod, Action: fw.Failover}
 	if !pod.Backup.Failed() {
-		eviction.Backup = pod.Backup
+		victim.Backup = pod.Backup
 	}
-	k.draft.Decisions = append(k.draft.Decisions, plan.Decision{Gang: pod.Gang, Evictions: []plan.Eviction{eviction}})
+	k.changes.Add(k.draft.CommitEvictions(victim))
+}
+
+// alone is the eviction of a pod that serves nobody where it is, so that its gang loses nothing by it.
+func alone(pod *fw.Pod) fw.Eviction {
+	return fw.Eviction{Gang: pod.Gang, Pods: []*fw.Pod{pod}, Whole: len(pod.Gang.Pods) == 1}
 }
 
 // replacementOf returns the oldest waiting pod of the same controller that replaces no other, or nil.
@@ -86,25 +93,26 @@ func (k *Keeper) replacementOf(lost *fw.Pod) (oldest *fw.Pod) {
 }
 
 // HandOver ends, inside the transaction, the room that is held for the lost pods
-// that a placed step replaces. It reports whether there were any.
-func (k *Keeper) HandOver(step *fw.Step) (some bool) {
+// that a placed step replaces. It returns the nodes on which that was.
+func (k *Keeper) HandOver(step *fw.Step) []*fw.Node {
 	if len(k.replaces) == 0 {
-		return false
+		return nil
 	}
 	for _, pod := range step.Pods {
 		if room := k.replaces[pod]; room.pod != nil && room.pod.Backup != nil {
 			k.setBackup(room.pod, nil)
-			k.handedOver[pod], some = room, true
+			k.handedOver[pod] = room
 		}
 	}
-	return some
+	return k.takeChanges().Freed
 }
 
-// EndCycle follows the closing of the plan.
-func (k *Keeper) EndCycle() {
+// EndCycle follows the handing out of the plan. It returns the room that has been freed since the last gang's turn.
+func (k *Keeper) EndCycle() cluster.Events {
 	k.takeBackUnusedRoom()
 	k.cluster.Commit()
 	k.Planner.Reoptimize = false
+	return k.takeChanges()
 }
 
 // takeBackUnusedRoom holds a lost pod's room again if its replacement was placed, but has not been bound after all.

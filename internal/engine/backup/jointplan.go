@@ -173,7 +173,6 @@ func (p *jointPlan) hostsOf(pod *fw.Pod) []int {
 // first. Those without room come last, as a placeholder or a pod there may move.
 func (p *jointPlan) possibleHosts(pod *fw.Pod, rules place.Rules) (hosts []*fw.Node) {
 	profile, ranker := p.policies.ProfileOf(pod.Gang), p.placer.Ranker
-	profile.Tune()
 	radius, _ := p.policies.Latency.Radius(pod)
 	var all []rank.Candidate
 	for _, node := range radius {

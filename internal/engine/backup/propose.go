@@ -2,13 +2,14 @@ package backup
 
 import (
 	"slices"
-	"time"
 
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/cluster"
 )
 
 const (
-	jointRetry = time.Minute
+	// retriesPerCycle is how many pods that a joint plan has failed are planned again in one cycle.
+	retriesPerCycle = 32
 	// Each pod that is to be placed lets the backups of backupsPerPod running pods
 	// change, and fewBackups always may. So one new pod costs little in a large cluster.
 	backupsPerPod, fewBackups = 8, 64
@@ -22,9 +23,9 @@ type Planner struct {
 	Reoptimize bool
 	// Progress, if set, is told how far a long plan has come.
 	Progress func(done, total int)
-	// Always retries in every cycle.
-	Always bool
-	last   time.Time
+	// tried has the pods that a joint plan has found no place or no backup for, with their radius
+	// at the time. One is planned again once that changes, or a node in it gains room.
+	tried map[*fw.Pod][]*fw.Node
 	// justCovered got their backups one at a time in this cycle, which a joint plan may improve on.
 	justCovered []*fw.Pod
 }
@@ -32,52 +33,78 @@ type Planner struct {
 // Order returns the pods of some gangs in the order of service, as far as their queues would admit them.
 type Order func(gangs []*fw.Gang) []*fw.Pod
 
-// Propose plans the gangs' bounded pods together, and changes running pods' backups
-// to suit. It reports whether it changed any, which may have freed room.
-func (p *Planner) Propose(gangs []*fw.Gang, order Order) (changed bool) {
-	if !p.cluster.HasBounded() {
+func (p *Planner) noteEvents(events cluster.Events) {
+	if len(p.tried) == 0 || events.Kinds&(cluster.RoomFreed|cluster.ObjectChanged|cluster.PodArrived) == 0 {
+		return
+	}
+	freed := map[*fw.Node]bool{}
+	for _, node := range events.Freed {
+		freed[node] = true
+	}
+	for pod, before := range p.tried {
+		if pod.State != fw.Waiting && !uncovered(pod) || pod.Bounds == nil {
+			delete(p.tried, pod)
+			continue
+		}
+		radius, _ := p.policies.Latency.Radius(pod)
+		if !slices.Equal(radius, before) || slices.ContainsFunc(radius, func(node *fw.Node) bool { return freed[node] }) {
+			p.tried[pod] = nil
+		}
+	}
+}
+
+// due drops the pods for which nothing has changed since they were last planned, and notes that the others are being planned now.
+func (p *Planner) due(pods []*fw.Pod) []*fw.Pod {
+	retries := 0
+	return slices.DeleteFunc(pods, func(pod *fw.Pod) bool {
+		before, tried := p.tried[pod]
+		if tried && !p.Reoptimize {
+			if before != nil || retries == retriesPerCycle {
+				return true
+			}
+			retries++
+		}
+		radius, _ := p.policies.Latency.Radius(pod)
+		p.tried[pod] = radius
+		if radius == nil {
+			p.tried[pod] = []*fw.Node{}
+		}
 		return false
+	})
+}
+
+// Propose plans the gangs' bounded pods together, and changes running pods'
+// backups to suit. It returns the room that this has freed.
+func (p *Planner) Propose(gangs []*fw.Gang, order Order) cluster.Events {
+	waiting := p.due(p.awaitingProposal(gangs, order))
+	for _, pod := range waiting {
+		p.propose(pod, proposal{})
 	}
-	retry := p.Always || p.Reoptimize || p.draft.Now.Sub(p.last).Abs() >= jointRetry
-	waiting, exposed := p.awaitingProposal(gangs, order, retry), p.justCovered
-	if retry {
-		p.last, exposed = p.draft.Now, append(exposed, p.boundedWhere(uncovered)...)
-	}
+	exposed := append(p.justCovered, p.due(p.boundedWhere(uncovered))...)
 	p.justCovered = nil
 	if p.Reoptimize && p.reoptimize(waiting) {
-		return true
+		return p.takeChanges()
 	}
 	fresh := len(waiting) + len(exposed)
 	placed := p.flexibleNear(waiting, exposed)
-	if len(waiting)+len(placed) == 0 {
-		return false
-	}
-	joint := p.newJointPlan(waiting, placed, nil).solve(fresh, p.Progress)
-	changed, ok := p.adopt(joint)
-	if ok {
+	if len(waiting)+len(placed) > 0 && p.adopt(p.newJointPlan(waiting, placed, nil).solve(fresh, p.Progress)) {
 		p.cluster.Commit()
 		p.rehearse(waiting, gangs, order)
 	}
-	return changed
+	return p.takeChanges()
 }
 
 // awaitingProposal returns, in the order of service, the bounded pods that their queues admit and whose origins are placed.
-func (p *Planner) awaitingProposal(gangs []*fw.Gang, order Order, retry bool) (pods []*fw.Pod) {
-	isDue := func(pod *fw.Pod) bool {
-		if _, done := p.proposals[pod]; pod.Bounds == nil || done || !pod.Eligible() {
+func (p *Planner) awaitingProposal(gangs []*fw.Gang, order Order) []*fw.Pod {
+	awaits := func(pod *fw.Pod) bool {
+		if _, done := p.proposals[pod]; pod.Bounds == nil || done || !pod.Eligible() || p.tried[pod] != nil && !p.Reoptimize {
 			return false
 		}
 		_, wait := p.policies.Latency.Radius(pod)
-		return wait == nil && (retry || pod.Wait == nil || !pod.Wait.MoreNodesHelp)
+		return wait == nil
 	}
-	gangs = slices.DeleteFunc(slices.Clone(gangs), func(gang *fw.Gang) bool { return !slices.ContainsFunc(gang.Pods, isDue) })
-	for _, pod := range order(gangs) {
-		if isDue(pod) {
-			pods = append(pods, pod)
-			p.propose(pod, proposal{})
-		}
-	}
-	return pods
+	gangs = slices.DeleteFunc(slices.Clone(gangs), func(gang *fw.Gang) bool { return !slices.ContainsFunc(gang.Pods, awaits) })
+	return slices.DeleteFunc(order(gangs), func(pod *fw.Pod) bool { return !awaits(pod) })
 }
 
 // flexible reports whether a placed pod's backup may change.
@@ -113,8 +140,8 @@ func (p *Planner) flexibleNear(waiting, exposed []*fw.Pod) []*fw.Pod {
 
 // adopt changes the placed pods' backups inside the transaction, and notes the proposals. It does
 // neither, and reports false, if that would leave a pod uncovered or a placeholder without room.
-func (p *Planner) adopt(joint *jointPlan) (changed, ok bool) {
-	mark := p.cluster.Mark()
+func (p *Planner) adopt(joint *jointPlan) bool {
+	mark, changes := p.cluster.Mark(), p.changes
 	var grown []*fw.Node
 	for i, pod := range joint.pods {
 		if to := joint.proposal(i); pod.State.Active() && to.backup != pod.Backup {
@@ -124,12 +151,13 @@ func (p *Planner) adopt(joint *jointPlan) (changed, ok bool) {
 	}
 	if slices.ContainsFunc(grown, func(node *fw.Node) bool { return node == nil || overfull(node, node.Placeholder) != "" }) {
 		p.cluster.RollBack(mark)
-		return false, false
+		p.changes = changes
+		return false
 	}
 	for i, pod := range joint.pods {
 		if pod.State == fw.Waiting {
 			p.propose(pod, joint.proposal(i))
 		}
 	}
-	return len(grown) > 0, true
+	return true
 }

@@ -40,7 +40,6 @@ func (p *Planner) rehearse(waiting []*fw.Pod, gangs []*fw.Gang, order Order) {
 
 // tryOut places a pod if it fits at once, and proposes that place.
 func (p *Planner) tryOut(pod *fw.Pod) bool {
-	p.policies.ProfileOf(pod.Gang).Tune()
 	mark := p.cluster.Mark()
 	if !p.attempt(pod).PlacePod(pod, nil) || pod.State != fw.Placed {
 		p.cluster.RollBack(mark)

@@ -25,16 +25,14 @@ func (p *Planner) reoptimize(waiting []*fw.Pod) bool {
 		if len(refused) > 0 {
 			clear(movable)
 			for _, move := range moves {
-				movable[move.Victim.Pods[0]] = true
+				movable[move.Pods[0]] = true
 			}
 		} else {
 			refused = p.placeMovers(joint, moves)
 		}
-		if len(refused) == 0 {
-			if _, ok := p.adopt(joint); ok {
-				p.draft.CommitMoves(moves...)
-				return true
-			}
+		if len(refused) == 0 && p.adopt(joint) {
+			p.changes.Add(p.draft.CommitEvictions(moves...))
+			return true
 		}
 		p.cluster.RollBack(mark)
 		for _, pod := range refused {
@@ -49,15 +47,16 @@ func (p *Planner) mayMove(pod *fw.Pod) bool {
 }
 
 // evictMovers evicts the pods that the plan moves, as far as their budgets allow.
-func (p *Planner) evictMovers(joint *jointPlan) (moves []plan.Move, refused []*fw.Pod) {
+func (p *Planner) evictMovers(joint *jointPlan) (moves []*plan.Victim, refused []*fw.Pod) {
 	for i, pod := range joint.pods {
 		switch to := joint.proposal(i); {
 		case pod.State != fw.Running || to.host == pod.Node:
 		case to.host == nil || !p.mayMove(pod):
 			refused = append(refused, pod)
 		default:
-			move := plan.Move{Victim: p.draft.Evict(p.draft.OwnClaim(fw.Reoptimize, pod), p.draft.EvictionOf(pod)), StandIn: plan.StandInFor(pod)}
-			p.propose(move.StandIn, to)
+			move, standIn := p.draft.Evict(p.draft.OwnClaim(fw.Reoptimize, pod), p.draft.EvictionOf(pod), plan.SavesBackupRoom), plan.StandInFor(pod)
+			move.Successors = map[*fw.Pod]*fw.Pod{pod: standIn}
+			p.propose(standIn, to)
 			moves = append(moves, move)
 		}
 	}
@@ -65,16 +64,17 @@ func (p *Planner) evictMovers(joint *jointPlan) (moves []plan.Move, refused []*f
 }
 
 // placeMovers places each stand-in as proposed, and returns the pods for which a filter forbids that.
-func (p *Planner) placeMovers(joint *jointPlan, moves []plan.Move) (refused []*fw.Pod) {
+func (p *Planner) placeMovers(joint *jointPlan, moves []*plan.Victim) (refused []*fw.Pod) {
 	for i, pod := range joint.pods {
 		if to := joint.proposal(i); pod.State.Active() && to.backup != nil {
 			p.setBackup(pod, to.backup)
 		}
 	}
 	for _, move := range moves {
-		to := p.proposals[move.StandIn]
-		if !p.placeOn(move.StandIn, to.host) || move.StandIn.Backup != to.backup {
-			refused = append(refused, move.Victim.Pods[0])
+		standIn := move.Successors[move.Pods[0]]
+		to := p.proposals[standIn]
+		if !p.placeOn(standIn, to.host) || standIn.Backup != to.backup {
+			refused = append(refused, move.Pods[0])
 		}
 	}
 	return refused

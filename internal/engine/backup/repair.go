@@ -42,9 +42,9 @@ func (k *Keeper) shrinkOverfull() {
 }
 
 // Repair brings running pods back into their radius, and gives a backup to each that lacks one.
-func (k *Keeper) Repair() {
+func (k *Keeper) Repair() cluster.Events {
 	if !k.review || !k.cluster.HasBounded() {
-		return
+		return cluster.Events{}
 	}
 	// A pod that moves may be the origin of others.
 	for moved := true; moved; {
@@ -54,6 +54,7 @@ func (k *Keeper) Repair() {
 		}
 	}
 	k.Planner.justCovered = k.coverAll()
+	return k.takeChanges()
 }
 
 // outsideRadius reports whether a running pod is measured to be.
@@ -75,16 +76,15 @@ func (k *Keeper) outsideRadius(pod *fw.Pod) bool {
 
 // bringBack moves a pod to its backup, or else to any place in its radius.
 func (k *Keeper) bringBack(pod *fw.Pod) (moved bool) {
-	if pod.Controller == "" || k.draft.Barred(pod.Gang) != nil || !k.outsideRadius(pod) {
+	if pod.Controller == "" || pod.Gang.Barred != nil || !k.outsideRadius(pod) {
 		return false
 	}
 	mark, backup, standIn := k.cluster.Mark(), pod.Backup, plan.StandInFor(pod)
-	victim := k.draft.Evict(k.draft.OwnClaim(fw.Failover, pod), fw.Eviction{Gang: pod.Gang, Pods: []*fw.Pod{pod}, Whole: len(pod.Gang.Pods) == 1})
+	victim := k.draft.Evict(k.draft.OwnClaim(fw.Failover, pod), alone(pod), plan.OutsideRadius)
 	if victim == nil {
 		return false
 	}
 	k.excused[standIn] = true
-	k.policies.ProfileOf(pod.Gang).Tune()
 	if backup != nil {
 		k.cluster.Lift(backup, true)
 		moved = k.placeOn(standIn, backup)
@@ -94,7 +94,8 @@ func (k *Keeper) bringBack(pod *fw.Pod) (moved bool) {
 		k.cluster.RollBack(mark)
 		return false
 	}
-	k.draft.CommitMoves(plan.Move{Victim: victim, StandIn: standIn})
+	victim.Successors = map[*fw.Pod]*fw.Pod{pod: standIn}
+	k.changes.Add(k.draft.CommitEvictions(victim))
 	return true
 }
 

@@ -1,55 +1,119 @@
 package evict
 
 import (
+	"maps"
 	"slices"
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/engine/heap"
 	"github.com/berth-scheduler/berth/internal/engine/plan"
 	"github.com/berth-scheduler/berth/internal/engine/policyset"
+	"github.com/berth-scheduler/berth/internal/engine/rank"
 )
 
-// rights is equal for claims that may evict the same pods.
+// rights is the part of a ClaimKey that decides which pods a claim may evict. Claims
+// with different keys and equal rights share their estimates.
 type rights struct {
+	action   fw.Action
 	queue    *fw.Queue
 	priority int32
-	// withinQuota has a bit for each level at which the step keeps its queue within quota.
-	withinQuota uint64
-	// holder is set for a gang with a reservation, which has rights of its own.
-	holder *fw.Gang
+	// withinQuota has a bit for each depth at which the step keeps its queue within quota,
+	// and charged one for each dimension in which it asks for something.
+	withinQuota, charged uint64
+	// only is set for a gang that has rights of its own.
+	only *fw.Gang
 }
 
-func (t *tools) rightsOf(action fw.Action, step *fw.Step) rights {
-	gang := step.Gang
-	r := rights{queue: gang.Queue, priority: gang.Priority}
-	switch action {
-	case fw.Consolidate:
+// caches is what the searches of one cycle share.
+type caches struct {
+	*tools
+	estimates map[estimatesKey]*estimates
+	// pools last until the next decision, and failures until one that could help.
+	pools    map[rights]*pool
+	failures map[rights][]failure
+	// remedied says that a filter has named gaps of its own, so a pod that asks for more may be the easier one.
+	remedied bool
+	// unmovable are the shapes that the estimates take to have no room anywhere.
+	unmovable map[*fw.Shape]*policyset.Profile
+	// overuse is each queue's when reclaim last looked.
+	overuse map[*fw.Queue][2]int
+	// minRuntimes says that some are set, so that even a move depends on the claimant's queue.
+	minRuntimes bool
+}
+
+func newCaches(t *tools) *caches {
+	hasOwn := func(q *fw.Queue) bool { return q.PreemptMinRuntime != nil || q.ReclaimMinRuntime != nil }
+	return &caches{tools: t, estimates: map[estimatesKey]*estimates{}, pools: map[rights]*pool{}, failures: map[rights][]failure{},
+		unmovable:   map[*fw.Shape]*policyset.Profile{},
+		minRuntimes: t.batch.PreemptMinRuntime.Duration+t.batch.ReclaimMinRuntime.Duration > 0 || slices.ContainsFunc(t.cluster.Queues(), hasOwn)}
+}
+
+func (c *caches) rightsOf(claim *fw.Claim) rights {
+	gang := claim.Step.Gang
+	r := rights{action: claim.Action, queue: gang.Queue, priority: gang.Priority}
+	if c.policies.InspectGangs || claim.Action == fw.Preempt && c.cluster.ReservationOf(gang) != nil {
+		r.only = gang
+	}
+	if claim.Action == fw.Consolidate && !c.minRuntimes {
 		r.queue = nil
-	case fw.Reclaim:
-		r.priority = 0
-		for q := gang.Queue; q != nil; q = q.Parent {
-			if t.policies.Shares.Standing(q, step.Charge) == 0 {
-				r.withinQuota |= 1 << q.Depth
-			}
+	}
+	if claim.Action != fw.Reclaim {
+		return r
+	}
+	r.priority = 0
+	for q := gang.Queue; q != nil; q = q.Parent {
+		if c.policies.Shares.Standing(q, claim.Step.Charge) == 0 {
+			r.withinQuota |= 1 << q.Depth
 		}
 	}
-	if t.cluster.ReservationOf(gang) != nil {
-		r.holder = gang
+	for dim, amount := range claim.Step.Charge {
+		if amount > 0 && dim >= 64 {
+			r.only = gang
+		} else if amount > 0 {
+			r.charged |= 1 << dim
+		}
+	}
+	if c.overuse == nil {
+		c.overuse = map[*fw.Queue][2]int{}
+		for _, q := range c.cluster.Queues() {
+			c.overuse[q] = c.overuseOf(q)
+		}
 	}
 	return r
 }
 
-// caches is what the searches of one action share.
-type caches struct {
-	failed  map[*fw.Queue]*Failures
-	pools   map[rights]*pool
-	byShape map[estimatesKey]*estimates
-	// remedied says that a filter has named gaps of its own, so a pod that asks for more may be the easier one.
-	remedied bool
+func (c *caches) overuseOf(q *fw.Queue) [2]int {
+	quota, entitlement := c.policies.Shares.Overuse(q)
+	return [2]int{quota, entitlement}
 }
 
-func newCaches() *caches {
-	return &caches{failed: map[*fw.Queue]*Failures{}, pools: map[rights]*pool{}, byShape: map[estimatesKey]*estimates{}}
+// noteDecision drops what a decision may have made too gloomy. An estimate
+// that it has made too rosy is put right when it is used.
+func (c *caches) noteDecision(gangs []*fw.Gang, freed []*fw.Node) {
+	clear(c.pools)
+	if len(freed) > 0 {
+		clear(c.failures)
+	}
+	for shape, profile := range c.unmovable {
+		if slices.ContainsFunc(freed, func(node *fw.Node) bool { return c.placer.Ranker.Rate(shape, profile, node).Fit != rank.Never }) {
+			c.drop(func(r rights) bool { return r.action == fw.Consolidate })
+			clear(c.unmovable)
+		}
+	}
+	for _, gang := range gangs {
+		for q := gang.Queue; q != nil && c.overuse != nil; q = q.Parent {
+			was, is := c.overuse[q], c.overuseOf(q)
+			if is[0] > was[0] || is[1] > was[1] {
+				c.drop(func(r rights) bool { return r.action == fw.Reclaim && (r.withinQuota != 0 || is[1] > was[1]) })
+			}
+			c.overuse[q] = is
+		}
+	}
+}
+
+func (c *caches) drop(outdated func(rights) bool) {
+	maps.DeleteFunc(c.estimates, func(key estimatesKey, _ *estimates) bool { return outdated(key.rights) })
+	maps.DeleteFunc(c.failures, func(key rights, _ []failure) bool { return outdated(key) })
 }
 
 // pool is every pod that some claimants may evict. It is sorted only if a generator asks for the order.
@@ -68,6 +132,7 @@ type estimatesKey struct {
 const (
 	maxPools     = 16
 	maxEstimates = 1 << 20
+	maxFailures  = 64
 )
 
 func (c *caches) keepPool(key rights, p *pool) {
@@ -77,55 +142,41 @@ func (c *caches) keepPool(key rights, p *pool) {
 	c.pools[key] = p
 }
 
-func (c *caches) estimates(key estimatesKey, t *tools) *estimates {
-	if known := c.byShape[key]; known != nil {
+func (c *caches) estimatesOf(key estimatesKey) *estimates {
+	if known := c.estimates[key]; known != nil {
 		return known
 	}
-	nodes := len(t.cluster.Nodes())
-	if len(c.byShape) >= max(16, maxEstimates/max(1, nodes)) {
-		clear(c.byShape)
+	nodes := len(c.cluster.Nodes())
+	if len(c.estimates) >= max(16, maxEstimates/max(1, nodes)) {
+		clear(c.estimates)
 	}
-	c.byShape[key] = &estimates{orders: &t.policies.Orders, byNode: make([]*estimate, nodes), heaps: map[*fw.Queue]*heap.Heap[*estimate]{}}
-	return c.byShape[key]
+	c.estimates[key] = &estimates{orders: &c.policies.Orders, byNode: make([]*estimate, nodes), heaps: map[*fw.Queue]*heap.Heap[*estimate]{}}
+	return c.estimates[key]
 }
 
-// Failure is a step of alike pods that found no room.
-type Failure struct {
-	shape      *fw.Shape // nil if nothing can be learnt from it
-	count      int
-	priority   int32
-	constraint *fw.Constraint
-	pinned     bool
+// failure is a step of alike pods for which too few nodes could be cleared.
+type failure struct {
+	plan.ClaimKey
 	// exact says that it tells nothing of other shapes.
 	exact bool
 }
 
-// Failures lets a search skip the steps that are no easier than one that failed.
-type Failures []Failure
-
-const maxFailures = 64
-
-// FailureOf describes a step.
-func (e *Evictor) FailureOf(step *fw.Step) Failure {
-	gang := step.Gang
-	if key, plain := plan.FitKeyOf(e.policies, step); !plain || key.Mix != "" || e.cluster.ReservationOf(gang) != nil {
-		return Failure{}
-	}
-	return Failure{step.Pods[0].Shape, len(step.Pods), gang.Priority, gang.Root.Topology, !gang.Preemptible, false}
+// covers reports whether a step with the same rights is no easier.
+func (f *failure) covers(key *plan.ClaimKey) bool {
+	return key.Count >= f.Count && key.Profile == f.Profile && key.Queue == f.Queue && key.Priority == f.Priority &&
+		key.Preemptible == f.Preemptible && key.Estimate == f.Estimate && (f.Constraint == nil || key.Constraint == f.Constraint) &&
+		(key.Shape == f.Shape || !f.exact && key.Shape.NoEasierThan(f.Shape))
 }
 
-func (f Failure) noEasierThan(o Failure) bool {
-	return f.count >= o.count && f.priority <= o.priority && (f.pinned || !o.pinned) &&
-		(o.constraint == nil || f.constraint == o.constraint) && (f.shape == o.shape || !o.exact && f.shape.NoEasierThan(o.shape))
+func isUniform(key *plan.ClaimKey) bool { return key.Only == nil && key.Mix == "" }
+
+func (c *caches) knownToFail(r rights, key *plan.ClaimKey) bool {
+	return isUniform(key) && slices.ContainsFunc(c.failures[r], func(f failure) bool { return f.covers(key) })
 }
 
-func (fs Failures) cover(f Failure) bool {
-	return f.shape != nil && slices.ContainsFunc(fs, f.noEasierThan)
-}
-
-func (fs *Failures) add(f Failure) {
-	if f.shape != nil {
-		kept := slices.DeleteFunc(*fs, func(o Failure) bool { return o.noEasierThan(f) })
-		*fs = append(kept[max(0, len(kept)-maxFailures+1):], f)
+func (c *caches) addFailure(r rights, key plan.ClaimKey) {
+	if isUniform(&key) {
+		kept := c.failures[r]
+		c.failures[r] = append(kept[max(0, len(kept)-maxFailures+1):], failure{key, c.remedied})
 	}
 }

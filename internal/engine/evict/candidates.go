@@ -6,6 +6,7 @@ import (
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/engine/plan"
+	"github.com/berth-scheduler/berth/internal/engine/policyset"
 )
 
 // candidate is a pod that may be evicted, with the cost of its eviction.
@@ -19,6 +20,8 @@ type candidate struct {
 // candidates finds the pods that a scenario could take next.
 type candidates struct {
 	scenario *scenario
+	// unmovable is told of each shape that is found to have no room anywhere.
+	unmovable map[*fw.Shape]*policyset.Profile
 	// groupCosts remembers whole groups, which each of their pods would ask about, as of groupCostsAt.
 	groupCosts   map[*fw.Group]cost
 	groupCostsAt fw.Cursor
@@ -74,10 +77,13 @@ func (f *candidates) on(node *fw.Node, wanted func(*fw.Pod) bool) (found []candi
 	return found
 }
 
-// everywhere returns them in no fixed order.
-func (f *candidates) everywhere() (found []candidate) {
+// everywhere returns them in no fixed order, and stops at limit.
+func (f *candidates) everywhere(limit int) (found []candidate) {
 	for _, node := range f.scenario.cluster.Nodes() {
 		for _, pod := range node.Pods {
+			if len(found) == limit {
+				return found
+			}
 			if c, ok := f.of(pod); ok {
 				found = append(found, c)
 			}
@@ -91,7 +97,11 @@ func (f *candidates) couldMove(pod *fw.Pod) bool {
 	profile := f.scenario.policies.ProfileOf(pod.Gang)
 	// Asking about a shape that no other pod has would cost a pass over the nodes.
 	unique := pod.Shape.Count <= 1 && len(pod.GPUs) == 0
-	return profile != nil && (fitsNextGPU(pod) || unique || f.scenario.placer.Ranker.FitsSomewhere(pod.Shape, profile))
+	if fitsNextGPU(pod) || unique || f.scenario.placer.Ranker.FitsSomewhere(pod.Shape, profile) {
+		return true
+	}
+	f.unmovable[pod.Shape] = profile
+	return false
 }
 
 func fitsNextGPU(pod *fw.Pod) bool {

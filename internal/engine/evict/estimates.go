@@ -81,7 +81,7 @@ func (es *estimates) compare(a, b *estimate) int {
 
 // estimatesFor returns the estimates for one shape of the step, brought up to date.
 func (s *search) estimatesFor(shape *fw.Shape) *estimates {
-	es := s.caches.estimates(estimatesKey{s.rights, shape, s.policies.ProfileOf(s.step.Gang)}, s.tools)
+	es := s.caches.estimatesOf(estimatesKey{s.rights, shape, s.policies.ProfileOf(s.step.Gang)})
 	for node := range s.cluster.Changed(&es.cursor) {
 		if old := es.byNode[node.ID]; old == nil || old.version != node.Version {
 			es.set(s.estimate(shape, node))
@@ -91,6 +91,8 @@ func (s *search) estimatesFor(shape *fw.Shape) *estimates {
 }
 
 func (s *search) estimate(shape *fw.Shape, node *fw.Node) *estimate {
+	s.estimating = true
+	defer func() { s.estimating = false }()
 	e := &estimate{node: node, version: node.Version}
 	if node.Object == nil || !slices.ContainsFunc(node.Pods, s.reaches) {
 		return e

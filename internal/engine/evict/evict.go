@@ -2,7 +2,6 @@
 package evict
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -14,17 +13,12 @@ import (
 	"github.com/berth-scheduler/berth/internal/engine/policyset"
 )
 
-const (
-	// abortAfter is the wall-clock cap on a live search, above its budget of trials.
-	abortAfter = 10 * time.Second
-	// A pod whose consolidation has failed after costlyTrials does not search again for consolidationRest.
-	costlyTrials      = 32
-	consolidationRest = 2 * time.Minute
-)
+// actions are the grounds on which a waiting gang may evict, in the order in which they are tried.
+var actions = []fw.Action{fw.Consolidate, fw.Reclaim, fw.Preempt}
 
 // Options configure an Evictor.
 type Options struct {
-	Batch *v1alpha1.Batch
+	Batch v1alpha1.Batch
 	// Elapsed, if set, returns the wall time that the present cycle has taken.
 	Elapsed       func() time.Duration
 	DisableCaches bool
@@ -36,123 +30,155 @@ type tools struct {
 	policies      *policyset.Set
 	draft         *plan.Draft
 	placer        *place.Placer
-	batch         *v1alpha1.Batch
+	batch         v1alpha1.Batch
 	disableCaches bool
 }
 
 // Evictor finds victims.
 type Evictor struct {
 	tools
-	elapsed func() time.Duration
-	caches  *caches
-	resting map[*fw.Pod]time.Time
-	// Searched says that a search has run since StartAction.
-	Searched bool
+	pacer pacer
+	// caches is nil until the cycle's first search.
+	caches *caches
+	// failed has the claims that this cycle has refused, with the number of decisions before each.
+	// One search a cycle is all that a claim gets, or each eviction would start them all again.
+	failed map[plan.ClaimKey]int
+	// nextChange is the first time at which a filter's refusal in this cycle ends.
+	nextChange time.Time
 }
 
 // New returns an evictor.
 func New(c *cluster.Cluster, policies *policyset.Set, draft *plan.Draft, placer *place.Placer, options Options) *Evictor {
-	return &Evictor{tools: tools{c, policies, draft, placer, options.Batch, options.DisableCaches}, elapsed: options.Elapsed, resting: map[*fw.Pod]time.Time{}}
+	return &Evictor{tools: tools{c, policies, draft, placer, options.Batch, options.DisableCaches},
+		pacer: newPacer(options.Elapsed), failed: map[plan.ClaimKey]int{}}
 }
 
-// StartAction forgets what the searches of another action have learnt.
-func (e *Evictor) StartAction() {
-	e.caches, e.Searched = newCaches(), false
-	maps.DeleteFunc(e.resting, func(_ *fw.Pod, since time.Time) bool { return e.draft.Now.Sub(since).Abs() >= consolidationRest })
+// StartCycle forgets what held for the last cycle only.
+func (e *Evictor) StartCycle() {
+	e.caches, e.nextChange = nil, time.Time{}
+	clear(e.failed)
+	e.pacer.startCycle()
 }
 
-// CouldClaim rules out, without looking at a node, most gangs that have no one to evict.
-func (e *Evictor) CouldClaim(action fw.Action, gang *fw.Gang) bool {
-	q := gang.Queue
-	if gang.Root.Waiting == 0 || q == nil {
-		return false
+// NoteDecision is told of each decision, with what it has changed.
+func (e *Evictor) NoteDecision(gang *fw.Gang, events cluster.Events) {
+	if e.caches != nil {
+		e.caches.noteDecision(append(slices.Clip(events.Gangs), gang), events.Freed)
 	}
-	switch action {
-	case fw.Preempt:
-		for priority := range q.Priorities {
-			if priority < gang.Priority {
-				return true
+}
+
+// Request is the ways in which a gang could take its next step, none of which fits.
+type Request struct {
+	Choices []*fw.Step
+	// Since are the events since the same request last failed. Grounds that none of them bears on are not tried again.
+	Since cluster.EventKinds
+	// Spent says that an alike request has had this cycle's search.
+	Spent bool
+}
+
+// Claim places one of the choices at the cost of the cheapest evictions that it can
+// find, inside the transaction. If there are none, it says when to try again.
+func (e *Evictor) Claim(request Request) (*fw.Step, []*plan.Victim, plan.Wake) {
+	first := request.Choices[0]
+	key := e.draft.ClaimKeyOf(first)
+	claims, wake := e.openClaims(request)
+	decisions, failed := e.failed[key]
+	switch nothingNew := failed && decisions == e.draft.Len(); {
+	case len(claims) == 0, nothingNew && !e.disableCaches:
+		e.failed[key] = e.draft.Len()
+	case !nothingNew && (failed || request.Spent), !e.pacer.allows(key, first.Gang, request.Since != cluster.AnyEvent):
+		e.failed[key], wake.At = putOff, e.draft.Now
+	default:
+		for _, claim := range claims {
+			if victims := e.search(claim); victims != nil {
+				return claim.Step, victims, plan.Wake{}
 			}
 		}
-		return e.cluster.ReservationOf(gang) != nil
-	case fw.Consolidate:
-		return e.batch.MaxMoves > 0 && (len(e.cluster.Queues()) > 1 || !q.Implicit)
+		e.failed[key] = e.draft.Len()
+		e.pacer.noteFailure(key)
 	}
-	return len(e.cluster.Queues()) > 1
+	wake.At = plan.Earliest(wake.At, e.nextChange)
+	return nil, nil, wake
 }
 
-// Claim places a step at the cost of the cheapest evictions that it can find, inside the
-// transaction. It returns the victims, and the stand-ins of those that move.
-func (e *Evictor) Claim(action fw.Action, step *fw.Step) (victims []*plan.Victim, standIns map[*fw.Pod]*fw.Pod) {
-	claim := &fw.Claim{Action: action, Step: step, Now: e.draft.Now}
-	rights, failure := e.rightsOf(action, step), e.FailureOf(step)
-	if e.caches.failed[rights.queue] == nil {
-		e.caches.failed[rights.queue] = &Failures{}
-	}
-	failed := e.caches.failed[rights.queue]
-	if failed.cover(failure) || action == fw.Consolidate && !e.clusterHasTotal(step) || !e.mayClaim(claim) || e.beyondHelp(step) {
-		return nil, nil
-	}
-	if _, rests := e.resting[step.Pods[0]]; rests && action == fw.Consolidate {
-		failed.add(failure)
-		return nil, nil
-	}
-	e.Searched = true
-	s := e.newSearch(claim, rights)
-	s.run()
-	if s.best != nil {
-		return s.carryOut()
-	}
-	failure.exact = e.caches.remedied
-	if failure.constraint == nil && s.mostPlaced > 0 {
-		failure.count = min(failure.count, s.mostPlaced+1)
-	}
-	if action == fw.Consolidate && s.budget.trials >= costlyTrials {
-		e.resting[step.Pods[0]] = e.draft.Now
-	}
-	failed.add(failure)
-	return nil, nil
-}
+// putOff stands in Evictor.failed for a claim that is left to the next cycle.
+const putOff = -1
 
-func (e *Evictor) newSearch(claim *fw.Claim, rights rights) *search {
-	step := claim.Step
-	sc := &scenario{tools: &e.tools, claim: claim, step: step, plain: !e.policies.Examined(step.Pods...), reservation: e.cluster.ReservationOf(step.Gang)}
-	s := &search{scenario: sc, candidates: candidates{scenario: sc}, caches: e.caches, rights: rights, base: e.cluster.Mark()}
-	if e.elapsed != nil {
-		s.budget.elapsed, s.budget.deadline = e.elapsed, e.elapsed()+abortAfter
-	}
-	return s
-}
-
-// carryOut makes the best solution's evictions and placements again.
-func (s *search) carryOut() (victims []*plan.Victim, standIns map[*fw.Pod]*fw.Pod) {
-	s.takeAll(s.best.units)
-	standIns = map[*fw.Pod]*fw.Pod{}
-	for _, p := range s.best.places {
-		if p.pod == s.placer.Explainer.Pod {
-			s.placer.Record(s.draft.StepOf(p.pod))
+// openClaims returns those that the policies allow and the events could help, and what to wait for should they fail.
+func (e *Evictor) openClaims(request Request) (claims []*fw.Claim, wake plan.Wake) {
+	for _, action := range actions {
+		helpful := e.helpfulEvents(action, request.Choices[0])
+		wake.ClaimOn |= helpful
+		if request.Since&(helpful|cluster.PodStarted) == 0 {
+			continue
 		}
-		s.cluster.Move(p.pod, p.Position)
-		if p.pod.StandIn {
-			standIns[p.replaces] = p.pod
+		for _, step := range request.Choices {
+			claim, allowed := e.open(action, step)
+			if allowed {
+				claims = append(claims, claim)
+			} else if claim != nil {
+				wake.At = plan.Earliest(wake.At, claim.NextChange)
+			}
 		}
 	}
-	for _, u := range s.taken {
-		victims = append(victims, u.Victim)
+	return claims, wake
+}
+
+// helpfulEvents returns those after which a claim that has failed may succeed.
+func (e *Evictor) helpfulEvents(action fw.Action, step *fw.Step) cluster.EventKinds {
+	kinds := cluster.RoomFreed | cluster.ObjectChanged
+	if e.cluster.AnyStarting() {
+		kinds |= cluster.PodStarted
 	}
-	return victims, standIns
+	if action == fw.Reclaim && len(e.cluster.Queues()) > 1 {
+		kinds |= cluster.SharesChanged | cluster.PodArrived
+	}
+	if e.policies.InspectGangs || e.policies.Examined(step.Pods...) {
+		kinds |= cluster.PodArrived
+	}
+	return kinds
+}
+
+// CouldClaim rules out, without looking at a node, most steps that have no one to evict.
+func (e *Evictor) CouldClaim(step *fw.Step) bool {
+	return slices.ContainsFunc(actions, func(action fw.Action) bool {
+		claim, allowed := e.open(action, step)
+		return allowed || claim != nil && !claim.NextChange.IsZero()
+	})
+}
+
+// open returns a nil claim if there can be no victim, and else says whether the policies allow it.
+func (e *Evictor) open(action fw.Action, step *fw.Step) (claim *fw.Claim, allowed bool) {
+	if !e.mayFindVictims(action, step) {
+		return nil, false
+	}
+	claim = e.draft.NewClaim(action, step)
+	claim.ForQuota = action == fw.Reclaim && e.policies.Shares.Standing(step.Gang.Queue, step.Charge) == 0
+	if !e.mayClaim(claim) {
+		return claim, false
+	}
+	wait := e.policies.Admit(step)
+	return claim, wait == nil || wait.Reason == fw.OverLimit && action != fw.Consolidate
 }
 
 func (e *Evictor) mayClaim(claim *fw.Claim) bool {
 	return !slices.ContainsFunc(e.policies.ClaimFilters, func(f fw.ClaimFilter) bool { return !f.MayClaim(claim) })
 }
 
-// beyondHelp reports whether a pod lacks something that no eviction brings, such as its volume claim.
-func (e *Evictor) beyondHelp(step *fw.Step) bool {
-	return slices.ContainsFunc(step.Pods, func(pod *fw.Pod) bool {
-		_, wait := e.placer.Examine(pod)
-		return wait != nil
-	})
+func (e *Evictor) mayFindVictims(action fw.Action, step *fw.Step) bool {
+	gang, severalQueues := step.Gang, len(e.cluster.Queues()) > 1
+	switch action {
+	case fw.Consolidate:
+		return e.batch.MaxMoves > 0 && (severalQueues || !gang.Queue.Implicit) && e.clusterHasTotal(step)
+	case fw.Reclaim:
+		return severalQueues
+	}
+	for priority := range gang.Queue.Priorities {
+		if priority < gang.Priority {
+			return true
+		}
+	}
+	return e.cluster.ReservationOf(gang) != nil
 }
 
 // clusterHasTotal reports whether the free room, all added up, would hold the step.
@@ -169,11 +195,65 @@ func (e *Evictor) clusterHasTotal(step *fw.Step) bool {
 	return true
 }
 
-// Restart places stand-ins for the pods of a victim, and returns them in order. It returns nil if they do not all fit.
-func (e *Evictor) Restart(victim *plan.Victim) []*fw.Pod {
-	running := slices.DeleteFunc(slices.Clone(victim.Pods), func(pod *fw.Pod) bool { return pod.State != fw.Leaving })
-	if victim.Whole && len(running) < victim.Gang.Root.Minimum() {
+// search returns nil, and changes nothing, if no evictions let the step fit.
+func (e *Evictor) search(claim *fw.Claim) []*plan.Victim {
+	if e.caches == nil || e.disableCaches {
+		e.caches = newCaches(&e.tools)
+	}
+	step, rights, key := claim.Step, e.caches.rightsOf(claim), e.draft.ClaimKeyOf(claim.Step)
+	// A filter may keep notes on the last claim that it was asked about.
+	if e.caches.knownToFail(rights, &key) || !e.mayClaim(claim) || e.beyondHelp(step) {
 		return nil
 	}
-	return e.restart(victim.Gang, running)
+	sc := &scenario{tools: &e.tools, claim: claim, step: step, plain: !e.policies.Examined(step.Pods...), reservation: e.cluster.ReservationOf(step.Gang)}
+	s := &search{scenario: sc, candidates: candidates{scenario: sc, unmovable: e.caches.unmovable}, caches: e.caches, rights: rights,
+		base: e.cluster.Mark(), budget: e.pacer.budget()}
+	s.run()
+	e.nextChange = plan.Earliest(e.nextChange, claim.NextChange)
+	if s.best != nil {
+		return s.carryOut()
+	}
+	// A set of victims that a policy refuses as a whole says nothing of a larger step.
+	if !s.refused {
+		if key.Constraint == nil && s.mostPlaced > 0 {
+			key.Count = min(key.Count, s.mostPlaced+1)
+		}
+		e.caches.addFailure(rights, key)
+	}
+	return nil
 }
+
+// beyondHelp reports whether a pod lacks something that no eviction brings, such as its volume claim.
+func (e *Evictor) beyondHelp(step *fw.Step) bool {
+	return slices.ContainsFunc(step.Pods, func(pod *fw.Pod) bool {
+		_, wait := e.placer.Examine(pod)
+		return wait != nil
+	})
+}
+
+// FindRestarts finds places for the victims of claims that have none. It follows
+// the last gang's turn, so that they take only room that no waiting pod could use.
+func (e *Evictor) FindRestarts() {
+	for _, victim := range e.draft.Victims() {
+		if victim.Successors != nil || victim.Action != fw.Reclaim && victim.Action != fw.Preempt {
+			continue
+		}
+		running := slices.DeleteFunc(slices.Clone(victim.Pods), func(pod *fw.Pod) bool { return pod.State != fw.Leaving })
+		if len(running) == 0 || victim.Whole && len(running) < victim.Gang.Root.Minimum() {
+			continue
+		}
+		e.draft.Guard(victim.Gang, func() {
+			if standIns := e.restart(victim.Gang, running); standIns != nil {
+				victim.Successors = map[*fw.Pod]*fw.Pod{}
+				for i, pod := range running {
+					victim.Successors[pod] = standIns[i]
+				}
+				e.draft.CommitRestart(victim)
+			}
+		})
+	}
+}
+
+// MustYield reports whether a gang must wait for the next cycle, as it could take for good
+// the room that a claimant ahead of it has had no time to search for.
+func (e *Evictor) MustYield(gang *fw.Gang) bool { return e.pacer.mustYield(gang) }

@@ -3,6 +3,7 @@ package evict
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
@@ -33,6 +34,8 @@ type scenario struct {
 	// plain says that only cached rules touch the step.
 	plain       bool
 	reservation []cluster.Hold
+	// estimating counts the claimant's own pods as victims, since other claimants share the estimates.
+	estimating bool
 
 	// taken are the units so far, and totals the cost up to each of them.
 	taken  []*unit
@@ -51,16 +54,13 @@ func (s *scenario) moves() bool { return s.claim.Action == fw.Consolidate }
 // reaches reports whether the claim's action applies to a pod at all.
 func (s *scenario) reaches(pod *fw.Pod) bool {
 	gang, claimant := pod.Gang, s.step.Gang
-	if gang == nil || gang == claimant || !s.draft.Evictable(pod) {
+	if gang == nil || gang == claimant && !s.estimating || !s.draft.Evictable(pod) {
 		return false
 	}
 	q := gang.Queue
-	if q == nil || q.Problem != "" || len(q.Children) > 0 || gang.Blocked != nil && gang.BlockedUntil.IsZero() || s.draft.Claimed[gang] {
-		return false
-	}
 	switch s.claim.Action {
 	case fw.Consolidate:
-		return !q.Implicit && gang.Priority <= claimant.Priority
+		return !q.Implicit && gang.Barred == nil && gang.Priority <= claimant.Priority
 	case fw.Reclaim:
 		return q != claimant.Queue
 	}
@@ -72,8 +72,26 @@ func (s *scenario) overstays(pod *fw.Pod) bool {
 	if s.reservation == nil || pod.Estimate == 0 || !pod.Gang.Preemptible || pod.Started.Before(s.reservation[0].Since) {
 		return false
 	}
-	_, onTime := pod.End(s.claim.Now)
-	return !onTime && slices.ContainsFunc(s.reservation, func(hold cluster.Hold) bool { return hold.Node == pod.Node.Name })
+	if !slices.ContainsFunc(s.reservation, func(hold cluster.Hold) bool { return hold.Node == pod.Node.Name }) {
+		return false
+	}
+	end, onTime := pod.End(s.claim.Now)
+	if onTime {
+		s.claim.RetryAt(end.Add(time.Second))
+	}
+	return !onTime
+}
+
+func (s *scenario) causeFor(gang *fw.Gang) plan.Cause {
+	switch {
+	case s.moves():
+		return plan.Fragmentation
+	case s.claim.Action == fw.Reclaim:
+		return plan.Borrowed
+	case gang.Queue == s.step.Gang.Queue && gang.Priority < s.step.Gang.Priority:
+		return plan.LowerPriority
+	}
+	return plan.Overstayed
 }
 
 // assess returns what an eviction would cost. Its verdict is Forbidden if it is not allowed.
@@ -102,7 +120,7 @@ func (s *scenario) take(eviction fw.Eviction) bool {
 	if s.movesTooMany(c) {
 		return false
 	}
-	victim := s.draft.Evict(s.claim, eviction)
+	victim := s.draft.Evict(s.claim, eviction, s.causeFor(eviction.Gang))
 	if victim == nil {
 		return false
 	}
@@ -125,15 +143,37 @@ const scenarioTrials = 128
 
 // findPlaces finds places for the step, and for the units if they are to move. It changes nothing.
 func (s *scenario) findPlaces(units []*unit) (places []placement, ok bool) {
-	defer s.cluster.RollBack(s.cluster.Mark())
-	if s.policies.Admit(s.step) != nil || !s.placer.Place(place.Request{Step: s.step, Budget: scenarioTrials}) {
+	if s.policies.Admit(s.step) != nil {
+		return nil, false
+	}
+	mark := s.cluster.Mark()
+	defer s.cluster.RollBack(mark)
+	places, ok = s.placeStep()
+	if !ok {
+		return nil, false
+	}
+	moves, ok := s.relocate(units)
+	if ok || len(s.step.Pods) == 1 {
+		return append(places, moves...), ok
+	}
+	// One of the step's pods may have taken the only room that suits a victim.
+	s.cluster.RollBack(mark)
+	moves, ok = s.relocate(units)
+	if !ok || s.policies.Admit(s.step) != nil {
+		return nil, false
+	}
+	places, ok = s.placeStep()
+	return append(moves, places...), ok
+}
+
+func (s *scenario) placeStep() (places []placement, ok bool) {
+	if !s.placer.Place(place.Request{Step: s.step, Budget: scenarioTrials}) {
 		return nil, false
 	}
 	for _, pod := range s.step.Pods {
 		places = append(places, placement{pod: pod, Position: pod.Position})
 	}
-	moves, ok := s.relocate(units)
-	return append(places, moves...), ok
+	return places, true
 }
 
 // relocate gives every victim of a consolidation a new place: whole gangs before
@@ -160,13 +200,13 @@ func (s *scenario) relocate(units []*unit) (places []placement, ok bool) {
 // restart places pods that have lost their room elsewhere, all or none. For one
 // that is leaving it places a stand-in. It returns what it placed, in order.
 func (t *tools) restart(gang *fw.Gang, pods []*fw.Pod) []*fw.Pod {
-	if t.policies.ProfileOf(gang) == nil || slices.ContainsFunc(pods, func(pod *fw.Pod) bool { return pod.State == fw.Leaving && pod.Controller == "" }) {
+	if gang.Barred != nil || slices.ContainsFunc(pods, func(pod *fw.Pod) bool { return pod.State == fw.Leaving && pod.Controller == "" }) {
 		return nil
 	}
-	pods, moved := slices.Clone(pods), false
+	pods = slices.Clone(pods)
 	for i, pod := range pods {
 		if pod.State == fw.Leaving {
-			pods[i], moved = plan.StandInFor(pod), true
+			pods[i] = plan.StandInFor(pod)
 		}
 	}
 	step, mark := t.draft.StepOf(pods...), t.cluster.Mark()
@@ -175,6 +215,6 @@ func (t *tools) restart(gang *fw.Gang, pods []*fw.Pod) []*fw.Pod {
 		t.cluster.RollBack(mark)
 		return nil
 	}
-	t.draft.Align(step, moved)
+	t.draft.Promise(step)
 	return pods
 }

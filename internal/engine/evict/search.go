@@ -2,6 +2,7 @@ package evict
 
 import (
 	"iter"
+	"math"
 	"slices"
 	"time"
 
@@ -25,6 +26,8 @@ type search struct {
 	avoided map[*fw.Node]bool
 	// mostPlaced is the most pods that MakeRoom has found room for at once.
 	mostPlaced int
+	// refused says that a scenario in which the step had room was turned down.
+	refused bool
 }
 
 // solution is evictions that work, with where everything goes.
@@ -120,6 +123,7 @@ func (s *search) Try() bool {
 	defer s.Reset()
 	s.budget.trials++
 	madeRoom := s.unplace()
+	s.refused = s.refused || madeRoom != nil
 	if !s.meetLimits() || len(s.taken) == 0 {
 		return false
 	}
@@ -143,6 +147,7 @@ func (s *search) Try() bool {
 		s.cluster.Move(p.pod, p.Position)
 	}
 	if !s.valid() {
+		s.refused = true
 		return false
 	}
 	if s.Promising() {
@@ -205,7 +210,7 @@ func (s *search) pool() *pool {
 	if known := s.caches.pools[s.rights]; known != nil {
 		return known
 	}
-	p := &pool{candidates: s.candidates.everywhere()}
+	p := &pool{candidates: s.candidates.everywhere(math.MaxInt)}
 	// What is listed in the middle of a scenario holds for that scenario only.
 	if len(s.taken) == 0 {
 		s.caches.keepPool(s.rights, p)
@@ -216,7 +221,6 @@ func (s *search) pool() *pool {
 func (s *search) Victims() iter.Seq[*fw.Pod] {
 	p := s.pool()
 	if !p.sorted {
-		p.candidates = slices.DeleteFunc(p.candidates, func(c candidate) bool { return !c.pod.State.Active() && len(s.taken) == 0 })
 		slices.SortFunc(p.candidates, s.candidates.compare)
 		p.sorted = true
 	}
@@ -229,14 +233,35 @@ func (s *search) Victims() iter.Seq[*fw.Pod] {
 	}
 }
 
-func (s *search) CountVictims(limit int) (count int) {
-	for _, c := range s.pool().candidates {
-		if count == limit {
-			break
+func (s *search) CountVictims(limit int) int {
+	if known := s.caches.pools[s.rights]; known != nil {
+		return min(limit, len(known.candidates))
+	}
+	found := s.candidates.everywhere(limit)
+	if len(found) < limit && len(s.taken) == 0 {
+		s.caches.keepPool(s.rights, &pool{candidates: found})
+	}
+	return len(found)
+}
+
+// carryOut makes the best solution's evictions and placements again.
+func (s *search) carryOut() (victims []*plan.Victim) {
+	s.takeAll(s.best.units)
+	successors := map[*fw.Pod]*fw.Pod{}
+	for _, p := range s.best.places {
+		if p.pod == s.placer.Explainer.Pod {
+			s.placer.Record(s.draft.StepOf(p.pod))
 		}
-		if c.pod.State.Active() {
-			count++
+		s.cluster.Move(p.pod, p.Position)
+		if p.replaces != nil {
+			successors[p.replaces] = p.pod
 		}
 	}
-	return count
+	for _, u := range s.taken {
+		if s.moves() {
+			u.Successors = successors
+		}
+		victims = append(victims, u.Victim)
+	}
+	return victims
 }

@@ -106,7 +106,7 @@ func (t *trimmer) leftBelowMinimum(u *unit) bool {
 	}
 	for _, pod := range u.Pods {
 		for g := pod.Group; g != nil; g = g.Parent {
-			if !g.Satisfied() {
+			if !g.SatisfiedBy(plan.CounterFor(pod.State)) {
 				return true
 			}
 		}

@@ -128,7 +128,9 @@ func (a *Attempt) bestFirst(pod *fw.Pod, field []choice, rules Rules, limit int)
 		c := left.Pop()
 		access, fit := a.access(pod, c.Node), c.Fit
 		switch {
-		case access == Closed || rules.judge(&c) != nil:
+		case access == Closed:
+			a.metReservation = true
+		case rules.judge(&c) != nil:
 		case c.Fit < fit:
 			left.Push(c)
 		case access == LastResort:
@@ -146,7 +148,7 @@ func (a *Attempt) bestFirst(pod *fw.Pod, field []choice, rules Rules, limit int)
 // put places a pod on a node that choose returned.
 func (a *Attempt) put(pod *fw.Pod, c choice) {
 	to := fw.Position{State: fw.Promised, Node: c.Node}
-	if c.Fit == rank.Now {
+	if c.Fit == rank.Now && !pod.StandIn {
 		to.State = fw.Placed
 	}
 	if pod.Shape.Slice.Devices > 0 {

@@ -55,27 +55,99 @@ func (a *Attempt) split() *groupPods {
 func (a *Attempt) Domains() iter.Seq[*fw.NodeSet] { return a.domains(a.split(), nil, true) }
 
 // PlaceIn places the whole step inside one of its Domains, or changes nothing.
-func (a *Attempt) PlaceIn(domain *fw.NodeSet) bool { return a.fill(a.split(), domain) }
+func (a *Attempt) PlaceIn(domain *fw.NodeSet) bool { return a.fill(a.split(), domain, done) }
 
-// placeGroup places a group in the first of its domains that takes it, or changes nothing.
-func (a *Attempt) placeGroup(g *groupPods, within *fw.NodeSet) bool {
+func done() bool { return true }
+
+// placeGroup places a group in the first of its domains after which rest succeeds too, or changes nothing.
+func (a *Attempt) placeGroup(g *groupPods, within *fw.NodeSet, rest func() bool) bool {
 	for domain := range a.domains(g, within, a.MakeRoom != nil) {
-		if a.fill(g, domain) {
+		if a.fill(g, domain, rest) {
 			return true
+		}
+		// The domains of nested groups multiply, so only an innermost group may try all of its own for free.
+		if len(g.children) > 0 && g.group.Parent != nil && !a.spendTrial() || a.backtracking && a.trials <= 0 {
+			break
 		}
 	}
 	return false
 }
 
-// fill places a group inside one domain, or changes nothing.
-func (a *Attempt) fill(g *groupPods, domain *fw.NodeSet) bool {
+// fill places a group inside one domain and then calls rest, or changes nothing.
+func (a *Attempt) fill(g *groupPods, domain *fw.NodeSet, rest func() bool) bool {
+	if a.backtracking {
+		return a.fillFrom(g, 0, domain, rest)
+	}
 	mark := a.cluster.Mark()
-	unplaced := slices.ContainsFunc(g.children, func(child *groupPods) bool { return !a.placeGroup(child, domain) })
-	if unplaced || !a.placePods(g.own, domain) {
-		a.cluster.RollBack(mark)
+	failed := a.fillInOrder(g, g.children, domain)
+	if failed == nil && rest() {
+		return true
+	}
+	a.cluster.RollBack(mark)
+	return failed != nil && a.rearrange(g, failed, domain, rest)
+}
+
+// fillInOrder gives each child its first domain with room, and then places the group's own
+// pods. It returns the child that found none, or the group itself for its own pods, or nil.
+func (a *Attempt) fillInOrder(g *groupPods, children []*groupPods, domain *fw.NodeSet) (failed *groupPods) {
+	for _, child := range children {
+		if child == g && !a.placePods(g.own, domain) || child != g && !a.placeGroup(child, domain, done) {
+			return child
+		}
+	}
+	if !slices.Contains(children, g) && !a.placePods(g.own, domain) {
+		return g
+	}
+	return nil
+}
+
+// rearrange follows a part's failure beside its siblings, which may have taken the only room that suits it.
+// Letting the part that fails go first mostly does. If not, it tries the siblings' other domains.
+func (a *Attempt) rearrange(g, failed *groupPods, domain *fw.NodeSet, rest func() bool) bool {
+	if len(g.children) == 0 || failed == g.children[0] || g.interchangeable() {
 		return false
 	}
-	return true
+	order, mark := append(slices.Clone(g.children), g), a.cluster.Mark()
+	for tried := map[*groupPods]bool{}; !tried[failed] && a.spendTrial(); {
+		tried[failed] = true
+		order = slices.Insert(slices.DeleteFunc(order, func(other *groupPods) bool { return other == failed }), 0, failed)
+		next := a.fillInOrder(g, order, domain)
+		if next == nil && rest() {
+			return true
+		}
+		a.cluster.RollBack(mark)
+		if next == failed || next == nil {
+			return false // It does not fit even by itself.
+		}
+		failed = next
+	}
+	if a.MakeRoom != nil {
+		return false
+	}
+	a.backtracking = true
+	defer func() { a.backtracking = false }()
+	return a.fillFrom(g, 0, domain, rest)
+}
+
+// fillFrom is the depth-first search over the domains of a group's children, from one of them on.
+func (a *Attempt) fillFrom(g *groupPods, child int, domain *fw.NodeSet, rest func() bool) bool {
+	if child < len(g.children) {
+		return a.placeGroup(g.children[child], domain, func() bool { return a.fillFrom(g, child+1, domain, rest) })
+	}
+	mark := a.cluster.Mark()
+	if a.spendTrial() && a.placePods(g.own, domain) && rest() {
+		return true
+	}
+	a.cluster.RollBack(mark)
+	return false
+}
+
+// interchangeable reports whether a group has only children that are all alike, so that no other order does better.
+func (g *groupPods) interchangeable() bool {
+	first := g.children[0]
+	return len(g.own) == 0 && plan.Uniform(g.all) && !slices.ContainsFunc(g.children, func(child *groupPods) bool {
+		return len(child.all) != len(first.all) || len(child.children) > 0 || child.group.Active > 0 || child.group.Topology != first.group.Topology
+	})
 }
 
 // domains has each Subsetter split every set of the one before.

@@ -5,6 +5,9 @@
 package place
 
 import (
+	"cmp"
+	"slices"
+
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/engine/plan"
@@ -94,6 +97,10 @@ type Attempt struct {
 	trials int
 	// anywhere ignores topology.
 	anywhere bool
+	// backtracking is set while subgroups try each other's domains.
+	backtracking bool
+	// metReservation says that a node with room was closed to one of the pods.
+	metReservation bool
 	// Most is the largest number of pods that have had a place at once.
 	Most   int
 	placed int
@@ -121,13 +128,13 @@ func (a *Attempt) Place() bool {
 	// A domain with room now beats a tighter one that must be waited for.
 	if !a.NowOnly && a.cluster.AnyLeaving() {
 		a.NowOnly = true
-		placed := a.placeGroup(root, nil)
+		placed := a.placeGroup(root, nil, done)
 		a.NowOnly = false
 		if placed {
 			return true
 		}
 	}
-	return a.placeGroup(root, nil)
+	return a.placeGroup(root, nil, done)
 }
 
 // WouldFit is Place without the placing.
@@ -144,6 +151,21 @@ func (a *Attempt) PlacePod(pod *fw.Pod, within *fw.NodeSet) bool {
 		a.put(pod, chosen[0])
 	}
 	return len(chosen) > 0
+}
+
+// PlaceUnfiltered promises a pod a node if that has room, whatever the filters say.
+func (p *Placer) PlaceUnfiltered(pod *fw.Pod, node *fw.Node) bool {
+	if !p.Ranker.Demand(pod.Shape).Fits(node, &node.Soon) {
+		return false
+	}
+	a := &Attempt{placer: p, cluster: p.cluster, profile: cmp.Or(p.policies.ProfileOf(pod.Gang), p.policies.DefaultProfile)}
+	a.put(pod, choice{Candidate: rank.Candidate{Rating: rank.Rating{Fit: rank.Soon}, Node: node}})
+	return true
+}
+
+// FitsEmptyNodes reports whether each pod of the step would fit some node, were that empty.
+func (a *Attempt) FitsEmptyNodes() bool {
+	return !slices.ContainsFunc(plan.PodSets(a.Step.Pods), func(set plan.PodSet) bool { return !a.placer.Ranker.FitsSomeEmptyNode(set.Shape, a.profile) })
 }
 
 // Accepts reports whether a node would take the pod.

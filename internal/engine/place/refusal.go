@@ -6,58 +6,92 @@ import (
 	"strings"
 
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/engine/plan"
 )
 
 type cachedRefusal struct {
-	wait *fw.Wait
+	*plan.Refusal
 	// at is the cluster's place in its history of commits.
 	at uint64
 }
 
-// PlaceOrRefuse places a step for good, or says why it fits nowhere.
-func (p *Placer) PlaceOrRefuse(step *fw.Step) *fw.Wait {
-	if wait := p.KnownRefusal(step); wait != nil {
-		return wait
+// PlaceOrRefuse places a step inside the transaction, or says why it fits nowhere and what would change that.
+func (p *Placer) PlaceOrRefuse(step *fw.Step) *plan.Refusal {
+	if known := p.knownRefusal(step); known != nil {
+		return known
 	}
-	if p.Place(Request{Step: step, Final: true}) {
+	a := p.Attempt(Request{Step: step, Final: true})
+	if a.Place() {
 		return nil
 	}
-	a := p.Attempt(Request{Step: step, IgnoreReservations: true})
-	if wait := a.reservationInTheWay(); wait != nil {
-		return wait
-	}
-	var wait *fw.Wait
-	a.anywhere = true
-	if p.policies.Constrained(step) && a.WouldFit() {
-		wait = a.nearestDomain()
+	refusal := &plan.Refusal{Wait: a.reason(), Wake: plan.Wake{Lacks: plan.LacksRoom}}
+	if a.FitsEmptyNodes() {
+		refusal.FitOn = a.helpfulEvents(refusal.Wait)
 	} else {
-		wait = a.nearestFit()
+		refusal.Lacks = plan.LacksNode
 	}
-	if key, ok := plan.FitKeyOf(p.policies, step); ok && !p.options.DisableCaches {
-		p.refusals[key] = cachedRefusal{wait, p.cluster.Commits()}
+	if key, ok := plan.FitKeyOf(p.policies, step); ok && !a.metReservation && !p.options.DisableCaches {
+		p.refusals[key] = cachedRefusal{refusal, p.cluster.Commits()}
 	}
-	return wait
+	return refusal
 }
 
-// KnownRefusal returns why an alike step failed, if no room has been freed since.
-func (p *Placer) KnownRefusal(step *fw.Step) *fw.Wait {
+// knownRefusal returns why an alike step failed, if no room has been freed since.
+func (p *Placer) knownRefusal(step *fw.Step) *plan.Refusal {
 	if len(p.refusals) == 0 || p.Explainer.concerns(step) {
 		return nil
 	}
 	key, ok := plan.FitKeyOf(p.policies, step)
 	known := p.refusals[key]
 	// With less room left, the constraint may no longer be all that is in the way.
-	if !ok || known.wait == nil || known.wait.Reason == fw.Topology && known.at != p.cluster.Commits() {
+	if !ok || known.Refusal == nil || known.Wait.Reason == fw.Topology && known.at != p.cluster.Commits() {
 		return nil
 	}
-	return known.wait
+	return known.Refusal
+}
+
+// helpfulEvents returns those that could let a failed step fit with no more room on any node that suits it.
+func (a *Attempt) helpfulEvents(wait *fw.Wait) (kinds cluster.EventKinds) {
+	policies, pods := a.placer.policies, a.Step.Pods
+	if a.metReservation {
+		kinds |= cluster.RoomFreed | cluster.SharesChanged
+	}
+	if len(policies.Subsetters) > 1 && policies.Constrained(a.Step) {
+		kinds |= cluster.AnyEvent
+	}
+	hasRoom := func(set plan.PodSet) bool { return a.placer.Ranker.FitsSomewhere(set.Shape, a.profile) }
+	// A second node can be made room on by moving what others hold there.
+	paired := slices.ContainsFunc(pods, func(pod *fw.Pod) bool { return a.placer.pair(pod) != nil })
+	if paired || policies.Examined(pods...) && slices.ContainsFunc(plan.PodSets(pods), hasRoom) {
+		kinds |= cluster.RoomFreed | cluster.ObjectChanged
+		if wait.ArrivalsHelp || policies.InspectGangs || slices.ContainsFunc(pods, policies.DependsOnPods) {
+			kinds |= cluster.PodArrived
+		}
+	}
+	return kinds
+}
+
+// reason follows a failed Place. Reserved and Topology each mean that the step would fit but for
+// that one thing, so it tries again without what the attempt has run into.
+func (a *Attempt) reason() *fw.Wait {
+	free := a.placer.Attempt(Request{Step: a.Step, IgnoreReservations: true})
+	if a.metReservation {
+		if wait := free.reservationInTheWay(); wait != nil {
+			return wait
+		}
+	}
+	free.anywhere = true
+	if a.placer.policies.Constrained(a.Step) && free.WouldFit() {
+		return free.nearestDomain()
+	}
+	return free.nearestFit()
 }
 
 // reservationInTheWay returns nil unless the step fits once reservations are ignored.
 func (a *Attempt) reservationInTheWay() *fw.Wait {
 	defer a.cluster.RollBack(a.cluster.Mark())
-	if a.placer.Gatekeeper == nil || !a.Place() {
+	if !a.Place() {
 		return nil
 	}
 	for _, pod := range a.Step.Pods {
@@ -130,7 +164,7 @@ func (a *Attempt) innermostUnplaceable(g *groupPods) *groupPods {
 
 func (a *Attempt) fitsAlone(g *groupPods, within *fw.NodeSet) bool {
 	defer a.cluster.RollBack(a.cluster.Mark())
-	return a.placeGroup(g, within)
+	return a.placeGroup(g, within, done)
 }
 
 func (a *Attempt) roomiestDomain(g *groupPods) (best *fw.NodeSet) {

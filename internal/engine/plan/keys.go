@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/engine/policyset"
@@ -65,4 +66,31 @@ func PodSets(pods []*fw.Pod) (sets []PodSet) {
 // Uniform reports whether the pods all have one shape.
 func Uniform(pods []*fw.Pod) bool {
 	return !slices.ContainsFunc(pods, func(pod *fw.Pod) bool { return pod.Shape != pods[0].Shape })
+}
+
+// ClaimKey is all that decides whether a step is admitted, finds room or can claim it.
+type ClaimKey struct {
+	FitKey
+	Queue                    *fw.Queue
+	Priority                 int32
+	Preemptible, NeverEvicts bool
+	// Estimate decides what may backfill.
+	Estimate time.Duration
+	// Only is set, and the rest is not, for a step that is like no other. It is the step's first pod.
+	Only *fw.Pod
+}
+
+// ClaimKeyOf returns a key that is equal for steps that are sure to share a fate.
+func (d *Draft) ClaimKeyOf(step *fw.Step) ClaimKey {
+	gang, first := step.Gang, step.Pods[0]
+	unique := d.policies.InspectGangs || gang.Root.Active > 0 || gang.PreemptionDelay > 0 || d.cluster.ReservationOf(gang) != nil ||
+		slices.ContainsFunc(step.Pods, func(pod *fw.Pod) bool { return pod.Estimate != first.Estimate })
+	if unique {
+		return ClaimKey{Only: first}
+	}
+	fit, ok := FitKeyOf(d.policies, step)
+	if !ok {
+		return ClaimKey{Only: first}
+	}
+	return ClaimKey{FitKey: fit, Queue: gang.Queue, Priority: gang.Priority, Preemptible: gang.Preemptible, NeverEvicts: gang.NeverEvicts, Estimate: first.Estimate}
 }

@@ -11,6 +11,11 @@ type Shares interface {
 	// Standing is 0 if the queue with the charge added is within its quota, 1 if
 	// it is within its fair share, and else 2.
 	Standing(queue *fw.Queue, charge []float64) int
+	// Changed reports whether the last start of a cycle changed any share.
+	Changed() bool
+	// Overuse counts the dimensions in which a queue is above its quota, and above its entitlement.
+	// Reclaim finds no new victims in a queue while neither grows.
+	Overuse(queue *fw.Queue) (quota, entitlement int)
 }
 
 // Latency says where pods with a latency bound may run and have their backups.
@@ -26,6 +31,8 @@ type Latency interface {
 // Dependency is a policy under which a pod may fit only beside certain other pods.
 type Dependency interface {
 	DependsOnPods(pod *fw.Pod) bool
+	// Needs returns pods whose staying is enough to keep such a pod's place valid.
+	Needs(pod *fw.Pod) []*fw.Pod
 }
 
 // Symmetric is a policy whose cached answers are the same for identical nodes: those that

@@ -180,6 +180,16 @@ func (s *Set) DependsOnPods(pod *fw.Pod) bool {
 	return slices.ContainsFunc(s.Dependencies, func(d Dependency) bool { return d.DependsOnPods(pod) })
 }
 
+// Needs returns pods whose staying is enough to keep a placed pod's place valid.
+func (s *Set) Needs(pod *fw.Pod) (needed []*fw.Pod) {
+	for _, d := range s.Dependencies {
+		if d.DependsOnPods(pod) {
+			needed = append(needed, d.Needs(pod)...)
+		}
+	}
+	return needed
+}
+
 // Constrained reports whether a Subsetter keeps any pod of the step to some nodes.
 func (s *Set) Constrained(step *fw.Step) bool {
 	return slices.ContainsFunc(step.Pods, func(pod *fw.Pod) bool { return s.InnermostConstrained(step.Gang, pod.Group) != nil })

@@ -21,6 +21,8 @@ type freeIndex struct {
 	byName    *fw.NodeSet
 	idsByName []fw.NodeID
 
+	// largest is the most of each resource that any node has.
+	largest   fit.Summary
 	classes   nodeClasses
 	cursor    fw.Cursor
 	nodeEpoch uint64
@@ -41,6 +43,10 @@ func (x *freeIndex) update() *freeIndex {
 		x.nodeEpoch = x.cluster.NodeEpoch()
 		x.rows = append(x.rows, make([]row, len(nodes)-len(x.rows))...)
 		x.sortByName(nodes)
+		x.largest = fit.Summary{}
+		for _, node := range nodes {
+			x.largest.Widen(fit.Free(node, &fw.Ledger{}))
+		}
 		if x.classes.resize(len(nodes)) {
 			x.cursor = 0
 		}

@@ -5,6 +5,7 @@ package rank
 
 import (
 	"iter"
+	"slices"
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
@@ -145,6 +146,14 @@ func (r *Ranker) FitsIfEmpty(shape *fw.Shape, profile *policyset.Profile, node *
 	}
 	refusal := profile.Refusal(shape, node)
 	return refusal == nil || !refusal.Lasting
+}
+
+// FitsSomeEmptyNode reports whether FitsIfEmpty holds for any node.
+func (r *Ranker) FitsSomeEmptyNode(shape *fw.Shape, profile *policyset.Profile) bool {
+	if least, _ := r.Demand(shape).Least(); !r.disableCaches && !r.index.update().largest.Covers(&least) {
+		return false
+	}
+	return slices.ContainsFunc(r.cluster.Nodes(), func(node *fw.Node) bool { return r.FitsIfEmpty(shape, profile, node) })
 }
 
 // Nodes returns those of a set, and for nil all of them.

@@ -60,8 +60,7 @@ func (r *Reserver) outranks(step *fw.Step, holder *fw.Gang) bool {
 	// The step's pods that are already placed are in its queue's total.
 	waiting := slices.DeleteFunc(slices.Clone(step.Pods), func(pod *fw.Pod) bool { return pod.State.Active() })
 	mine, theirs := fw.Branches(step.Gang.Queue, holder.Queue)
-	shares := r.policies.Shares
-	return shares.Standing(mine, r.cluster.ChargeOf(waiting)) < shares.Standing(theirs, r.steps[holder].Charge)
+	return r.policies.Shares.Standing(mine, r.cluster.ChargeOf(waiting)) < r.holders[holder].standings[theirs.Depth]
 }
 
 // Holder implements place.Gatekeeper.

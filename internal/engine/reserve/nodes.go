@@ -13,9 +13,12 @@ import (
 )
 
 // findNodes returns the holds that would keep room for a step, or nil if it would not fit the emptied cluster.
-func (r *Reserver) findNodes(step *fw.Step, since time.Time) (holds []cluster.Hold) {
+func (r *Reserver) findNodes(request place.Request, since time.Time) (holds []cluster.Hold) {
 	defer r.cluster.RollBack(r.cluster.Mark())
-	a := r.placer.Attempt(place.Request{Step: step})
+	a, step := r.placer.Attempt(request), request.Step
+	if !a.FitsEmptyNodes() {
+		return nil
+	}
 	start, ok := r.placeWhenPodsEnd(a)
 	if !ok && !r.placeOnEmptiedNodes(a) {
 		return nil

@@ -14,59 +14,214 @@ import (
 	"github.com/berth-scheduler/berth/internal/engine/policyset"
 )
 
+// Options configure a Reserver.
+type Options struct {
+	// Max is how many gangs may have a reservation, and After how long one must wait for it.
+	Max           int
+	After         time.Duration
+	DisableCaches bool
+}
+
 // Reserver makes and ends reservations.
 type Reserver struct {
 	cluster  *cluster.Cluster
 	policies *policyset.Set
 	draft    *plan.Draft
 	placer   *place.Placer
-	holds    *cluster.Holds
-	// steps are those that the reservations are for.
-	steps map[*fw.Gang]*fw.Step
-	// tooLarge has the steps that would not fit the emptied cluster of nodeEpoch.
-	tooLarge  map[plan.FitKey]bool
-	nodeEpoch uint64
+	options  Options
+
+	holds      *cluster.Holds
+	holders    map[*fw.Gang]*holder
+	candidates candidates
+	nodeEpoch  uint64
+	// changed says that Update has work even if no event has come.
+	changed bool
+	// next is when a gang will have waited long enough, or a holder is expected to start. It may be zero.
+	next time.Time
+}
+
+// holder is a gang with a reservation.
+type holder struct {
+	step *fw.Step
+	// standings are those of the queues above it with its step, by depth, at the start of the cycle.
+	standings []int
+	// outdated says that other nodes may serve it better by now.
+	outdated bool
 }
 
 // New returns a reserver.
-func New(c *cluster.Cluster, policies *policyset.Set, draft *plan.Draft, placer *place.Placer) *Reserver {
-	return &Reserver{cluster: c, policies: policies, draft: draft, placer: placer, holds: c.Holds(cluster.Reservation),
-		steps: map[*fw.Gang]*fw.Step{}, tooLarge: map[plan.FitKey]bool{}}
+func New(c *cluster.Cluster, policies *policyset.Set, draft *plan.Draft, placer *place.Placer, options Options) *Reserver {
+	return &Reserver{cluster: c, policies: policies, draft: draft, placer: placer, options: options,
+		holds: c.Holds(cluster.Reservation), holders: map[*fw.Gang]*holder{}, candidates: newCandidates()}
 }
 
-// Holders returns the gangs that have a reservation, by name.
-func (r *Reserver) Holders() []*fw.Gang {
-	return slices.SortedFunc(maps.Keys(r.steps), policyset.CompareGangNames)
-}
-
-// Release ends a gang's reservation, and reports whether it had one.
-func (r *Reserver) Release(gang *fw.Gang) bool {
-	had := r.steps[gang] != nil
-	if had {
-		delete(r.steps, gang)
-		r.holds.Set(cluster.HoldOwner{Gang: gang}, nil)
+// Note is told of each gang that has changed.
+func (r *Reserver) Note(gang *fw.Gang) {
+	if r.options.Max == 0 {
+		return
 	}
-	return had
+	if h := r.holders[gang]; h != nil {
+		h.outdated = true
+	}
+	r.changed = r.candidates.note(gang, r.options.After) || r.changed
 }
 
-// Reserve keeps nodes for a step, if it deserves them.
-func (r *Reserver) Reserve(step *fw.Step, since time.Time) bool {
-	if r.nodeEpoch != r.cluster.NodeEpoch() {
-		r.nodeEpoch, r.tooLarge = r.cluster.NodeEpoch(), map[plan.FitKey]bool{}
+// Release ends a gang's reservation, if it has one, and returns the room that this frees.
+func (r *Reserver) Release(gang *fw.Gang) (events cluster.Events) {
+	if len(r.holders) == 0 || r.holders[gang] == nil {
+		return events
 	}
-	key, keyed := plan.FitKeyOf(r.policies, step)
-	if !r.deserves(step) || keyed && r.tooLarge[key] {
+	for _, hold := range r.cluster.ReservationOf(gang) {
+		events.Free(r.cluster.Node(hold.Node))
+	}
+	events.Kinds |= cluster.RoomFreed
+	delete(r.holders, gang)
+	r.holds.Set(cluster.HoldOwner{Gang: gang}, nil)
+	r.changed = true
+	r.candidates.retryUnfit()
+	return events
+}
+
+// Update gives reservations to the gangs that have waited longest and deserve one. choices returns
+// the ways in which a gang could take its next step. Update returns what it has changed for other gangs.
+func (r *Reserver) Update(events cluster.Events, choices func(*fw.Gang) []*fw.Step) (changes cluster.Events) {
+	due := !r.next.IsZero() && !r.draft.Now.Before(r.next)
+	if r.options.Max == 0 || events.Kinds == 0 && !r.changed && !due && !r.options.DisableCaches {
+		return changes
+	}
+	r.noteEvents(events)
+	before := maps.Collect(r.holds.All())
+	r.choose(choices)
+	for owner, old := range before {
+		if !slices.EqualFunc(old, r.holds.Of(owner), sameRoom) {
+			changes.Touch(owner.Gang)
+			changes.Kinds |= cluster.RoomFreed
+			for _, hold := range old {
+				changes.Free(r.cluster.Node(hold.Node))
+			}
+		}
+	}
+	for gang, h := range r.holders {
+		if before[cluster.HoldOwner{Gang: gang}] == nil {
+			changes.Touch(gang)
+		}
+		if standings := r.standingsOf(h.step); !slices.Equal(standings, h.standings) {
+			h.standings = standings
+			changes.Kinds |= cluster.SharesChanged
+		}
+		if start := r.cluster.ReservationOf(gang)[0].Start; !start.IsZero() {
+			r.next = plan.Earliest(r.next, start.Add(time.Second))
+		}
+	}
+	r.changed = false
+	return changes
+}
+
+func sameRoom(a, b cluster.Hold) bool {
+	return a.Node == b.Node && a.Pod == b.Pod && a.Start.Equal(b.Start)
+}
+
+func (r *Reserver) standingsOf(step *fw.Step) []int {
+	standings := make([]int, step.Gang.Queue.Depth+1)
+	for q := step.Gang.Queue; q != nil; q = q.Parent {
+		standings[q.Depth] = r.policies.Shares.Standing(q, step.Charge)
+	}
+	return standings
+}
+
+func (r *Reserver) noteEvents(events cluster.Events) {
+	all := events.Kinds&cluster.TermsChanged != 0 || r.nodeEpoch != r.cluster.NodeEpoch()
+	r.nodeEpoch = r.cluster.NodeEpoch()
+	if all || r.options.DisableCaches {
+		r.candidates.forgetSteps()
+	} else if events.Kinds&cluster.ObjectChanged != 0 || len(events.Altered) > 0 {
+		r.candidates.retryUnfit()
+	}
+	for gang, h := range r.holders {
+		holds := r.cluster.ReservationOf(gang)
+		late := !holds[0].Start.IsZero() && r.draft.Now.Unix() > holds[0].Start.Unix()
+		h.outdated = h.outdated || all || late || r.couldGain(h.step, holds, events.Freed)
+	}
+}
+
+// couldGain reports whether one of the freed nodes is reserved, or has become emptier than one that is.
+func (r *Reserver) couldGain(step *fw.Step, holds []cluster.Hold, freed []*fw.Node) bool {
+	if len(freed) == 0 {
 		return false
 	}
-	r.policies.ProfileOf(step.Gang).Tune()
-	holds := r.findNodes(step, since)
-	if holds == nil {
-		r.tooLarge[key] = keyed && len(r.steps) == 0
+	fullest := slices.MaxFunc(holds, func(a, b cluster.Hold) int { return emptierFirst(r.cluster.Node(a.Node), r.cluster.Node(b.Node)) })
+	return slices.ContainsFunc(freed, func(node *fw.Node) bool {
+		return len(r.holds.On(node)) > 0 || emptierFirst(node, r.cluster.Node(fullest.Node)) < 0 &&
+			r.placer.Ranker.FitsIfEmpty(fullest.Pod.Shape, r.policies.ProfileOf(step.Gang), node)
+	})
+}
+
+// choose goes through the candidates from the oldest. A holder keeps its nodes until they are outdated, or an older gang wants some.
+func (r *Reserver) choose(choices func(*fw.Gang) []*fw.Step) {
+	kept := map[*fw.Gang]bool{}
+	dropOthers := func() {
+		for gang := range r.holders {
+			if !kept[gang] {
+				delete(r.holders, gang)
+				r.holds.Set(cluster.HoldOwner{Gang: gang}, nil)
+			}
+		}
+	}
+	defer dropOthers()
+	r.next = time.Time{}
+	for c := range r.candidates.inOrder {
+		if len(kept) == r.options.Max {
+			return
+		}
+		if c.since.After(r.draft.Now) {
+			r.next = c.since
+			return
+		}
+		if h := r.holders[c.gang]; h != nil && !h.outdated && r.deserves(h.step) {
+			kept[c.gang] = true
+			continue
+		}
+		r.draft.Guard(c.gang, func() {
+			if r.reserveFor(c, choices, dropOthers) {
+				kept[c.gang] = true
+			}
+		})
+	}
+}
+
+// reserveFor calls makeWay before it keeps any nodes.
+func (r *Reserver) reserveFor(c *candidate, choices func(*fw.Gang) []*fw.Step, makeWay func()) bool {
+	if c.class == nil {
+		c.steps = choices(c.gang)
+		r.candidates.classify(c, r.draft)
+	}
+	if c.class.unfit || c.class.undeservingIn == r.candidates.pass {
 		return false
 	}
-	r.steps[step.Gang] = step
-	r.holds.Set(cluster.HoldOwner{Gang: step.Gang}, holds)
-	return true
+	deserving := slices.DeleteFunc(slices.Clone(c.steps), func(step *fw.Step) bool { return !r.deserves(step) })
+	if len(deserving) == 0 {
+		c.class.undeservingIn = r.candidates.pass
+		return false
+	}
+	// Younger holders make way only for a gang that is sure to find nodes.
+	if len(r.holders) > 0 && !slices.ContainsFunc(deserving, r.fitsEmptiedCluster) {
+		c.class.unfit = true
+		return false
+	}
+	makeWay()
+	for _, step := range deserving {
+		if holds := r.findNodes(place.Request{Step: step}, c.since); holds != nil {
+			r.holders[c.gang] = &holder{step: step, standings: r.standingsOf(step)}
+			r.holds.Set(cluster.HoldOwner{Gang: c.gang}, holds)
+			return true
+		}
+	}
+	c.class.unfit, c.class.unfitForNow = true, c.class.unfitForNow || len(r.holders) > 0
+	return false
+}
+
+func (r *Reserver) fitsEmptiedCluster(step *fw.Step) bool {
+	return r.holders[step.Gang] != nil || r.findNodes(place.Request{Step: step, IgnoreReservations: true}, time.Time{}) != nil
 }
 
 // deserves reports whether a step is large, is admitted, and is by itself within the share of every queue above it.
@@ -83,4 +238,26 @@ func (r *Reserver) deserves(step *fw.Step) bool {
 		}
 	}
 	return true
+}
+
+// Reservations returns them by the names of their gangs.
+func (r *Reserver) Reservations() (all []plan.Reservation) {
+	for _, gang := range slices.SortedFunc(maps.Keys(r.holders), policyset.CompareGangNames) {
+		reservation := plan.Reservation{Gang: gang}
+		for _, hold := range r.cluster.ReservationOf(gang) {
+			reservation.Nodes, reservation.Start = append(reservation.Nodes, hold.Node), hold.Start
+		}
+		slices.Sort(reservation.Nodes)
+		reservation.Nodes = slices.Compact(reservation.Nodes)
+		all = append(all, reservation)
+	}
+	return all
+}
+
+// NextCycle returns when Update has work even if no event comes, or zero for never.
+func (r *Reserver) NextCycle() time.Time {
+	if r.changed && len(r.candidates.byGang) > len(r.holders) && len(r.holders) < r.options.Max {
+		return r.draft.Now
+	}
+	return r.next
 }

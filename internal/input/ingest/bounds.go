@@ -7,11 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	json "github.com/go-json-experiment/json"
-
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/cluster"
+	"github.com/berth-scheduler/berth/internal/input/stored"
 )
 
 var decimal = regexp.MustCompile(`^(\d{1,12}(\.\d*)?|\.\d+)$`)
@@ -63,8 +61,8 @@ func (s *Store) restoreOrphans(pods []*entry) {
 		if text == "" || e.Node == "" || !s.isPlaceholder(e.Pod) {
 			continue
 		}
-		var covers []cluster.Cover
-		if err := json.Unmarshal([]byte(text), &covers); err != nil || slices.ContainsFunc(covers, cluster.Cover.Unusable) {
+		covers, err := stored.ReadCovers(text)
+		if err != nil {
 			s.c.Warn("Pod/"+e.info.Key(), "annotation "+v1alpha1.AnnotationCovers+" is ignored: it is not a list of covered pods")
 			continue
 		}

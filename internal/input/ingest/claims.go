@@ -1,10 +1,12 @@
 package ingest
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/utils/ptr"
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/input/objects"
@@ -54,4 +56,29 @@ func (s *Store) isGPUClass(name string) bool {
 	return namesGPU(name) || known && slices.ContainsFunc(class.Spec.Selectors, func(selector resourcev1.DeviceSelector) bool {
 		return selector.CEL != nil && (strings.Contains(selector.CEL.Expression, `"gpu.`) || strings.Contains(selector.CEL.Expression, `'gpu.`))
 	})
+}
+
+// claimableGPUs counts the GPUs in the latest generation of each pool, by their node. unattached have none.
+func (s *Store) claimableGPUs() (byNode map[string]int64, unattached int64) {
+	type pool struct{ driver, name string }
+	latest := map[pool]int64{}
+	for slice := range all[*resourcev1.ResourceSlice](s, objects.ResourceSlice) {
+		key := pool{slice.Spec.Driver, slice.Spec.Pool.Name}
+		latest[key] = max(latest[key], slice.Spec.Pool.Generation)
+	}
+	byNode = map[string]int64{}
+	for slice := range all[*resourcev1.ResourceSlice](s, objects.ResourceSlice) {
+		spec := &slice.Spec
+		if !namesGPU(spec.Driver) || spec.Pool.Generation < latest[pool{spec.Driver, spec.Pool.Name}] {
+			continue
+		}
+		for i := range spec.Devices {
+			if node := cmp.Or(ptr.Deref(spec.NodeName, ""), ptr.Deref(spec.Devices[i].NodeName, "")); node != "" {
+				byNode[node]++
+			} else {
+				unattached++
+			}
+		}
+	}
+	return byNode, unattached
 }

@@ -87,17 +87,17 @@ func (d *draft) block(reason fw.Reason, format string, args ...any) {
 
 // regroup finds the gang that a pod belongs to.
 func (s *Store) regroup(e *entry) {
+	var claims []objects.Ref
+	for _, claim := range e.claims {
+		claims = append(claims, objects.ResourceClaim.Ref(e.Namespace, claim))
+	}
 	if !s.Serves(e.Pod) || e.phase == corev1.PodFailed || e.Node == "" && e.DeletionTimestamp != nil {
-		s.depend(e, nil)
+		s.depend(e, claims)
 		s.join(e, nil)
 		return
 	}
 	e.owners = s.Owners(e.Pod)
-	refs := slices.Clip(e.owners)
-	for _, claim := range e.claims {
-		refs = append(refs, objects.ResourceClaim.Ref(e.Namespace, claim))
-	}
-	s.depend(e, refs)
+	s.depend(e, append(slices.Clip(e.owners), claims...))
 
 	key := s.gangKeyOf(e)
 	switch {

@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	json "github.com/go-json-experiment/json"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -17,6 +16,7 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/input/objects"
+	"github.com/berth-scheduler/berth/internal/input/stored"
 )
 
 // How KAI Scheduler marks the pods that share a GPU, and the pod that holds it for them.
@@ -31,9 +31,10 @@ type entry struct {
 	model fw.Pod
 	gang  *gangEntry
 	// owners are its controllers, nearest first.
-	owners         []objects.Ref
-	dependsOn      []objects.Ref
-	dirty, deleted bool
+	owners            []objects.Ref
+	dependsOn         []objects.Ref
+	dirty, deleted    bool
+	nominationChanged bool
 }
 
 func podKey(o metav1.Object) types.NamespacedName {
@@ -88,16 +89,13 @@ func (s *Store) setPod(p *Pod) {
 	e.Pod = p
 	s.touchPod(e)
 	// The engine's own nomination is newer than a status that has not changed.
-	if p.Nominated != old.Nominated {
-		e.model.Nominated = p.Nominated
-	}
+	e.nominationChanged = e.nominationChanged || p.Nominated != old.Nominated
 	if p.FailedWith != old.FailedWith && p.FailedWith != "" && p.Node != "" {
 		s.c.Reject(&p.info, p.Node, p.FailedWith)
 	}
 	if p.moves != old.moves {
-		var moves []cluster.Move
-		if err := json.Unmarshal([]byte(p.moves), &moves); err == nil && !slices.ContainsFunc(moves, cluster.Move.Unusable) {
-			s.c.SetMoves(p.UID, moves)
+		if holds, err := stored.ReadMoves(p.moves); err == nil {
+			s.c.Holds(cluster.Move).Set(cluster.HoldOwner{Pod: p.UID}, holds)
 		}
 	}
 	if !slices.Equal(p.warnings, old.warnings) {
@@ -197,6 +195,10 @@ func (s *Store) enter(e *entry, info fw.PodInfo, at fw.Position) {
 		in = cluster.Membership{Gang: &e.gang.model, Group: e.gang.leafOf(e)}
 	}
 	s.c.SetPod(&e.model, info, in, at)
+	if e.nominationChanged && at.State == fw.Waiting {
+		s.c.Nominate(&e.model, e.Nominated)
+	}
+	e.nominationChanged = false
 	if e.model.Shape.Key == e.info.Shape.Key {
 		e.info.Shape = e.model.Shape // One copy serves all the pods that share it.
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -230,13 +229,4 @@ func all[T metav1.Object](s *Store, kind *objects.Kind) func(yield func(T) bool)
 			}
 		}
 	}
-}
-
-func (s *Store) claimableGPUs() (gpus int64) {
-	for slice := range all[*resourcev1.ResourceSlice](s, objects.ResourceSlice) {
-		if namesGPU(slice.Spec.Driver) {
-			gpus += int64(len(slice.Spec.Devices))
-		}
-	}
-	return gpus
 }

@@ -66,7 +66,7 @@ func (a *Advisor) Sync(now time.Time) {
 	for starter := range each[fw.CycleStarter](a.all) {
 		starter.StartCycle(now)
 	}
-	a.Cluster.TakeNews()
+	a.Cluster.TakeEvents()
 }
 
 func each[T any](policies []fw.Policy) func(yield func(T) bool) {

@@ -4,11 +4,13 @@ import (
 	"fmt"
 
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/engine/plan"
 )
 
-// Cause is why a pod is evicted. Each action uses only some of the fields.
+// Cause is why a pod is evicted. Each kind uses only some of the fields.
 type Cause struct {
 	Action fw.Action
+	Kind   plan.Cause
 	// For is the pod or the gang that gains, or the gang that is stale, as namespace/name.
 	For string
 	// To is the node where room is held for the victim's successor, if there is one.
@@ -19,37 +21,31 @@ type Cause struct {
 	Priority, VictimPriority int32
 	// Minimum is that of a stale gang.
 	Minimum int
-	// NodeFailed tells a Failover from a failed node from one for a broken latency bound.
-	NodeFailed bool
-	// ForBackups tells a Reoptimize that shrinks placeholders from one that saves power.
-	ForBackups bool
-	// OutranEstimate tells a Preempt of a backfilled pod from one for priority.
-	OutranEstimate bool
 }
 
 // String words the cause for the victim's event and the log.
 func (c Cause) String() string {
 	var words string
-	switch {
-	case c.Action == fw.StaleGang:
+	switch c.Kind {
+	case plan.BelowMinimum:
 		words = fmt.Sprintf("gang %s ran below its minimum of %d for longer than its grace period", c.For, c.Minimum)
-	case c.Action == fw.Failover:
+	case plan.HostFailed, plan.OutsideRadius:
 		words = "its node is outside its latency bound"
-		if c.NodeFailed {
+		if c.Kind == plan.HostFailed {
 			words = "its node has failed"
 		}
 		if c.To != "" {
 			words += fmt.Sprintf(", and room is held on %s for its successor", c.To)
 		}
-	case c.Action == fw.Reoptimize && c.ForBackups:
+	case plan.SavesBackupRoom:
 		words = fmt.Sprintf("moved to %s, where room is held for its successor, to hold less room for backups", c.To)
-	case c.Action == fw.Reoptimize:
+	case plan.SavesPower:
 		words = fmt.Sprintf("moved to %s, where room is held for its successor, to save power", c.To)
-	case c.Action == fw.Consolidate:
+	case plan.Fragmentation:
 		words = fmt.Sprintf("moved to %s, where room is held for its successor, so that %s fits", c.To, c.For)
-	case c.Action == fw.Reclaim:
+	case plan.Borrowed:
 		words = fmt.Sprintf("evicted for %s, as its queue %s is owed room that queue %s had borrowed", c.For, c.Queue, c.VictimQueue)
-	case c.OutranEstimate:
+	case plan.Overstayed:
 		words = fmt.Sprintf("evicted for %s, as it outran its expected runtime on a node reserved for that gang", c.For)
 	default:
 		words = fmt.Sprintf("evicted for %s, whose priority %d is above its %d", c.For, c.Priority, c.VictimPriority)

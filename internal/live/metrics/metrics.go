@@ -23,6 +23,7 @@ type Sources struct {
 // Metrics are those of one process. They are safe for concurrent use.
 type Metrics struct {
 	Calls, Binds, Evictions *prometheus.CounterVec
+	MissedWakeUps           prometheus.Counter
 	PodWait                 prometheus.Histogram
 	ConfigValid             prometheus.Gauge
 
@@ -48,6 +49,8 @@ func New(sources Sources) *Metrics {
 	for _, reason := range []string{"OutOfcpu", "OutOfmemory", "OutOfpods", "UnexpectedAdmissionError", "TopologyAffinityError"} {
 		m.kubeletRefusals.WithLabelValues(reason)
 	}
+	m.MissedWakeUps = with.NewCounter(prometheus.CounterOpts{Name: "berth_missed_wakeups_total",
+		Help: "Steps that no event had woken, and that the periodic sweep placed."})
 	m.PodWait = with.NewHistogram(prometheus.HistogramOpts{Name: "berth_pod_wait_seconds", Help: "Time from a pod's creation to its bind.",
 		Buckets: []float64{1, 2, 5, 15, 60, 300, 900, 3600, 4 * 3600, 24 * 3600}})
 	m.cycles = with.NewHistogram(prometheus.HistogramOpts{Name: "berth_cycle_seconds", Help: "Time that a cycle took.",

@@ -26,6 +26,7 @@ import (
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
+	"github.com/berth-scheduler/berth/internal/input/stored"
 	"github.com/berth-scheduler/berth/internal/live/apiclient"
 )
 
@@ -67,9 +68,9 @@ func (d *desiredPod) empty() bool { return len(d.lost)+len(d.covers) == 0 }
 func (d *desiredPod) annotation() string {
 	covers := slices.Concat(d.lost, d.covers)
 	for {
-		text, _ := json.Marshal(covers)
+		text := stored.WriteCovers(covers)
 		if len(text) <= longestCovers {
-			return string(text)
+			return text
 		}
 		covers = covers[:len(covers)*longestCovers/len(text)]
 	}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/engine/plan"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 )
 
@@ -37,11 +37,11 @@ type lastCycle struct {
 	ran bool
 	// queues are those that the cycle worked out shares for.
 	queues       []*fw.Queue
-	reservations []engine.Reservation
+	reservations []plan.Reservation
 }
 
 // Planned notes a cycle. It must be called inside it.
-func (r *Recent) Planned(s *scheduler.Scheduler, result *engine.Result) {
+func (r *Recent) Planned(s *scheduler.Scheduler, result *plan.Plan) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.last = lastCycle{true, s.Cluster.Queues(), result.Reservations}

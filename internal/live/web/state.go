@@ -8,6 +8,7 @@ import (
 	"time"
 
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/cluster/power"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 	"github.com/berth-scheduler/berth/internal/version"
@@ -98,6 +99,9 @@ func readState(s *scheduler.Scheduler, recent *Recent, now time.Time) *state {
 	}
 	st.Capacity, st.Used = amountsOf(func(dim int) float64 { return capacity[dim] }), amountsOf(func(dim int) float64 { return used[dim] })
 	for _, q := range s.Cluster.Queues() {
+		if q.Undeclared && len(q.Priorities) == 0 {
+			continue
+		}
 		if q.Parent == nil {
 			st.addQueue(s, last, q)
 		}
@@ -180,11 +184,11 @@ const (
 
 var undecided = fw.Waitf(reasonUndecided, "this replica has not tried it yet")
 
-func waitOf(pod *fw.Pod) *fw.Wait {
-	if pod.Nominated != "" {
-		return fw.Waitf(reasonNominated, "it goes to %s once pods that are leaving have gone", pod.Nominated)
+func waitOf(c *cluster.Cluster, pod *fw.Pod) *fw.Wait {
+	if node := c.Nominated(pod); node != "" {
+		return fw.Waitf(reasonNominated, "it goes to %s once pods that are leaving have gone", node)
 	}
-	return cmp.Or(pod.Blocked, pod.Wait, pod.Gang.Blocked, undecided)
+	return cmp.Or(pod.Blocked, pod.Wait, pod.Gang.Barred, pod.Gang.Blocked, undecided)
 }
 
 // addWaiting lists gangs by priority and then by age.
@@ -196,7 +200,7 @@ func (st *state) addWaiting(s *scheduler.Scheduler, last lastCycle) {
 			if pod.State != fw.Waiting {
 				continue
 			}
-			st.Reasons[waitOf(pod).Reason]++
+			st.Reasons[waitOf(s.Cluster, pod).Reason]++
 			if first == nil || cmp.Or(fw.TrueFirst(pod.Eligible(), first.Eligible()), olderFirst(pod, first)) < 0 {
 				first = pod
 			}
@@ -209,7 +213,7 @@ func (st *state) addWaiting(s *scheduler.Scheduler, last lastCycle) {
 	st.Gangs, st.Waiting = len(firsts), make([]waitingRow, min(len(firsts), maxWaitingRows))
 	messages := map[*fw.Wait]string{}
 	for i := range st.Waiting {
-		wait := waitOf(firsts[i])
+		wait := waitOf(s.Cluster, firsts[i])
 		if _, known := messages[wait]; !known {
 			messages[wait] = wait.Detail.String()
 		}

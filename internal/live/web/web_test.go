@@ -17,7 +17,7 @@ import (
 	json "github.com/go-json-experiment/json"
 
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/engine"
+	"github.com/berth-scheduler/berth/internal/engine/plan"
 	"github.com/berth-scheduler/berth/internal/input/config"
 	"github.com/berth-scheduler/berth/internal/input/manifest"
 	"github.com/berth-scheduler/berth/internal/input/objects"
@@ -85,7 +85,7 @@ func (s *site) add(manifests ...Manifest) {
 func (s *site) cycle() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.model.Cycle(Now, func(result *engine.Result) { s.recent.Planned(s.model, result) })
+	s.model.Cycle(Now, func(result *plan.Plan) { s.recent.Planned(s.model, result) })
 }
 
 func (s *site) fail(err error) {

@@ -1,34 +1,33 @@
-// Package budget keeps evictions within every PodDisruptionBudget.
+// Package budget keeps evictions within every PodDisruptionBudget, as the Eviction API reads them.
 package budget
 
 import (
-	"slices"
-
 	policyv1 "k8s.io/api/policy/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 
 	fw "github.com/berth-scheduler/berth/framework"
 )
 
 // Policy is a VictimFilter.
 type Policy struct {
-	cluster     fw.Cluster
-	byNamespace map[string][]*budget
+	cluster fw.Cluster
+	index   index
 	// charged has the pods that berth has evicted and the API server does not yet show as terminating.
 	charged map[*fw.Pod]*budget
 }
 
 type budget struct {
-	name           string
-	selector       labels.Selector
+	selector
+	// allowed is how many pods may go, and spent how many of those berth has evicted.
 	allowed, spent int
+	// unreadyGoFree says that a pod that is not Ready may go, and does not count.
+	unreadyGoFree bool
 }
 
 // New returns the policy.
 func New(cluster fw.Cluster) *Policy {
-	return &Policy{cluster, map[string][]*budget{}, map[*fw.Pod]*budget{}}
+	return &Policy{cluster, newIndex(), map[*fw.Pod]*budget{}}
 }
 
 // Name implements framework.Policy.
@@ -38,27 +37,19 @@ func (*Policy) Name() string { return "DisruptionBudget" }
 func (p *Policy) ObjectChanged(before, after runtime.Object) {
 	pdb, exists := after.(*policyv1.PodDisruptionBudget)
 	if !exists {
-		if pdb, _ = before.(*policyv1.PodDisruptionBudget); pdb == nil {
-			return
+		if old, was := before.(*policyv1.PodDisruptionBudget); was {
+			p.index.remove(old)
 		}
+		return
 	}
-	budgets := p.byNamespace[pdb.Namespace]
-	i := slices.IndexFunc(budgets, func(b *budget) bool { return b.name == pdb.Name })
-	if i < 0 {
-		i, budgets = len(budgets), append(budgets, &budget{name: pdb.Name})
-	}
-	b := budgets[i]
-	var err error
-	if b.selector, err = metav1.LabelSelectorAsSelector(pdb.Spec.Selector); err != nil || !exists {
-		budgets = slices.Delete(budgets, i, i+1)
-	}
+	b, status := p.index.set(pdb), &pdb.Status
+	b.allowed = int(status.DisruptionsAllowed)
 	// The API server refuses evictions under a status that is out of date.
-	if b.allowed = int(pdb.Status.DisruptionsAllowed); pdb.Status.ObservedGeneration < pdb.Generation {
+	if status.ObservedGeneration < pdb.Generation {
 		b.allowed = 0
 	}
-	if p.byNamespace[pdb.Namespace] = budgets; len(budgets) == 0 {
-		delete(p.byNamespace, pdb.Namespace)
-	}
+	b.unreadyGoFree = ptr.Deref(pdb.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow ||
+		status.DesiredHealthy > 0 && status.CurrentHealthy >= status.DesiredHealthy
 }
 
 // PodMoved implements framework.PodObserver.
@@ -68,42 +59,43 @@ func (p *Policy) PodMoved(pod *fw.Pod, _ fw.Position) {
 		b.spent--
 		delete(p.charged, pod)
 	} else if b == nil && evicted {
-		if b, _ = p.budgetOf(pod); b != nil {
-			b.spent++
-			p.charged[pod] = b
+		if budgets := p.index.selecting(pod); len(budgets) > 0 && budgets[0].counts(pod) {
+			budgets[0].spent++
+			p.charged[pod] = budgets[0]
 		}
+	}
+	if pod.Node == nil {
+		p.index.forget(pod)
 	}
 }
 
-func (p *Policy) budgetOf(pod *fw.Pod) (found *budget, several bool) {
-	for _, b := range p.byNamespace[pod.Namespace] {
-		if b.selector.Matches(labels.Set(pod.Labels)) {
-			if found != nil {
-				return found, true
-			}
-			found = b
-		}
-	}
-	return found, false
-}
+// counts reports whether a pod's eviction comes out of the budget.
+func (b *budget) counts(pod *fw.Pod) bool { return !pod.Node.Failed() || !b.unreadyGoFree }
 
 // JudgeVictim implements framework.VictimFilter.
 func (p *Policy) JudgeVictim(_ *fw.Claim, eviction fw.Eviction) fw.Verdict {
-	if len(p.byNamespace[eviction.Gang.Namespace]) == 0 {
-		return fw.Allowed
-	}
-	wanted := map[*budget]int{}
+	var wanted map[*budget]int
 	for _, pod := range eviction.Pods {
-		b, several := p.budgetOf(pod)
-		if b == nil || pod.State != fw.Running {
+		if pod.State != fw.Running {
 			continue
 		}
-		if several {
+		budgets := p.index.selecting(pod)
+		if len(budgets) > 1 {
 			p.cluster.Warn("Pod/"+pod.Key(), "more than one PodDisruptionBudget selects it, so the API server would refuse to evict it")
 			return fw.Forbidden
 		}
-		if wanted[b]++; b.spent+wanted[b] > b.allowed {
+		if len(budgets) == 0 || !budgets[0].counts(pod) {
+			continue
+		}
+		b := budgets[0]
+		if b.spent+wanted[b] >= b.allowed {
 			return fw.Forbidden
+		}
+		if len(eviction.Pods) > 1 {
+			if wanted == nil {
+				wanted = map[*budget]int{}
+			}
+			wanted[b]++
 		}
 	}
 	return fw.Allowed

@@ -152,13 +152,14 @@ func (p *Policy) Followers(pod *fw.Pod) (followers []*fw.Pod) {
 	return followers
 }
 
-// JudgeVictim implements framework.VictimFilter. An origin is not moved while pods whose
-// bounds name it are active, nor evicted by the plan that has just placed such a pod.
+// JudgeVictim implements framework.VictimFilter. An origin is not moved from under its followers.
 func (p *Policy) JudgeVictim(claim *fw.Claim, eviction fw.Eviction) fw.Verdict {
-	moves := claim.Action == fw.Consolidate || claim.Action == fw.Reoptimize
+	if claim.Action != fw.Consolidate && claim.Action != fw.Reoptimize {
+		return fw.Allowed
+	}
 	for _, pod := range eviction.Pods {
 		for _, follower := range p.Followers(pod) {
-			if (follower.State.Planned() || moves && follower.State.Active()) && !slices.Contains(eviction.Pods, follower) {
+			if follower.State.Active() && !slices.Contains(eviction.Pods, follower) {
 				return fw.Forbidden
 			}
 		}
@@ -168,3 +169,13 @@ func (p *Policy) JudgeVictim(claim *fw.Claim, eviction fw.Eviction) fw.Verdict {
 
 // DependsOnPods implements policyset.Dependency.
 func (*Policy) DependsOnPods(pod *fw.Pod) bool { return pod.Bounds != nil }
+
+// Needs implements policyset.Dependency.
+func (p *Policy) Needs(pod *fw.Pod) (origins []*fw.Pod) {
+	for _, bound := range pod.Bounds.Each {
+		if !p.knows(bound.Origin) {
+			origins = append(origins, p.originPods(pod, bound.Origin)...)
+		}
+	}
+	return origins
+}

@@ -19,6 +19,8 @@ type Policy struct {
 	total    []float64
 	queues   []state // by Queue.Index
 
+	changed bool
+
 	largest []float64
 	claim   *fw.Claim
 	// withinQuota says, by depth, whether the claimant's queue there stays within quota with the step.
@@ -51,18 +53,37 @@ func (p *Policy) StartCycle(time.Time) (helps bool) {
 			}
 		}
 	}
+	before := p.queues
 	p.queues, p.largest = make([]state, len(queues)), nil
 	var top []*fw.Queue
 	for _, q := range queues {
-		if q.Parent == nil {
-			if p.measure(q); q.Problem == "" {
-				top = append(top, q)
-			}
+		if q.Parent == nil || q.Undeclared {
+			p.measure(q)
+		}
+		if q.Parent == nil && q.Problem == "" {
+			top = append(top, q)
 		}
 	}
 	p.shareOut(p.total, top)
-	// New shares can only let a gang reclaim, which it tries at intervals anyway.
-	return false
+	p.changed = !slices.EqualFunc(before, p.queues, func(a, b state) bool { return slices.Equal(a.share, b.share) })
+	return false // New shares can only let a gang reclaim, which the engine learns from Changed.
+}
+
+// Changed implements policyset.Shares.
+func (p *Policy) Changed() bool { return p.changed }
+
+// Overuse implements policyset.Shares.
+func (p *Policy) Overuse(q *fw.Queue) (quota, entitlement int) {
+	for dim := range q.Accounts {
+		held := q.Accounts[dim].Allocated.Float()
+		if fw.Above(dim, held, p.quota(q, dim)) {
+			quota++
+		}
+		if fw.Above(dim, held, p.entitlement(q, dim)) {
+			entitlement++
+		}
+	}
+	return quota, entitlement
 }
 
 func (p *Policy) measure(q *fw.Queue) []float64 {
@@ -117,7 +138,12 @@ func (p *Policy) shareOut(total []float64, siblings []*fw.Queue) {
 }
 
 // FairShare implements policyset.Shares.
-func (p *Policy) FairShare(q *fw.Queue) []float64 { return p.queues[q.Index].share }
+func (p *Policy) FairShare(q *fw.Queue) []float64 {
+	if q.Undeclared {
+		return make([]float64, len(q.Accounts)) // It may be newer than the last cycle.
+	}
+	return p.queues[q.Index].share
+}
 
 func (p *Policy) quota(q *fw.Queue, dim int) float64 { return q.Accounts[dim].Quota }
 

@@ -39,7 +39,7 @@ func (p *Policy) enoughToReclaim(charge []float64) bool {
 	own := p.claim.Step.Gang.Queue
 	var lenders []*fw.Queue
 	for _, leaf := range p.cluster.Queues() {
-		if leaf == own || len(leaf.Priorities) == 0 || leaf.Problem != "" || len(leaf.Children) > 0 || p.judge(leaf) == fw.Forbidden {
+		if leaf == own || len(leaf.Priorities) == 0 || p.judge(leaf) == fw.Forbidden {
 			continue
 		}
 		ours, theirs := fw.Branches(own, leaf)
@@ -83,7 +83,7 @@ func (p *Policy) largestGangs() []float64 {
 	held := map[*fw.Gang]float64{}
 	for _, node := range p.cluster.Nodes() {
 		for _, pod := range node.Pods {
-			if pod.Gang == nil || !pod.State.Active() {
+			if pod.Gang == nil || !pod.State.InNow() && !pod.State.InSoon() {
 				continue
 			}
 			held[pod.Gang] += float64(p.cluster.Charge(pod, node)[fw.DimGPU])

@@ -29,12 +29,12 @@ const (
 )
 
 func stageOf(root *fw.Group) int {
-	switch {
-	case root.Active == 0:
+	switch bound := fw.CountBinding(root); {
+	case bound == 0:
 		return unstarted
-	case !root.Satisfied():
+	case !root.SatisfiedBy(fw.CountBinding):
 		return partlyBound
-	case root.Active <= root.Minimum():
+	case bound <= root.Minimum():
 		return atMinimum
 	}
 	return aboveMinimum

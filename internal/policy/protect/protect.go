@@ -22,28 +22,53 @@ func (*Policy) Name() string { return "Protect" }
 // MayClaim implements framework.ClaimFilter.
 func (*Policy) MayClaim(claim *fw.Claim) bool {
 	gang := claim.Step.Gang
-	delayed := func(since time.Time) bool {
-		return gang.PreemptionDelay > 0 && claim.Now.Sub(since) < gang.PreemptionDelay
+	if gang.NeverEvicts {
+		return false
 	}
-	return !gang.NeverEvicts && !delayed(gang.Created) && !delayed(gang.LastEviction)
+	since := gang.Created
+	if gang.LastEviction.After(since) {
+		since = gang.LastEviction
+	}
+	return !within(claim, since, gang.PreemptionDelay)
+}
+
+// within reports whether a period has yet to pass, and notes when it will.
+func within(claim *fw.Claim, start time.Time, period time.Duration) bool {
+	running := period > 0 && claim.Now.Sub(start) < period
+	if running {
+		claim.RetryAt(start.Add(period))
+	}
+	return running
 }
 
 // JudgeVictim implements framework.VictimFilter.
 func (p *Policy) JudgeVictim(claim *fw.Claim, eviction fw.Eviction) fw.Verdict {
 	gang := eviction.Gang
-	// Pods that use no queue behave as under kube-scheduler, where any priority yields to a higher one.
-	yields := gang.Preemptible || claim.Action == fw.Preempt && gang.Queue.Implicit && !gang.Protected
 	switch {
 	case claim.Action == fw.StaleGang, claim.Action == fw.Failover:
 		return fw.Allowed
-	case !yields, (claim.Action == fw.Consolidate || claim.Action == fw.Reoptimize) && slices.ContainsFunc(eviction.Pods, pinned):
+	case !yields(gang, claim), (claim.Action == fw.Consolidate || claim.Action == fw.Reoptimize) && slices.ContainsFunc(eviction.Pods, pinned):
 		return fw.Forbidden
 	case eviction.Whole && slices.ContainsFunc(eviction.Pods, running):
-		if least := p.minRuntime(claim.Step.Gang.Queue, gang.Queue); least > 0 && claim.Now.Sub(started(gang)) < least {
+		if least := p.minRuntime(claim.Step.Gang.Queue, gang.Queue); least > 0 && within(claim, started(gang), least) {
 			return fw.Forbidden
 		}
 	}
 	return fw.Allowed
+}
+
+// yields reports whether a gang's priority and marks let a claim take its room.
+func yields(gang *fw.Gang, claim *fw.Claim) bool {
+	q := gang.Queue
+	switch {
+	case gang.Preemptible:
+		return true
+	case claim.ForQuota:
+		// No quota stands behind these pods, so all that they hold is borrowed.
+		return q.Implicit || q.Undeclared
+	}
+	// Pods that use no queue behave as under kube-scheduler, where any priority yields to a higher one.
+	return claim.Action == fw.Preempt && q.Implicit && !gang.Protected
 }
 
 func running(pod *fw.Pod) bool { return pod.State == fw.Running }

@@ -15,7 +15,6 @@ import (
 	"k8s.io/dynamic-resource-allocation/structured"
 	fwk "k8s.io/kube-scheduler/framework"
 
-	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 )
 
@@ -30,8 +29,16 @@ type claims struct {
 	// pending has the allocations that are decided and not yet stored.
 	pending map[types.UID]*pendingClaim
 	// users counts the placed pods that use a claim and are not yet in its reservedFor.
-	users   map[types.NamespacedName]int
+	users map[types.NamespacedName]int
+	// leaving are the pods whose devices will be free soon. ended are those of them that
+	// have gone or finished, and that some claim still lists as a user.
 	leaving sets.Set[types.UID]
+	ended   map[types.UID][]types.NamespacedName
+	// kept are the claims of moved pods, without their allocations. They go on holding
+	// devices for the successors after the claims themselves have been deleted.
+	kept, keptBefore map[types.NamespacedName]*resourcev1.ResourceClaim
+	// forStandIn says that the plugins are looking at a stand-in, which may use the kept claims.
+	forStandIn bool
 	// reserving is the placement for which the plugin's Reserve is running.
 	reserving *Preparation
 }
@@ -44,7 +51,8 @@ type pendingClaim struct {
 func newClaims() *claims {
 	return &claims{
 		inventory: newInventory(), stored: map[types.NamespacedName]*resourcev1.ResourceClaim{},
-		pending: map[types.UID]*pendingClaim{}, users: map[types.NamespacedName]int{}, leaving: sets.New[types.UID](),
+		pending: map[types.UID]*pendingClaim{}, users: map[types.NamespacedName]int{}, leaving: sets.New[types.UID](), ended: map[types.UID][]types.NamespacedName{},
+		kept: map[types.NamespacedName]*resourcev1.ResourceClaim{}, keptBefore: map[types.NamespacedName]*resourcev1.ResourceClaim{},
 	}
 }
 
@@ -60,6 +68,7 @@ func claimsOf(pod *corev1.Pod) (keys []types.NamespacedName) {
 }
 
 func (c *claims) change(before, after runtime.Object) {
+	defer c.forgetEndedUsers(before)
 	if claim, ok := after.(*resourcev1.ResourceClaim); ok {
 		_ = c.AssumeClaimAfterAPICall(claim)
 		return
@@ -72,20 +81,10 @@ func (c *claims) change(before, after runtime.Object) {
 	c.inventory.change(before, after)
 }
 
-func (c *claims) setLedger(l ledger) {
+func (c *claims) setView(l ledger, forStandIn bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.ledger = l
-}
-
-func (c *claims) setLeaving(pod *fw.Pod) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if pod.State == fw.Leaving {
-		c.leaving.Insert(pod.UID)
-	} else {
-		c.leaving.Delete(pod.UID)
-	}
+	c.ledger, c.forStandIn = l, forStandIn
 }
 
 // effective returns a claim as the selected ledger has it: with its pending
@@ -167,6 +166,9 @@ func (c *claims) Get(namespace, name string) (*resourcev1.ResourceClaim, error) 
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if claim := c.stored[types.NamespacedName{Namespace: namespace, Name: name}]; claim != nil {
+		return c.effective(claim), nil
+	}
+	if claim := c.kept[types.NamespacedName{Namespace: namespace, Name: name}]; claim != nil && c.forStandIn {
 		return c.effective(claim), nil
 	}
 	return nil, apierrors.NewNotFound(resourcev1.Resource("resourceclaims"), name)

@@ -41,13 +41,13 @@ type filter struct {
 }
 
 // useLedger selects the ledger that the plugins' listers show.
-func (p *Policy) useLedger(l ledger) {
+func (p *Policy) useLedger(l ledger, pod *fw.Pod) {
 	p.snapshot.ledger = l
-	p.claims.setLedger(l)
+	p.claims.setView(l, pod.StandIn)
 }
 
 func (p *Policy) newPodCycle(model *fw.Pod, pod *corev1.Pod, plugins []plugin, l ledger) *podCycle {
-	p.useLedger(l)
+	p.useLedger(l, model)
 	c := &podCycle{Policy: p, ledger: l, model: model, pod: pod, state: framework.NewCycleState()}
 	p.stores.currentPod = pod
 	var volumeSelectors []*nodeaffinity.NodeSelector
@@ -92,7 +92,7 @@ func (c *podCycle) filter(node *fw.Node) *fwk.Status {
 	case c.nodeNames != nil && !c.nodeNames.Has(node.Name):
 		return volumeOnOtherNode
 	}
-	c.useLedger(c.ledger)
+	c.useLedger(c.ledger, c.model)
 	for _, f := range c.filters {
 		if slices.ContainsFunc(f.volumeSelectors, func(s *nodeaffinity.NodeSelector) bool { return !s.Match(node.Object) }) {
 			return volumeNodeConflict
@@ -211,7 +211,7 @@ type scoringExamination struct {
 // Wishes adds up the plugins' scores, each from 0 to 100. A plugin that fails adds nothing.
 func (e scoringExamination) Wishes(nodes []*fw.Node) []float64 {
 	c := e.soon
-	c.useLedger(soon)
+	c.useLedger(soon, c.model)
 	if len(nodes) == 0 {
 		return nil
 	}

@@ -21,20 +21,27 @@ import (
 // affinitySnapshot returns the existing pods that the pod's terms match, and
 // those with a term in the index that matches the pod.
 func (p *Policy) affinitySnapshot(pod *fw.Pod, termsOf func(*framework.PodInfo) []fwk.AffinityTerm, existing *termIndex) *partialSnapshot {
-	found := sets.New[*fw.Pod]()
-	if hasPodAffinity(pod.Object) {
-		for _, t := range termsOf(p.snapshot.podInfo(pod)) {
-			namespaces := t.Namespaces
-			if _, selects := t.NamespaceSelector.Requirements(); selects {
-				namespaces = nil
-			}
-			p.labels.addMatches(found, t.Selector, namespaces)
-		}
-	}
+	found := p.podsMatching(pod, termsOf)
 	for _, t := range existing.matching(pod) {
 		maps.Copy(found, t.pods)
 	}
 	return p.snapshot.withOnly(found)
+}
+
+// podsMatching returns the placed pods that some terms of a pod match, and maybe more.
+func (p *Policy) podsMatching(pod *fw.Pod, termsOf func(*framework.PodInfo) []fwk.AffinityTerm) sets.Set[*fw.Pod] {
+	found := sets.New[*fw.Pod]()
+	if !hasPodAffinity(pod.Object) {
+		return found
+	}
+	for _, t := range termsOf(p.snapshot.podInfo(pod)) {
+		namespaces := t.Namespaces
+		if _, selects := t.NamespaceSelector.Requirements(); selects {
+			namespaces = nil
+		}
+		p.labels.addMatches(found, t.Selector, namespaces)
+	}
+	return found
 }
 
 func requiredTerms(info *framework.PodInfo) []fwk.AffinityTerm {

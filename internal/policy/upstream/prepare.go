@@ -59,6 +59,9 @@ func (p *Policy) reserve(pod *fw.Pod) {
 		l = soon
 	}
 	object := podObject(pod, true)
+	if pod.StandIn {
+		p.claims.keep(object)
+	}
 	prep.dependsOn = p.claims.allocators(object)
 	for _, allocator := range prep.dependsOn {
 		prep.shared = append(prep.shared, allocator.allocated...)

@@ -152,7 +152,7 @@ func (p *Policy) PodMoved(pod *fw.Pod, from fw.Position) {
 	p.antiAffinity.podMoved(pod)
 	p.scoring.podMoved(pod)
 	if pod.Object != nil || len(p.claims.provided) > 0 || len(p.reserved) > 0 {
-		p.claims.setLeaving(pod)
+		p.claims.noteLeaving(pod)
 		p.syncReservation(pod, from)
 	}
 }

@@ -37,6 +37,7 @@ type rates struct {
 
 type generator struct {
 	*rand.Rand
+	Options
 	rates
 	nodes []*node
 	// leaves are the queues that take pods, and parents has the queue above each, if any.
@@ -51,9 +52,16 @@ func pick[T any](g *generator, choices ...T) T { return choices[g.IntN(len(choic
 
 func (g *generator) chance(percent int) bool { return g.IntN(100) < percent }
 
+// Options vary the clusters. The golden plans are those of the zero value.
+type Options struct {
+	// MaxDRANodes, if set, is about the most nodes that have a ResourceSlice.
+	// A search for victims among many such nodes is slow.
+	MaxDRANodes int
+}
+
 // New returns the cluster of a seed.
-func New(seed int) *Cluster {
-	g := &generator{Rand: rand.New(rand.NewPCG(uint64(seed), 0x6d69786564)), parents: map[string]string{}}
+func New(seed int, options Options) *Cluster {
+	g := &generator{Rand: rand.New(rand.NewPCG(uint64(seed), 0x6d69786564)), Options: options, parents: map[string]string{}}
 	g.drawRates()
 	g.drawNodes()
 	g.drawQueueTree()

@@ -43,6 +43,9 @@ func (n *node) fastDevices() int { return n.devices / 2 }
 
 func (g *generator) drawNodes() {
 	count := pick(g, 2, 3, 3, 4, 4, 5, 6, 6, 8, 8, 10, 12, 16, 34, 40)
+	if g.MaxDRANodes > 0 {
+		g.draNodes = min(g.draNodes, 100*g.MaxDRANodes/count)
+	}
 	perRack := pick(g, 2, 2, 4)
 	alike := g.chance(30)
 	for i := range count {

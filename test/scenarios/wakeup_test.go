@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/report"
 	. "github.com/berth-scheduler/berth/internal/testkit"
 )
@@ -38,8 +37,8 @@ func TestAnEventConsidersOnlyTheGangsThatItCouldHelp(t *testing.T) {
 	}
 }
 
-func TestAWholeLotLearnsItsNewReason(t *testing.T) {
-	w := newWorld(t, Join(Node("n1", "gpu=2", ""), Queue("q", 2, 2), Pod("other", "gpu=1", On("n1"), Priority(200)), Pods("p", 5, "gpu=1", In("q"))))
+func TestAWholeClassLearnsItsNewReason(t *testing.T) {
+	w := newWorld(t, Join(Node("n1", "gpu=2", ""), Queue("q", 2, 2), Pod("other", "gpu=1", On("n1"), Owner("apps/v1", "DaemonSet", "d")), Pods("p", 5, "gpu=1", In("q"))))
 	w.cycle()
 	w.remove(podRef("other"))
 	p := w.cycle()
@@ -48,35 +47,33 @@ func TestAWholeLotLearnsItsNewReason(t *testing.T) {
 	}
 }
 
-func TestAParkedGangLooksForVictimsAtIntervals(t *testing.T) {
+func TestABudgetThatOpensWakesAClaimant(t *testing.T) {
 	w := newWorld(t, Join(Node("n1", "gpu=1", ""), Budget("low", 0), Pod("low", "gpu=1", On("n1"), Labels("app=low")), Pods("high", 3, "gpu=1", Priority(9))))
 	w.cycle()
 	w.create(Budget("low", 1))
-	w.now = w.now.Add(engine.RetryInterval)
 	if p := w.cycle(); len(p.Evictions) != 1 || p.Evictions[0].For != "ml/high-0" {
-		t.Errorf("want the first of the lot to preempt: %+v", p)
+		t.Errorf("want the first of the class to preempt: %+v", p)
 	}
 }
 
-// A backlog of few sorts of pod makes long lots, and alike nodes make twins.
-func TestLotsAndTwinsChangeNoDecision(t *testing.T) {
+// A backlog of few sorts of pod makes large classes, and many nodes are identical.
+func TestClassesAndIdenticalNodesChangeNoDecision(t *testing.T) {
 	forSeeds(t, 30, func(t *testing.T, d dice) {
 		seed := d.Uint64()
-		history := func(forgetful bool) (plans []report.Plan) {
+		history := func(naive bool) (plans []report.Plan) {
 			d := dice{rand.New(rand.NewPCG(seed, 3))}
 			site := cluster{Queue("q", 4, float64(d.IntN(40)))}
 			for i := range pick(d, 3, 40) {
 				site = append(site, Node(fmt.Sprint("n", i), pick(d, "gpu=2 cpu=8", "gpu=4 cpu=8", "gpu=4 cpu=8 pods=3"), "", pick(d, "", "", "", "unschedulable: true")))
 			}
 			w, queue := newWorld(t, Join(site...)), pick(d, "", "q")
-			w.Engine.Forgetful = forgetful
+			w.disableCaches(naive)
 			for round := range 10 {
 				for i := range d.IntN(30) {
 					name, size := fmt.Sprint("p", round, "-", i), pick(d, 1, 1, 1, 2)
 					options := []Option{In(queue), Age(time.Duration(100-round) * time.Second), Priority(pick(d, 0, 0, 0, 5)), Replica, Gang(name, size)}
 					w.create(Pods(name, size, pick(d, "gpu=1 cpu=1", "gpu=2 cpu=1", "cpu=3"), options...))
 				}
-				w.now = w.now.Add(engine.RetryInterval)
 				p := w.cycle()
 				plans = append(plans, report.Plan{Placements: p.Placements, Evictions: p.Evictions})
 				w.replaceTerminating()
@@ -97,7 +94,7 @@ func TestLotsAndTwinsChangeNoDecision(t *testing.T) {
 	})
 }
 
-func TestACostlyConsolidationThatFailsRests(t *testing.T) {
+func TestAFailedConsolidationIsTriedAgainAsSoonAsRoomAppears(t *testing.T) {
 	// Three pods must leave any node and only one has somewhere to go, which takes many trials to find.
 	site := cluster{Queue("q", 1000, -1), Node("spare", "gpu=1 cpu=1", ""), Pod("big", "gpu=4 cpu=1", In("q"))}
 	for i := range 40 {
@@ -107,10 +104,7 @@ func TestACostlyConsolidationThatFailsRests(t *testing.T) {
 	w := newWorld(t, Join(site...))
 	w.cycle()
 	w.create(Node("spare", "gpu=3 cpu=3", ""))
-	for _, wait := range []time.Duration{engine.RetryInterval, 2 * time.Minute} {
-		w.now = w.now.Add(wait)
-		if moves := len(w.cycle().Evictions); moves > 0 != (wait > time.Minute) {
-			t.Errorf("%d moves after %v", moves, wait)
-		}
+	if moves := len(w.cycle().Evictions); moves != 3 {
+		t.Errorf("%d moves, want 3", moves)
 	}
 }

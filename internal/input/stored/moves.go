@@ -1,0 +1,66 @@
+package stored
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	json "github.com/go-json-experiment/json"
+	"k8s.io/apimachinery/pkg/types"
+
+	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/cluster"
+)
+
+// Move is one entry in the message of the pod condition berth.scheduler/Moves.
+type Move struct {
+	// Pod is the moved pod as namespace/name, and Controller will recreate it.
+	Pod        string    `json:"pod"`
+	Controller types.UID `json:"controller"`
+	Node       string    `json:"node"`
+	At         time.Time `json:"at"`
+	// Requests and Slice are the room, and Queue pays for it.
+	Requests Requests `json:"requests"`
+	Slice    Slice    `json:"slice,omitzero"`
+	Queue    string   `json:"queue,omitempty"`
+}
+
+// Slice is a part of each of some GPUs, in billionths of a device or in MiB.
+type Slice struct {
+	Devices int   `json:"Devices"`
+	Share   int64 `json:"Share"`
+	MiB     int64 `json:"MiB"`
+}
+
+// WriteMoves returns the text that records holds of the kind cluster.Move.
+func WriteMoves(holds []cluster.Hold) string {
+	var moves []Move
+	for _, hold := range holds {
+		pod, slice := hold.Predecessor, hold.Predecessor.Shape.Slice
+		moves = append(moves, Move{Pod: pod.Key(), Controller: pod.Controller, Node: hold.Node, At: hold.Since,
+			Requests: requestsOf(pod.Shape.Requests), Slice: Slice{slice.Devices, slice.Share, slice.MiB}, Queue: hold.Queue})
+	}
+	text, _ := json.Marshal(moves) // These types always encode.
+	return string(text)
+}
+
+var errNotBerths = errors.New("it is not one that berth could have written")
+
+// ReadMoves is the reverse of WriteMoves.
+func ReadMoves(text string) (holds []cluster.Hold, err error) {
+	var moves []Move
+	if err := json.Unmarshal([]byte(text), &moves); err != nil {
+		return nil, err
+	}
+	for _, m := range moves {
+		s := m.Slice
+		if m.Requests.negative() || min(s.Share, s.MiB, int64(s.Devices)) < 0 || s.Devices > 0 && s.Share+s.MiB <= 0 || s.Devices > fw.MaxGPUs {
+			return nil, errNotBerths
+		}
+		namespace, name, _ := strings.Cut(m.Pod, "/")
+		shape := &fw.Shape{Requests: m.Requests.resources(), Slice: fw.Slice{Devices: s.Devices, Share: s.Share, MiB: s.MiB}}
+		holds = append(holds, cluster.Hold{Node: m.Node, Queue: m.Queue, Since: m.At,
+			Predecessor: &fw.PodInfo{Namespace: namespace, Name: name, Controller: m.Controller, Shape: shape}})
+	}
+	return holds, nil
+}
