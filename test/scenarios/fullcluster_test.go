@@ -47,7 +47,7 @@ func TestTheSummaryCountsClaimedDevices(t *testing.T) {
 
 func TestAReservationOutlivesAChangeInTheGPUModelsOfQueues(t *testing.T) {
 	withModels := Objectf(objects.Queue, "other", "spec: {resources: {gpuModels: {H100: {quota: 1}}}}")
-	w := newWorld(t, Join(Node("n1", "gpu=4", ""), Queue("a", 4, -1), Queue("b", 0, -1), withModels,
+	w := newWorld(t, Join(Node("n1", "gpu=4", ""), Queue("a", 8, -1), Queue("b", 0, -1), withModels,
 		Pod("running", "gpu=1", In("a"), On("n1")), Pod("big", "gpu=4", In("a"), Age(time.Hour)), Pod("behind", "gpu=1", In("b"))))
 	for i, other := range []Manifest{withModels, Queue("other", 0, -1), withModels} {
 		w.create(Join(other, Pod(fmt.Sprint("behind-", i), "gpu=1", In("b"))))

@@ -129,15 +129,22 @@ func TestAPodOutsideItsRadiusMovesOnlyIfAControllerWouldRestartIt(t *testing.T) 
 	}
 }
 
-func TestAJointPlanHasHostsShareOneBackup(t *testing.T) {
-	w, k := newWorld(4, 4, 4)
-	pods := w.Pods("p", 2, "memory=2 within=10")
-	open(w, k, 0)
-	k.Planner.Propose([]*fw.Gang{pods[0].Gang, pods[1].Gang}, func([]*fw.Gang) []*fw.Pod { return slices.Clone(pods) })
-	enginetest.Equal(t, "nodes after a mere proposal", enginetest.Where(pods...), "- -")
-	w.Place(pods[0])
-	w.Place(pods[1])
-	if held := w.Cluster.Placeholders(); len(held) != 1 || held[0].Size.Memory != 2 {
-		t.Errorf("the pods are on %s, with backups %s and %s", enginetest.Where(pods...), backupOf(pods[0]), backupOf(pods[1]))
+func TestAJointPlanHoldsLessRoomThanPlacingOneAtATime(t *testing.T) {
+	for joint, want := range map[bool]int64{true: 2, false: 3} {
+		w, k := newWorld(4, 4, 4)
+		pods := append(w.Pods("small", 2, "memory=1 within=10"), w.Pod("big", "memory=2 within=10"))
+		open(w, k, 0)
+		if joint {
+			k.Planner.Propose(slices.Collect(w.Cluster.Gangs()), func([]*fw.Gang) []*fw.Pod { return slices.Clone(pods) })
+		}
+		enginetest.Equal(t, "nodes before the pods' turns", enginetest.Where(pods...), "- - -")
+		for _, pod := range pods {
+			w.Place(pod)
+		}
+		var held int64
+		for _, placeholder := range w.Cluster.Placeholders() {
+			held += placeholder.Size.Memory
+		}
+		enginetest.Equal(t, fmt.Sprint("held with a joint plan ", joint), held, want)
 	}
 }

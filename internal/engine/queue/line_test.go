@@ -74,16 +74,18 @@ func TestAGangThatCannotBeServedDoesNotSpeakForItsQueue(t *testing.T) {
 
 func TestReorderHeedsWhatAQueueHasLost(t *testing.T) {
 	w := enginetest.New()
-	w.Node("n1", "gpu=9")
-	w.Queue("a", "", 4, 9)
-	w.Queue("b", "", 4, 9)
-	big := w.Pod("big", "gpu=3 queue=b on=n1")
-	all := entries(w, w.Pod("a-0", "gpu=1 queue=a"), w.Pod("a-1", "gpu=2 queue=a"), w.Pod("b-0", "gpu=1 queue=b"))
+	w.Node("n1", "gpu=99")
+	var running, waiting []*fw.Pod
+	for i, name := range []string{"a", "b", "c", "d", "e", "f"} {
+		w.Queue(name, "", 9, 9)
+		running = append(running, w.Pod("in-"+name, fmt.Sprintf("gpu=%d queue=%s on=n1", i, name)))
+		waiting = append(waiting, w.Pod(name, "gpu=1 queue="+name))
+	}
 	w.Open(0)
-	l := queue.NewLine(&w.Policies.Orders, all, false)
+	l := queue.NewLine(&w.Policies.Orders, entries(w, waiting...), false)
 	first, _ := l.Next()
-	enginetest.Equal(t, "the first", first.Gang.Name, "a-0")
-	w.Draft.Vacate(big)
+	enginetest.Equal(t, "the first", first.Gang.Name, "a")
+	w.Draft.Vacate(running[3])
 	l.Reorder()
-	enginetest.Equal(t, "the rest", serve(w, l), "b-0 a-1")
+	enginetest.Equal(t, "the rest", serve(w, l), "d b c e f")
 }
