@@ -38,7 +38,13 @@ func plain(build func(fw.Cluster) fw.Policy) fw.Factory {
 // scoringPolicies returns those that a profile may name.
 func scoringPolicies(options Options, zones numaPolicies) map[string]fw.Factory {
 	all := map[string]fw.Factory{
-		"Pack":   plain(func(c fw.Cluster) fw.Policy { return pack.New(c) }),
+		"Pack": func(c fw.Cluster, given fw.Args) (fw.Policy, error) {
+			args := pack.DefaultArgs()
+			if err := given.Decode(&args); err != nil {
+				return nil, err
+			}
+			return pack.New(c, args)
+		},
 		"Spread": plain(func(fw.Cluster) fw.Policy { return spread.Policy{} }),
 		"PowerAware": func(c fw.Cluster, given fw.Args) (fw.Policy, error) {
 			args := poweraware.DefaultArgs()

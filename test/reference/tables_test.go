@@ -21,6 +21,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/input/config"
 	"github.com/berth-scheduler/berth/internal/policy/numa"
 	"github.com/berth-scheduler/berth/internal/policy/overload"
+	"github.com/berth-scheduler/berth/internal/policy/pack"
 	"github.com/berth-scheduler/berth/internal/policy/poweraware"
 )
 
@@ -96,7 +97,7 @@ func objectTables(t *testing.T) string {
 
 func configurationTables(t *testing.T) string {
 	return fieldTables(t, []titled{
-		{"The file", *config.Default()}, {"Arguments of PowerAware", poweraware.DefaultArgs()},
+		{"The file", *config.Default()}, {"Arguments of Pack", pack.DefaultArgs()}, {"Arguments of PowerAware", poweraware.DefaultArgs()},
 		{"Arguments of SafeOverload and SafeBalance", overload.DefaultArgs()}, {"Arguments of LeastNUMANodes", numa.Args{}},
 	})
 }

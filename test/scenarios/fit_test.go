@@ -73,6 +73,13 @@ func TestSharedGPUs(t *testing.T) {
 		{name: "Pack takes the fullest GPU that fits", cluster: cluster{
 			Node("n1", "gpu=4", ""), held("a", "0.2", "0"), held("b", "0.6", "1"), held("c", "0.8", "2"), Pod("p", "", Notes("gpu-fraction=0.3")),
 		}, want: `gpus("p") == [1]`},
+		{name: "a few sharers open no idle GPU on another node", cluster: cluster{
+			Node("n0", "gpu=2", ""), Node("n1", "gpu=2", ""), held("a", "0.5", "0"), Pod("p", "", Notes("gpu-fraction=0.2")),
+		}, want: `node("p") == "n1" and gpus("p") == [0]`},
+		{name: "Pack can spread sharers over the GPUs of a packed node", cluster: cluster{
+			Node("n0", "gpu=2", ""), Node("n1", "gpu=2", ""), held("a", "0.5", "0"), Pod("p", "", half),
+		}, args: []string{"--config", configFile(t, "profiles: [{name: roomy, policies: [{name: Pack, args: {gpus: Spread}}]}]")},
+			want: `node("p") == "n1" and gpus("p") == [1]`},
 		{name: "Spread takes the emptiest", args: []string{"--profile", "spread"}, cluster: cluster{
 			Node("n1", "gpu=2", ""), held("a", "0.2", "0"), Pod("p", "", Notes("gpu-fraction=0.3")),
 		}, want: `gpus("p") == [1]`},

@@ -60,6 +60,9 @@ func TestTopology(t *testing.T) {
 	runAll(t, []scenario{
 		{name: "the tightest rack that fits is taken", cluster: cluster{node("n11", 8), node("n12", 3), node("n13", 1), group(2, "requiredTopologyLevel: rack"), Pods("g", 2, "gpu=1", member)},
 			want: `nodes() == ["n12"]`},
+		{name: "of equal racks, the one in the fuller zone is taken", cluster: cluster{
+			node("n11", 8), node("n12", 8), node("n23", 8), node("n24", 8), Pod("r", "gpu=8", On("n23")), group(1, "requiredTopologyLevel: rack"), Pod("g", "gpu=8", member),
+		}, want: `node("g") == "n24"`},
 		{name: "racks of one name in two zones are two racks", cluster: cluster{node("n11", 1), node("n21", 1), group(2, "requiredTopologyLevel: rack"), Pods("g", 2, "gpu=1", member)},
 			want: `reason("g-0") == "Topology" and more_nodes_help("g-0")`},
 		{name: "the nearest miss is named", cluster: cluster{node("n11", 4), node("n13", 6), group(8, "requiredTopologyLevel: rack"), Pods("g", 8, "gpu=1", member)},

@@ -69,3 +69,27 @@ func TestTheShortcutsAgreeWithTheLibrary(t *testing.T) {
 		}
 	}
 }
+
+// BenchmarkTail works out the same risks with stirlingTail and with the library in its place.
+func BenchmarkTail(b *testing.B) {
+	const threshold = 0.9
+	type beta struct{ a, b, exponent float64 }
+	var all []beta
+	for random := rand.New(rand.NewPCG(5, 6)); len(all) < 1024; {
+		mu, deviation := 0.5+0.45*random.Float64(), 0.01+0.09*random.Float64()
+		k := mu*(1-mu)/(deviation*deviation) - 1
+		exponent := k * (mu*math.Log(threshold/mu) + (1-mu)*math.Log((1-threshold)/(1-mu)))
+		if (1-mu)*k > leastStirling && exponent >= logNegligible {
+			all = append(all, beta{mu * k, (1 - mu) * k, exponent})
+		}
+	}
+	run := func(name string, tail func(beta) float64) {
+		b.Run(name, func(b *testing.B) {
+			for i := 0; b.Loop(); i++ {
+				tail(all[i%len(all)])
+			}
+		})
+	}
+	run("berth", func(d beta) float64 { return stirlingTail(d.a, d.b, threshold, d.exponent) })
+	run("library", func(d beta) float64 { return mathext.RegIncBeta(d.b, d.a, 1-threshold) })
+}

@@ -171,6 +171,18 @@ func (m *workloadMix) remainderCost(free fw.Share) float64 {
 	return m.remainderCosts[max(0, free)/(10*milli)]
 }
 
+// sharingCost is the cost of taking a share from a GPU with so much free. Until the mix
+// is worth trusting, the fullest GPU is the cheapest, and an idle one the dearest by far.
+func (m *workloadMix) sharingCost(share, free fw.Share) float64 {
+	switch {
+	case m.sharers >= enoughSharers:
+		return m.remainderCost(free-share) - m.remainderCost(free)
+	case free == fw.WholeGPU:
+		return openingCost
+	}
+	return float64(free) / float64(fw.WholeGPU)
+}
+
 func (m *workloadMix) cachedStranded(gpu fw.Share, cpu, memory int64) float64 {
 	if gpu <= 0 {
 		return 0

@@ -6,6 +6,7 @@
 package pack
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -35,12 +36,24 @@ const (
 	pressureSteps = 32
 	// enoughSharers is how many sharing pods it takes for their sizes to predict the next ones.
 	enoughSharers = 32
+	// openingCost is what an idle GPU costs a sharer until then. One in use costs less than 1.
+	openingCost = 4
 )
+
+// Args are the policy's arguments.
+type Args struct {
+	// GPUs is Pack, or Spread to give a sharing pod the emptiest GPU of the node that it is packed onto.
+	GPUs string `json:"gpus"`
+}
+
+// DefaultArgs pack both nodes and their GPUs.
+func DefaultArgs() Args { return Args{GPUs: "Pack"} }
 
 // Policy is a Scorer, a GPUScorer, a TieBreaker and a Tuner.
 type Policy struct {
-	cluster fw.Cluster
-	mix     *workloadMix
+	cluster    fw.Cluster
+	spreadGPUs bool
+	mix        *workloadMix
 	// These are the cluster's turnover when mix was made.
 	gpuTurnover, otherTurnover int
 	// headroom falls from 1 to 0 as the GPUs fill up. It lowers the power terms and raises those for room.
@@ -62,8 +75,11 @@ type nodeState struct {
 }
 
 // New returns the policy.
-func New(cluster fw.Cluster) *Policy {
-	return &Policy{cluster: cluster, scarcity: map[string]float64{}}
+func New(cluster fw.Cluster, args Args) (*Policy, error) {
+	if args.GPUs != "Pack" && args.GPUs != "Spread" {
+		return nil, fmt.Errorf("gpus: %q is neither Pack nor Spread", args.GPUs)
+	}
+	return &Policy{cluster: cluster, spreadGPUs: args.GPUs == "Spread", scarcity: map[string]float64{}}, nil
 }
 
 // Name implements framework.Policy.
@@ -132,7 +148,9 @@ func (p *Policy) Score(shape *fw.Shape, node *fw.Node, gpus []int) float64 {
 	idle -= whole
 	for _, gpu := range gpus {
 		share, free := shape.Slice.ShareOf(node.GPUMemoryMiB), fw.WholeGPU-node.Soon.Held(gpu)
-		remainders += p.mix.remainderCost(free-share) - p.mix.remainderCost(free)
+		if !p.spreadGPUs {
+			remainders += p.mix.sharingCost(share, free)
+		}
 		demand += share
 		if free == fw.WholeGPU {
 			idle--
@@ -177,13 +195,15 @@ func (p *Policy) state(node *fw.Node) *nodeState {
 	return s
 }
 
-// ScoreGPU implements framework.GPUScorer. Until the mix is worth trusting it
-// takes the fullest GPU that fits.
+// ScoreGPU implements framework.GPUScorer.
 func (p *Policy) ScoreGPU(shape *fw.Shape, node *fw.Node, free fw.Share) float64 {
-	if p.mix == nil || p.mix.sharers < enoughSharers {
+	switch {
+	case p.spreadGPUs:
+		return float64(free) / float64(milli)
+	case p.mix == nil || p.mix.sharers < enoughSharers:
 		return -float64(free) / float64(milli)
 	}
-	cost := remainderWeight * (p.mix.remainderCost(free-shape.Slice.ShareOf(node.GPUMemoryMiB)) - p.mix.remainderCost(free))
+	cost := remainderWeight * p.mix.sharingCost(shape.Slice.ShareOf(node.GPUMemoryMiB), free)
 	if free == fw.WholeGPU {
 		idle := node.IdleGPUs(&node.Soon)
 		cost += p.fragmentationFactor * (p.mix.fragmentation(idle-1) - p.mix.fragmentation(idle))

@@ -97,8 +97,22 @@ type candidate struct {
 	partsNeeded int
 }
 
-func compareCandidates(a, b candidate) int {
-	return cmp.Or(a.partsNeeded-b.partsNeeded, cmp.Compare(b.tightness, a.tightness), a.rank-b.rank)
+func (s *selection) compare(a, b candidate) int {
+	if c := cmp.Or(a.partsNeeded-b.partsNeeded, cmp.Compare(b.tightness, a.tightness)); c != 0 {
+		return c
+	}
+	return cmp.Or(s.compareParents(a.domain, b.domain), a.rank-b.rank)
+}
+
+// compareParents puts first the domain whose wider domains are the tighter, from the nearest
+// up, so that the emptier ones stay whole for larger gangs.
+func (s *selection) compareParents(a, b *domain) int {
+	for a, b = a.parent, b.parent; a != b; a, b = a.parent, b.parent {
+		if c := cmp.Compare(b.tightness(&s.Need), a.tightness(&s.Need)); c != 0 {
+			return c
+		}
+	}
+	return 0
 }
 
 func (s *selection) candidates(domains []*domain) (candidates []candidate) {
@@ -115,7 +129,8 @@ func (s *selection) tightestFirst(domains []*domain, yield func(*fw.NodeSet) boo
 	var first *domain
 	most := -1.0
 	for _, d := range domains {
-		if tightness := d.tightness(&s.Need); tightness <= 1 && tightness > most {
+		tightness := d.tightness(&s.Need)
+		if tightness <= 1 && (tightness > most || tightness == most && s.compareParents(d, first) < 0) {
 			first, most = d, tightness
 		}
 	}
@@ -123,7 +138,7 @@ func (s *selection) tightestFirst(domains []*domain, yield func(*fw.NodeSet) boo
 		return first == nil
 	}
 	candidates := s.candidates(domains)
-	slices.SortFunc(candidates, compareCandidates)
+	slices.SortFunc(candidates, s.compare)
 	return !slices.ContainsFunc(candidates, func(c candidate) bool { return c.domain != first && !yield(&c.NodeSet) })
 }
 
@@ -144,7 +159,7 @@ func (s *selection) spanning(domains []*domain, yield func(*fw.NodeSet) bool) bo
 	for i := range candidates {
 		s.orderParts(&candidates[i])
 	}
-	slices.SortFunc(candidates, compareCandidates)
+	slices.SortFunc(candidates, s.compare)
 	for _, c := range candidates {
 		var nodes []*fw.Node
 		for n, used, stride := c.partsNeeded, 0, 1; used < len(c.parts); n, stride = n+stride, 2*stride {

@@ -113,7 +113,7 @@ func (t *tree) split(within *fw.NodeSet, depth int) []*domain {
 		}
 		part := byRank[whole.rank]
 		if part == nil {
-			part = &domain{NodeSet: fw.NodeSet{Level: whole.Level, Name: whole.Name}, depth: depth, rank: whole.rank}
+			part = &domain{NodeSet: fw.NodeSet{Level: whole.Level, Name: whole.Name}, parent: whole.parent, depth: depth, rank: whole.rank}
 			byRank[whole.rank], parts = part, append(parts, part)
 		}
 		part.Nodes = append(part.Nodes, node)
