@@ -30,10 +30,12 @@ type Cluster interface {
 
 	// Queues are sorted by name, and replaced when a queue's terms change.
 	Queues() []*Queue
-	// Models are the GPU models that some queue has terms for.
-	Models() []string
-	// Charge returns what a pod costs its queue on a node, in the Basic
-	// dimensions. With a nil node it is an estimate.
+	// Dimensions is the table of what queues count. It is replaced with the queues.
+	Dimensions() Dimensions
+	// ChargeIn returns what a pod costs its queue on a node, in one dimension. With
+	// a nil node it is an estimate. It leaves out claims, which pods may share.
+	ChargeIn(dim int, pod *Pod, node *Node) int64
+	// Charge is ChargeIn for each of the Basic dimensions.
 	Charge(pod *Pod, node *Node) [Basic]int64
 	// NamespaceLabels returns the labels of a namespace.
 	NamespaceLabels(name string) map[string]string

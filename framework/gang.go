@@ -9,7 +9,7 @@ type Gang struct {
 	Queue *Queue
 	// Barred says why no pod of the gang can start, whatever room there is. Its waiting pods are then no demand.
 	Barred *Wait
-	Pods  []*Pod
+	Pods   []*Pod
 }
 
 // GangSpec is what the gang's objects say.
@@ -100,9 +100,6 @@ func CountActive(g *Group) int { return g.Active }
 
 // CountBinding counts the pods that are bound, or are about to be.
 func CountBinding(g *Group) int { return g.Active - g.Promised }
-
-// CountStarted counts the pods that had their nodes before this cycle.
-func CountStarted(g *Group) int { return g.Active - g.Promised - g.Placed }
 
 // Minimum returns the fewest pods with which the group can be satisfied, taking
 // its children in the order given.

@@ -2,13 +2,6 @@ package framework
 
 import corev1 "k8s.io/api/core/v1"
 
-// Node labels that describe GPUs.
-const (
-	LabelGPUModel    = "nvidia.com/gpu.product"
-	LabelGPUMemory   = "nvidia.com/gpu.memory"
-	LabelMIGStrategy = "nvidia.com/mig.strategy"
-)
-
 // MaxGPUs is the most GPUs that a node may have.
 const MaxGPUs = 256
 
@@ -20,9 +13,9 @@ type NodeInfo struct {
 	Allocatable Resources
 	// GPUMemoryMiB is the memory of one GPU, or 0 if it is unknown.
 	GPUMemoryMiB int64
-	// MIGs is the number of GPUs that its MIG resources count as.
-	MIGs     int64
-	GPUModel string
+	// OtherGPUs is what the devices in Allocatable.Other, such as MIG's, count as.
+	OtherGPUs Share
+	GPUModel  string
 	// MIGStrategy is "single" or "mixed" where MIG is on, else empty.
 	MIGStrategy string
 	// Object has the labels, taints and allocatable. It is nil for a node that
@@ -102,14 +95,6 @@ func (n *Node) Free(l *Ledger, name string) int64 {
 	return max(0, n.Allocatable.Get(name)-l.Used.Get(name))
 }
 
-// FreeByDim returns what an ordinary pod could get of each Basic dimension, once leaving pods are gone.
-func (n *Node) FreeByDim() [Basic]int64 {
-	if !n.Serves() {
-		return [Basic]int64{}
-	}
-	return [Basic]int64{DimGPU: n.FreeGPU(&n.Soon), DimCPU: n.Free(&n.Soon, CPU), DimMemory: n.Free(&n.Soon, Memory)}
-}
-
 // Serves reports whether the node's capacity is on offer to ordinary pods.
 func (n *Node) Serves() bool { return n.Object != nil && n.Ready && !n.Cordoned && n.Problem == "" }
 
@@ -127,6 +112,6 @@ type NodeSet struct {
 type Pool struct {
 	Model string
 	// Capacity is what they can hold, Used what their Soon ledgers hold, and
-	// Foreign the part of Used that belongs to other schedulers' pods.
-	Capacity, Used, Foreign [Basic]Sum
+	// Foreign the part of Used that belongs to other schedulers' pods. Each is by dimension.
+	Capacity, Used, Foreign []Sum
 }

@@ -136,8 +136,8 @@ type SubsetRequest struct {
 	Gang   *Gang
 	Group  *Group
 	Within *NodeSet
-	// Need is the least that the pods take in all.
-	Need [Basic]float64
+	// Need is the least that the pods take in all, by dimension.
+	Need []float64
 	// Alike of the pods have the commonest shape, and Slots says how many such a node could take.
 	Alike int
 	Slots func(node *Node) int

@@ -13,15 +13,6 @@ const DefaultQueue = "default"
 // MaxQueueDepth is how deep queues may nest.
 const MaxQueueDepth = 32
 
-// The dimensions that queues count. Those from Basic on are GPU models, in the
-// order of Cluster.Models. GPUs are counted as Share.
-const (
-	DimGPU = iota
-	DimCPU
-	DimMemory
-	Basic
-)
-
 // Unlimited is a quota or a limit that nothing reaches.
 var Unlimited = math.Inf(1)
 
@@ -35,10 +26,10 @@ type QueueSpec struct {
 	Name, ParentName string
 	Created          time.Time
 	Priority         int32
-	Terms            [Basic]Terms
-	ModelTerms       map[string]Terms
-	// Usage is past use, as a share of the cluster.
-	Usage [Basic]float64
+	// Terms has the dimensions that bound the queue. Each becomes a row of Cluster.Dimensions.
+	Terms map[Dimension]Terms
+	// Usage is past use, as a share of the cluster, by Dimension.Name.
+	Usage map[string]float64
 	// The minimum runtimes are inherited when nil.
 	PreemptMinRuntime, ReclaimMinRuntime *time.Duration
 	// Namespaces is nil if every namespace may use the queue.
@@ -71,8 +62,9 @@ type Queue struct {
 
 // Account is a queue's terms and use in one dimension.
 type Account struct {
+	Dimension Dimension
 	Terms
-	// Bounded is false for a GPU model that the queue has no entry for.
+	// Bounded is false if the queue has no terms for the dimension.
 	Bounded bool
 	// Allocated counts active pods, and NonPreemptible those of them that cannot be evicted.
 	Allocated, NonPreemptible Sum
@@ -101,44 +93,4 @@ func Branches(a, b *Queue) (*Queue, *Queue) {
 		a, b = a.Parent, b.Parent
 	}
 	return a, b
-}
-
-// Above reports whether amount passes bound in a dimension by more than a
-// millionth of a GPU, millicore or byte.
-func Above(dim int, amount, bound float64) bool { return amount > bound+1e-6*Unit(dim) }
-
-// Unit returns one GPU, millicore or byte in a dimension's own count.
-func Unit(dim int) float64 {
-	if dim == DimCPU || dim == DimMemory {
-		return 1
-	}
-	return float64(WholeGPU)
-}
-
-// FormatDim writes an amount in a dimension, without its noun.
-func FormatDim(dim int, amount float64) string {
-	switch dim {
-	case DimCPU:
-		return FormatAmount(CPU, amount)
-	case DimMemory:
-		return FormatAmount(Memory, amount)
-	}
-	return FormatAmount(GPU, amount/Unit(dim))
-}
-
-// Amounts writes an amount in a dimension with its noun, such as "2 GPUs".
-func Amounts(dim int, amount float64, models []string) string {
-	number, noun := FormatDim(dim, amount), "GPU"
-	switch {
-	case dim == DimMemory:
-		return number + " of memory"
-	case dim == DimCPU:
-		noun = "CPU"
-	case dim >= Basic:
-		noun = models[dim-Basic] + " GPU"
-	}
-	if number != "1" {
-		noun += "s"
-	}
-	return number + " " + noun
 }

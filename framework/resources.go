@@ -1,15 +1,14 @@
 package framework
 
 import (
-	"fmt"
 	"math"
 	"math/bits"
 	"slices"
-	"strconv"
 	"strings"
 )
 
-// Names of the resources that have a field of their own in Resources.
+// Names of the resources that have a field of their own in Resources. GPU is the one
+// whose devices have slots on a node, and so can be shared.
 const (
 	CPU    = "cpu"
 	Memory = "memory"
@@ -68,7 +67,7 @@ func (r *Resources) All(yield func(name string, value int64) bool) {
 // Add adds o to r.
 func (r *Resources) Add(o *Resources) { r.combine(o, AddCapped) }
 
-// Sub takes o from r. It undoes Add unless r is Saturated.
+// Sub takes o from r. It undoes Add unless a sum has hit its cap.
 func (r *Resources) Sub(o *Resources) { r.combine(o, func(a, b int64) int64 { return a - b }) }
 
 func (r *Resources) combine(o *Resources, op func(a, b int64) int64) {
@@ -88,12 +87,6 @@ func (r *Resources) combine(o *Resources, op func(a, b int64) int64) {
 	r.Other = slices.DeleteFunc(other, func(a Amount) bool { return a.Value == 0 })
 }
 
-// Saturated reports whether a sum has hit its cap, and so lost its true value.
-func (r *Resources) Saturated() bool {
-	return max(r.CPU, r.Memory, r.Pods, r.GPUs) == math.MaxInt64 ||
-		slices.ContainsFunc(r.Other, func(a Amount) bool { return a.Value == math.MaxInt64 })
-}
-
 // Covers reports whether r has at least o of everything.
 func (r *Resources) Covers(o *Resources) bool {
 	for name, value := range o.All {
@@ -102,17 +95,6 @@ func (r *Resources) Covers(o *Resources) bool {
 		}
 	}
 	return true
-}
-
-// Beyond returns by how much r exceeds o, resource by resource.
-func (r *Resources) Beyond(o *Resources) Resources {
-	beyond := Resources{CPU: max(0, r.CPU-o.CPU), Memory: max(0, r.Memory-o.Memory), Pods: max(0, r.Pods-o.Pods), GPUs: max(0, r.GPUs-o.GPUs)}
-	for _, a := range r.Other {
-		if more := a.Value - o.Get(a.Name); more > 0 {
-			beyond.Other = append(beyond.Other, Amount{a.Name, more})
-		}
-	}
-	return beyond
 }
 
 // AddCapped adds two amounts, stopping at math.MaxInt64.
@@ -155,36 +137,3 @@ type Share = int64
 
 // WholeGPU is one device.
 const WholeGPU Share = 1e9
-
-// FormatAmount writes an amount of the named resource as a person would.
-func FormatAmount(name string, value float64) string {
-	switch {
-	case math.IsInf(value, 1):
-		return "unlimited"
-	case name == CPU:
-		return FormatNumber(value / 1000)
-	case name == Memory || strings.HasSuffix(name, "storage") || strings.HasPrefix(name, "hugepages-"):
-		unit := ""
-		for _, next := range []string{"Ki", "Mi", "Gi", "Ti", "Pi", "Ei"} {
-			if value < 1024 {
-				break
-			}
-			value, unit = value/1024, next
-		}
-		return FormatNumber(math.Round(value*100)/100) + unit
-	}
-	return FormatNumber(value)
-}
-
-// FormatNumber writes a number with at most three decimals.
-func FormatNumber(value float64) string {
-	return strconv.FormatFloat(math.Round(value*1000)/1000, 'f', -1, 64)
-}
-
-// Count writes "1 node" or "2 nodes".
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}

@@ -9,9 +9,9 @@ type Shape struct {
 	Key      string
 	Requests Resources
 	Slice    Slice
-	// MIGs is the number of GPUs that a queue is charged for the MIG requests.
-	MIGs  int64
-	Ports []corev1.ContainerPort
+	// OtherGPUs is what a queue is charged for the devices in Requests.Other, such as MIG's.
+	OtherGPUs Share
+	Ports     []corev1.ContainerPort
 	// Rules is nil for a pod with no selector, node affinity or toleration.
 	Rules *NodeRules
 	// Models are the only GPU models that Rules allow; nil means any.
@@ -54,7 +54,7 @@ func (s Slice) ShareOf(gpuMiB int64) Share {
 }
 
 // WantsGPU reports whether the shape asks for a GPU or any part of one.
-func (s *Shape) WantsGPU() bool { return s.Requests.GPUs > 0 || s.Slice.Devices > 0 || s.MIGs > 0 }
+func (s *Shape) WantsGPU() bool { return s.Requests.GPUs > 0 || s.Slice.Devices > 0 || s.OtherGPUs > 0 }
 
 // GPUShare returns the whole and shared GPU that the shape takes on devices with so much memory.
 func (s *Shape) GPUShare(gpuMiB int64) Share {
@@ -62,16 +62,6 @@ func (s *Shape) GPUShare(gpuMiB int64) Share {
 		return min(s.Slice.ShareOf(gpuMiB), WholeGPU) * Share(s.Slice.Devices)
 	}
 	return MulCapped(s.Requests.GPUs, WholeGPU)
-}
-
-// NoEasierThan reports whether a node that can take s can also take o.
-func (s *Shape) NoEasierThan(o *Shape) bool {
-	if s == o {
-		return true
-	}
-	return s.Rules.ID() == o.Rules.ID() && len(o.Ports) == 0 && s.WantsGPU() == o.WantsGPU() && s.Bounded == o.Bounded &&
-		s.Requests.Covers(&o.Requests) && s.Slice.Devices == o.Slice.Devices &&
-		s.Slice.Share >= o.Slice.Share && s.Slice.MiB >= o.Slice.MiB
 }
 
 // NodeRules are a pod's wishes and demands that depend on the node object alone.

@@ -79,7 +79,7 @@ func (c *Cluster) undeclaredQueue(name string) *fw.Queue {
 	}
 	none := fw.Terms{Limit: fw.Unlimited}
 	q := &fw.Queue{Index: len(c.queues), QueueSpec: fw.QueueSpec{
-		Name: name, Terms: [fw.Basic]fw.Terms{none, none, none}, Undeclared: true, Problem: fmt.Sprintf("queue %s does not exist", name),
+		Name: name, Terms: BasicTerms(none), Undeclared: true, Problem: fmt.Sprintf("queue %s does not exist", name),
 	}}
 	if parent := c.queuesByName[name]; parent != nil {
 		q.Name, q.ParentName, q.Parent, q.Depth = name+" (own pods)", name, parent, parent.Depth+1

@@ -6,59 +6,64 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 )
 
-// Charge implements framework.Cluster. It leaves out claims, which pods may share.
-func (c *Cluster) Charge(pod *fw.Pod, node *fw.Node) [fw.Basic]int64 {
-	shape, gpuMiB := pod.Shape, c.smallestGPU
+// ChargeIn implements framework.Cluster.
+func (c *Cluster) ChargeIn(dim int, pod *fw.Pod, node *fw.Node) int64 {
+	d, gpuMiB := &c.dimensions[dim], c.smallestGPU
+	if d.PerModel && d.Model != modelOf(pod, node) {
+		return 0
+	}
 	if node != nil {
 		gpuMiB = node.GPUMemoryMiB
 	}
-	gpu := shape.GPUShare(gpuMiB)
-	if shape.MIGs > 0 {
-		gpu = fw.AddCapped(gpu, fw.MulCapped(shape.MIGs, fw.WholeGPU))
-	}
-	return [fw.Basic]int64{fw.DimGPU: gpu, fw.DimCPU: shape.Requests.CPU, fw.DimMemory: shape.Requests.Memory}
+	return d.Charge(pod.Shape, gpuMiB)
 }
 
-// modelDim returns the dimension of the GPU model that a pod is on or bound
-// for, or 0 if there is none.
-func (c *Cluster) modelDim(pod *fw.Pod) int {
-	var model string
+// Charge implements framework.Cluster.
+func (c *Cluster) Charge(pod *fw.Pod, node *fw.Node) (charge [fw.Basic]int64) {
+	for dim := range charge {
+		charge[dim] = c.ChargeIn(dim, pod, node)
+	}
+	return charge
+}
+
+// modelOf returns the GPU model of a node, or with no node the one that the pod is bound for.
+func modelOf(pod *fw.Pod, node *fw.Node) string {
 	switch {
-	case len(c.models) == 0:
-		return 0
-	case pod.Node != nil:
-		model = pod.Node.GPUModel
+	case node != nil:
+		return node.GPUModel
 	case len(pod.Shape.Models) == 1:
-		model = pod.Shape.Models[0]
+		return pod.Shape.Models[0]
 	}
-	if i, found := slices.BinarySearch(c.models, model); found {
-		return fw.Basic + i
-	}
-	return 0
+	return ""
 }
 
 // ChargeOf returns what placing some waiting pods of one gang would add to its queue.
 func (c *Cluster) ChargeOf(pods []*fw.Pod) []float64 {
-	total := make([]float64, fw.Basic+len(c.models))
+	total := make([]float64, len(c.dimensions))
 	var claimed []string
 	for _, pod := range pods {
-		charge := c.Charge(pod, nil)
+		var gpuMiB, claimedGPUs int64
 		if pod.Shape.Slice.MiB > 0 {
 			// The share depends on the node. Take the least it can be here; the rest is checked there.
-			charge[fw.DimGPU] = pod.Shape.GPUShare(c.largestGPU())
+			gpuMiB = c.largestGPU()
 		}
 		for _, claim := range pod.Claims {
 			use := claimUse{pod.Gang.Queue, pod.Namespace, claim.Name, claim.GPUs, true, !pod.Gang.Preemptible}
 			if c.claimUsers[use] == 0 && !slices.Contains(claimed, claim.Name) {
 				claimed = append(claimed, claim.Name)
-				charge[fw.DimGPU] = fw.AddCapped(charge[fw.DimGPU], fw.MulCapped(claim.GPUs, fw.WholeGPU))
+				claimedGPUs = fw.AddCapped(claimedGPUs, fw.MulCapped(claim.GPUs, fw.WholeGPU))
 			}
 		}
-		for dim, amount := range charge {
+		model := modelOf(pod, pod.Node)
+		for dim, d := range c.dimensions {
+			if !d.Covers(model) {
+				continue
+			}
+			amount := d.Charge(pod.Shape, gpuMiB)
+			if d.Resource == fw.GPU {
+				amount = fw.AddCapped(amount, claimedGPUs)
+			}
 			total[dim] += float64(amount)
-		}
-		if dim := c.modelDim(pod); dim != 0 {
-			total[dim] += float64(charge[fw.DimGPU])
 		}
 	}
 	return total
@@ -97,12 +102,10 @@ func (c *Cluster) countInQueue(pod *fw.Pod, sign int) {
 			}
 		}
 	}
-	charge := c.Charge(pod, pod.Node)
-	for dim, amount := range charge {
-		post(dim, amount)
-	}
-	if dim := c.modelDim(pod); dim != 0 {
-		post(dim, charge[fw.DimGPU])
+	for dim := range c.dimensions {
+		if amount := c.ChargeIn(dim, pod, pod.Node); amount > 0 {
+			post(dim, amount)
+		}
 	}
 	for _, claim := range pod.Claims {
 		use := claimUse{gang.Queue, pod.Namespace, claim.Name, claim.GPUs, active, !gang.Preemptible}

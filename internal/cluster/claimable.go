@@ -21,15 +21,18 @@ type poolClaim struct {
 // SetClaimableGPUs records how many GPUs resource slices offer on each node, and on none in particular.
 // Like a node's allocatable, they count only while it serves.
 func (c *Cluster) SetClaimableGPUs(byNode map[string]int64, unattached int64) {
-	capacity := &c.pool("").Capacity[fw.DimGPU]
-	capacity.Add(c.claimable.unattached*fw.WholeGPU, -1)
-	capacity.Add(unattached*fw.WholeGPU, +1)
+	c.countUnattached(-1)
 	c.claimable.byNode, c.claimable.unattached = byNode, unattached
+	c.countUnattached(+1)
 	for _, node := range c.nodes {
 		c.countCapacity(node, -1)
 		node.ClaimableGPUs = byNode[node.Name]
 		c.countCapacity(node, +1)
 	}
+}
+
+func (c *Cluster) countUnattached(sign int) {
+	c.addGPUs(c.pool("").Capacity, "", c.claimable.unattached, sign)
 }
 
 func (c *Cluster) countClaims(pool *fw.Pool, pod *fw.Pod, sign int) {
@@ -38,10 +41,9 @@ func (c *Cluster) countClaims(pool *fw.Pool, pod *fw.Pod, sign int) {
 		if !countUser(c.claimable.users, key, sign) {
 			continue
 		}
-		amount := fw.MulCapped(claim.GPUs, fw.WholeGPU)
-		pool.Used[fw.DimGPU].Add(amount, sign)
+		c.addGPUs(pool.Used, pool.Model, claim.GPUs, sign)
 		if key.foreign {
-			pool.Foreign[fw.DimGPU].Add(amount, sign)
+			c.addGPUs(pool.Foreign, pool.Model, claim.GPUs, sign)
 		}
 	}
 }

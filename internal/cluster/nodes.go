@@ -3,7 +3,6 @@ package cluster
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	fw "github.com/berth-scheduler/berth/framework"
 )
@@ -13,9 +12,6 @@ func (c *Cluster) Nodes() []*fw.Node { return c.nodes }
 
 // NodeEpoch implements framework.Cluster.
 func (c *Cluster) NodeEpoch() uint64 { return c.nodeEpoch }
-
-// Pools implements framework.Cluster.
-func (c *Cluster) Pools() []*fw.Pool { return c.pools }
 
 // SmallestGPU implements framework.Cluster.
 func (c *Cluster) SmallestGPU() int64 { return c.smallestGPU }
@@ -85,12 +81,7 @@ func (c *Cluster) SetNode(name string, info fw.NodeInfo) {
 }
 
 func (c *Cluster) countCapacity(node *fw.Node, sign int) {
-	if node.Serves() {
-		capacity := &c.pool(node.GPUModel).Capacity
-		capacity[fw.DimGPU].Add(fw.MulCapped(fw.AddCapped(node.Allocatable.GPUs+node.ClaimableGPUs, node.MIGs), fw.WholeGPU), sign)
-		capacity[fw.DimCPU].Add(node.Allocatable.CPU, sign)
-		capacity[fw.DimMemory].Add(node.Allocatable.Memory, sign)
-	}
+	c.countNodeInPool(node, sign)
 	if node.GPUMemoryMiB == 0 || node.Allocatable.GPUs == 0 {
 		return
 	}
@@ -111,14 +102,6 @@ func (c *Cluster) settleGPUSizes() {
 	}
 }
 
-func (c *Cluster) pool(model string) *fw.Pool {
-	i, found := slices.BinarySearchFunc(c.pools, model, func(p *fw.Pool, model string) int { return strings.Compare(p.Model, model) })
-	if !found {
-		c.pools = slices.Insert(c.pools, i, &fw.Pool{Model: model})
-	}
-	return c.pools[i]
-}
-
 // countOnNode adds a pod to its node's ledgers, or with sign -1 takes it off.
 func (c *Cluster) countOnNode(pod *fw.Pod, sign int) {
 	node := pod.Node
@@ -136,23 +119,14 @@ func (c *Cluster) countOnNode(pod *fw.Pod, sign int) {
 	if pod.State.InNow() != pod.State.InSoon() {
 		node.Unsettled += sign
 	}
-	if pod.State.InSoon() && node.Serves() {
-		pool := c.pool(node.GPUModel)
-		for dim, amount := range c.Charge(pod, node) {
-			pool.Used[dim].Add(amount, sign)
-			if pod.Gang == nil {
-				pool.Foreign[dim].Add(amount, sign)
-			}
-		}
-		c.countClaims(pool, pod, sign)
-	}
+	c.countPodInPool(pod, sign)
 }
 
 func enter(l *fw.Ledger, pod *fw.Pod, sign int) {
 	switch {
 	case sign > 0:
 		l.Used.Add(&pod.Shape.Requests)
-	case !l.Used.Saturated():
+	case !saturated(&l.Used):
 		l.Used.Sub(&pod.Shape.Requests)
 	default:
 		recount(pod.Node, l)

@@ -80,7 +80,7 @@ func (c *Cluster) Growth(backup, host *fw.Node, spare fw.Resources) fw.Resources
 	}
 	load := p.loads[host]
 	spare.Add(&load)
-	return spare.Beyond(&p.Size)
+	return excess(&spare, &p.Size)
 }
 
 // Lift takes a node's placeholder out of its ledgers, or puts it back, inside the transaction.
@@ -121,14 +121,14 @@ func (p *Placeholder) add(pod *fw.Pod) {
 }
 
 func (p *Placeholder) growTo(load fw.Resources) {
-	growth := load.Beyond(&p.Size)
+	growth := excess(&load, &p.Size)
 	p.Size.Add(&growth)
 }
 
 func (p *Placeholder) remove(pod *fw.Pod) {
 	delete(p.pods, pod)
 	load, spare := p.loads[pod.Node], Spare(pod.Shape)
-	if p.Size = (fw.Resources{}); load.Saturated() {
+	if p.Size = (fw.Resources{}); saturated(&load) {
 		clear(p.loads)
 		for other := range p.pods {
 			p.add(other)
@@ -159,7 +159,7 @@ func (c *Cluster) hold(p *Placeholder) {
 	}
 	node.Placeholder = size
 	for _, l := range [...]*fw.Ledger{&node.Now, &node.Soon} {
-		if l.Used.Saturated() {
+		if saturated(&l.Used) {
 			recount(node, l)
 		} else {
 			l.Used.Sub(&old)

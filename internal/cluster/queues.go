@@ -12,7 +12,7 @@ import (
 type queueTree struct {
 	queues       []*fw.Queue
 	queuesByName map[string]*fw.Queue
-	models       []string
+	dimensions   fw.Dimensions
 	// undeclared has the queues that pay for the pods of missing queues and of parents, by that name.
 	undeclared      map[string]*fw.Queue
 	undeclaredInUse int
@@ -32,30 +32,28 @@ type claimUse struct {
 	active, pinned bool
 }
 
+// openTerms are the terms of a queue that is promised nothing, and may borrow all.
+var openTerms = fw.Terms{Limit: fw.Unlimited, Weight: 1}
+
 // Queues implements framework.Cluster.
 func (c *Cluster) Queues() []*fw.Queue { return c.queues }
-
-// Models implements framework.Cluster.
-func (c *Cluster) Models() []string { return c.models }
 
 // Queue returns the queue of that name, or nil.
 func (c *Cluster) Queue(name string) *fw.Queue { return c.queuesByName[name] }
 
 // SetQueues replaces the queue tree. The default queue is added unless it is declared.
 func (c *Cluster) SetQueues(specs []fw.QueueSpec) {
-	open := fw.Terms{Limit: fw.Unlimited, Weight: 1}
 	c.queuesByName = map[string]*fw.Queue{fw.DefaultQueue: {QueueSpec: fw.QueueSpec{
-		Name: fw.DefaultQueue, Priority: 100, Terms: [fw.Basic]fw.Terms{open, open, open}, Implicit: true,
+		Name: fw.DefaultQueue, Priority: 100, Terms: BasicTerms(openTerms), Implicit: true,
 	}}}
 	c.undeclared = map[string]*fw.Queue{}
-	models := map[string]bool{}
 	for _, spec := range specs {
 		c.queuesByName[spec.Name] = &fw.Queue{QueueSpec: spec}
-		for model := range spec.ModelTerms {
-			models[model] = true
-		}
 	}
-	c.models = slices.Sorted(maps.Keys(models))
+	if dimensions := dimensionsOf(specs); !slices.Equal(dimensions, c.dimensions) {
+		c.dimensions = dimensions
+		c.recountPools()
+	}
 	c.queues = slices.SortedFunc(maps.Values(c.queuesByName), func(a, b *fw.Queue) int { return cmp.Compare(a.Name, b.Name) })
 
 	problems := make([]string, len(c.queues))
@@ -97,7 +95,7 @@ func (c *Cluster) climb(from *fw.Queue) (depth int, problem string) {
 }
 
 // SetUsage records a queue's past use, which changes too often to rebuild the tree for.
-func (c *Cluster) SetUsage(name string, usage [fw.Basic]float64) {
+func (c *Cluster) SetUsage(name string, usage map[string]float64) {
 	if q := c.queuesByName[name]; q != nil {
 		q.Usage = usage
 	}
@@ -125,15 +123,12 @@ func (c *Cluster) recountQueues() {
 
 func (c *Cluster) openAccounts(q *fw.Queue) {
 	q.Priorities = map[int32]int{}
-	q.Accounts = make([]fw.Account, 0, fw.Basic+len(c.models))
-	for _, terms := range q.Terms {
-		q.Accounts = append(q.Accounts, fw.Account{Terms: terms, Bounded: true})
-	}
-	for _, model := range c.models {
-		terms, listed := q.ModelTerms[model]
+	q.Accounts = make([]fw.Account, len(c.dimensions))
+	for dim, d := range c.dimensions {
+		terms, listed := q.Terms[d]
 		if !listed {
-			terms = fw.Terms{Limit: fw.Unlimited, Weight: 1}
+			terms = openTerms
 		}
-		q.Accounts = append(q.Accounts, fw.Account{Terms: terms, Bounded: listed})
+		q.Accounts[dim] = fw.Account{Dimension: d, Terms: terms, Bounded: listed}
 	}
 }

@@ -144,7 +144,7 @@ func overCeiling(q *fw.Queue) bool {
 		for dim := range q.Accounts {
 			a := &q.Accounts[dim]
 			waiting := a.Waiting.Float()
-			if a.Bounded && waiting > 0 && (fw.Above(dim, a.Allocated.Float()+waiting, a.Limit) || fw.Above(dim, a.NonPreemptible.Float()+a.WaitingNonPreemptible.Float(), a.Quota)) {
+			if a.Bounded && waiting > 0 && (a.Dimension.Above(a.Allocated.Float()+waiting, a.Limit) || a.Dimension.Above(a.NonPreemptible.Float()+a.WaitingNonPreemptible.Float(), a.Quota)) {
 				return true
 			}
 		}

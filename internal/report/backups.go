@@ -11,6 +11,7 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/engine/backup"
+	"github.com/berth-scheduler/berth/internal/humanize"
 )
 
 // Placeholder is the room that a node holds for the pods whose backup it is.
@@ -53,7 +54,7 @@ func (p *Plan) writePlaceholders(out page, style Style) {
 	for _, row := range p.Placeholders {
 		memory, pods = memory+float64(row.MemoryBytes), pods+len(row.Covers)
 	}
-	out.heading("Held for backups: %s of memory on %s, for %s", fw.FormatAmount(fw.Memory, memory), count(len(p.Placeholders), "node"), count(pods, "pod"))
+	out.heading("Held for backups: %s of memory on %s, for %s", humanize.Amount(fw.Memory, memory), count(len(p.Placeholders), "node"), count(pods, "pod"))
 	out.row("  NODE", "MEMORY", "CPU", "COVERS")
 	shown := style.limit(len(p.Placeholders))
 	for _, row := range p.Placeholders[:shown] {
@@ -61,7 +62,7 @@ func (p *Plan) writePlaceholders(out page, style Style) {
 		if style.All {
 			most = len(row.Covers)
 		}
-		out.row("  "+row.Node, fw.FormatAmount(fw.Memory, float64(row.MemoryBytes)), fw.FormatAmount(fw.CPU, float64(row.CPUMillis)), some(row.Covers, most))
+		out.row("  "+row.Node, humanize.Amount(fw.Memory, float64(row.MemoryBytes)), humanize.Amount(fw.CPU, float64(row.CPUMillis)), some(row.Covers, most))
 	}
 	out.more(shown, len(p.Placeholders))
 }
@@ -74,7 +75,7 @@ func (x *Explanation) writeReach(out page, style Style) {
 	origins := slices.Sorted(maps.Keys(reach.BoundsMs))
 	var bounds []string
 	for _, origin := range origins {
-		bounds = append(bounds, fw.FormatNumber(reach.BoundsMs[origin])+" ms of "+origin)
+		bounds = append(bounds, humanize.Number(reach.BoundsMs[origin])+" ms of "+origin)
 	}
 	out.heading("Its radius, within %s: %s", strings.Join(bounds, " and "), count(len(reach.Radius), "node"))
 	if len(reach.Nodes) == 0 {
@@ -100,12 +101,12 @@ func (x *Explanation) writeReach(out page, style Style) {
 		var trips []string
 		for _, origin := range origins {
 			if ms, measured := n.RoundTripsMs[origin]; measured {
-				trips = append(trips, fmt.Sprintf("%s ms to %s", fw.FormatNumber(ms), origin))
+				trips = append(trips, fmt.Sprintf("%s ms to %s", humanize.Number(ms), origin))
 			} else {
 				trips = append(trips, "none to "+origin)
 			}
 		}
-		verdict := "yes, its placeholder grows by " + fw.FormatAmount(fw.Memory, float64(n.GrowthBytes))
+		verdict := "yes, its placeholder grows by " + humanize.Amount(fw.Memory, float64(n.GrowthBytes))
 		if n.NoBackup != "" {
 			verdict = "no: " + n.NoBackup
 		}

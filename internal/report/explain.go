@@ -14,6 +14,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/engine/backup"
 	"github.com/berth-scheduler/berth/internal/engine/place"
 	"github.com/berth-scheduler/berth/internal/engine/plan"
+	"github.com/berth-scheduler/berth/internal/humanize"
 	"github.com/berth-scheduler/berth/internal/input/ingest"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 )
@@ -238,7 +239,7 @@ func (x *Explanation) writeFitting(out page, style Style) {
 	out.row(append([]string{"  NODE", "FREE", "WISHES"}, policies...)...)
 	shown := style.limit(len(fitting))
 	for _, c := range fitting[:shown] {
-		cells := []string{"  " + c.Node, "now", fw.FormatNumber(c.Wishes)}
+		cells := []string{"  " + c.Node, "now", humanize.Number(c.Wishes)}
 		if c.AfterEvictions {
 			cells[1] = "soon"
 		}

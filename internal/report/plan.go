@@ -167,13 +167,16 @@ func shownQueues(c *cluster.Cluster) []*fw.Queue {
 
 // fullness is how much of the serving nodes is taken.
 type fullness struct {
-	capacity, used    [fw.Basic]float64
+	dimensions        fw.Dimensions
+	capacity, used    []float64
 	nodes, busy, down int
 }
 
 func measure(c *cluster.Cluster) (f fullness) {
+	f.dimensions = c.Dimensions()
+	f.capacity, f.used = make([]float64, len(f.dimensions)), make([]float64, len(f.dimensions))
 	for _, pool := range c.Pools() {
-		for dim := range fw.Basic {
+		for dim := range f.dimensions {
 			f.capacity[dim] += pool.Capacity[dim].Float()
 			f.used[dim] += pool.Used[dim].Float()
 		}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/humanize"
 )
 
 // WriteTable writes the plan for a person.
@@ -164,10 +164,10 @@ func (p *Plan) writeFullness(out page) {
 		down = fmt.Sprintf(", %s cordoned or not ready", number(f.down))
 	}
 	out.heading("After the plan: %s of %s in use%s, about %s W", number(f.busy), count(f.nodes, "node"), down, number(int(min(p.Power.Watts, 1e15))))
-	for dim, name := range [fw.Basic]string{fw.DimGPU: "GPU", fw.DimCPU: "CPU", fw.DimMemory: "memory"} {
+	for dim, d := range f.dimensions.Resources {
 		if f.capacity[dim] > 0 {
-			out.row("  "+name, bar(f.used[dim], f.capacity[dim]), fmt.Sprintf("%5.1f %%", 100*f.used[dim]/f.capacity[dim]),
-				fw.FormatDim(dim, f.used[dim])+" of "+fw.FormatDim(dim, f.capacity[dim]))
+			out.row("  "+humanize.Noun(d), bar(f.used[dim], f.capacity[dim]), fmt.Sprintf("%5.1f %%", 100*f.used[dim]/f.capacity[dim]),
+				humanize.In(d, f.used[dim])+" of "+humanize.In(d, f.capacity[dim]))
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/engine/plan"
+	"github.com/berth-scheduler/berth/internal/humanize"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 )
 
@@ -23,9 +24,10 @@ type Queues struct {
 	Waiting  []WaitingGang     `json:"waiting"`
 	Warnings []cluster.Warning `json:"warnings"`
 
-	// dim is the resource that the table shows, and total the cluster's.
-	dim   int
-	total float64
+	// dim is the index of the dimension that the table shows, and total is the cluster's.
+	dim       int
+	dimension fw.Dimension
+	total     float64
 }
 
 // QueueDetail is a queue with its terms.
@@ -74,7 +76,7 @@ func NewQueues(s *scheduler.Scheduler, result *plan.Plan) *Queues {
 	if capacity[fw.DimGPU] == 0 {
 		r.dim = fw.DimCPU
 	}
-	r.total = capacity[r.dim]
+	r.dimension, r.total = s.Cluster.Dimensions()[r.dim], capacity[r.dim]
 	for _, q := range shownQueues(s.Cluster) {
 		if q.Parent == nil || q.Undeclared {
 			r.addTree(s, q)
@@ -95,9 +97,9 @@ func (r *Queues) addTree(s *scheduler.Scheduler, q *fw.Queue) {
 		Quota: amounts(func(dim int) float64 { return of(dim).quota }), Limit: amounts(func(dim int) float64 { return of(dim).limit }),
 		Requested: amounts(func(dim int) float64 { return of(dim).held + of(dim).waiting }), GPUModels: map[string]ModelDetail{},
 	}
-	for i, model := range s.Cluster.Models() {
-		if a := of(fw.Basic + i); q.Accounts[fw.Basic+i].Bounded {
-			d.GPUModels[model] = ModelDetail{gpus(a.quota), gpus(a.limit), gpus(a.share), gpus(a.held)}
+	for dim, row := range s.Cluster.Dimensions() {
+		if a := of(dim); row.PerModel && q.Accounts[dim].Bounded {
+			d.GPUModels[row.Model] = ModelDetail{gpus(a.quota), gpus(a.limit), gpus(a.share), gpus(a.held)}
 		}
 	}
 	r.Queues = append(r.Queues, d)
@@ -124,7 +126,7 @@ func (r *Queues) addWaiting(s *scheduler.Scheduler, result *plan.Plan) {
 			gangs = append(gangs, gang)
 		}
 		rows[gang].Pods++
-		rows[gang].GPU += float64(s.Cluster.Charge(pod, nil)[fw.DimGPU])
+		rows[gang].GPU += float64(s.Cluster.ChargeIn(fw.DimGPU, pod, nil))
 	}
 	for _, reservation := range result.Reservations {
 		if row := rows[reservation.Gang]; row != nil {
@@ -144,13 +146,15 @@ func (r *Queues) addWaiting(s *scheduler.Scheduler, result *plan.Plan) {
 // WriteTable writes the queues for a person.
 func (r *Queues) WriteTable(w io.Writer, style Style) error {
 	out := newPage(w)
-	out.line("Queues after the plan, of the cluster's %s", fw.Amounts(r.dim, r.total, nil))
+	out.line("Queues after the plan, of the cluster's %s", humanize.WithNoun(r.dimension, r.total))
 	out.row("  QUEUE", "QUOTA", "SHARE", "USE", "LIMIT", "WAITING", "█ use  ░ rest of share  | quota")
 	scale := 0.0
 	for _, q := range r.Queues {
 		scale = max(scale, q.shown.held, q.shown.share, min(q.shown.quota, r.total))
 	}
-	format := func(amount float64) string { return strings.Replace(fw.FormatDim(r.dim, amount), "unlimited", "-", 1) }
+	format := func(amount float64) string {
+		return strings.Replace(humanize.In(r.dimension, amount), "unlimited", "-", 1)
+	}
 	for _, q := range r.Queues {
 		a := q.shown
 		out.row("  "+strings.Repeat("  ", q.depth)+q.Name, format(a.quota), format(a.share), format(a.held), format(a.limit), format(a.waiting),
@@ -168,7 +172,7 @@ func (r *Queues) WriteTable(w io.Writer, style Style) error {
 		} else if g.Reserved != nil {
 			start = "reserved"
 		}
-		out.row("  "+strconv.Itoa(i+1), g.Gang, g.Queue, strconv.Itoa(int(g.Priority)), number(g.Pods), fw.FormatNumber(g.GPU), start, string(g.Reason)+": "+g.Message)
+		out.row("  "+strconv.Itoa(i+1), g.Gang, g.Queue, strconv.Itoa(int(g.Priority)), number(g.Pods), humanize.Number(g.GPU), start, string(g.Reason)+": "+g.Message)
 	}
 	out.more(shown, len(r.Waiting))
 	out.warnings(r.Warnings, style)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/input/gpuvendor"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 )
@@ -64,7 +65,7 @@ func newWorld(trace *Trace, options scheduler.Options) (*world, error) {
 	}
 	w := &world{Scheduler: s, trace: trace, pods: map[string]*life{}, machines: map[string]*machine{}}
 	for _, n := range trace.Nodes {
-		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: map[string]string{fw.LabelGPUModel: n.Model}}}
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: map[string]string{gpuvendor.Known.Shareable().ModelLabel: n.Model}}}
 		// The trace has no limit on pods.
 		node.Status.Allocatable = size(n.CPU, n.MiB, n.GPUs)
 		node.Status.Allocatable[fw.Pods] = *resource.NewQuantity(maxPods, resource.DecimalSI)
@@ -91,7 +92,7 @@ func (w *world) submit(l *life, now float64, decorate func(*corev1.Pod)) {
 	pod.Spec = corev1.PodSpec{SchedulerName: v1alpha1.SchedulerName, Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: size(l.CPU, l.MiB, whole)}}}}
 	if len(l.Models) > 0 {
 		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
-			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: fw.LabelGPUModel, Operator: corev1.NodeSelectorOpIn, Values: l.Models}}}},
+			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: gpuvendor.Known.Shareable().ModelLabel, Operator: corev1.NodeSelectorOpIn, Values: l.Models}}}},
 		}}}
 	}
 	decorate(pod)

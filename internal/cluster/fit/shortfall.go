@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/humanize"
 )
 
 // Shortfall is a resource of which a node has too little.
@@ -18,13 +19,13 @@ func (s Shortfall) Describe(shape *fw.Shape, qualifier string) string {
 	case fw.Pods:
 		return "no free pod slot"
 	case SharedGPU:
-		want := fw.FormatDim(fw.DimGPU, float64(s.Want))
+		want := humanize.GPUs(s.Want)
 		if shape.Slice.MiB > 0 {
 			want = fmt.Sprintf("%d MiB", shape.Slice.MiB)
 		}
 		return fmt.Sprintf("too little GPU (needs %s of %s, %s%s free)",
-			want, fw.Count(shape.Slice.Devices, "device"), qualifier, fw.FormatDim(fw.DimGPU, float64(s.Free)))
+			want, humanize.Count(shape.Slice.Devices, "device"), qualifier, humanize.GPUs(s.Free))
 	}
 	return fmt.Sprintf("too little %s (needs %s, %s%s free)", s.Resource,
-		fw.FormatAmount(s.Resource, float64(s.Want)), qualifier, fw.FormatAmount(s.Resource, float64(s.Free)))
+		humanize.Amount(s.Resource, float64(s.Want)), qualifier, humanize.Amount(s.Resource, float64(s.Free)))
 }

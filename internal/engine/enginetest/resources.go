@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/cluster"
 )
 
 // resourceKeys count whole units, but for share, which is a percentage of each of so many devices.
@@ -34,11 +35,8 @@ func (w words) shape() *fw.Shape {
 
 // queueSpec sets terms for GPUs, and leaves the other dimensions open.
 func queueSpec(name, parent string, quota, limit float64) fw.QueueSpec {
-	spec := fw.QueueSpec{Name: name, ParentName: parent, Priority: 100}
-	for dim := range spec.Terms {
-		spec.Terms[dim] = fw.Terms{Limit: fw.Unlimited, Weight: 1}
-	}
-	spec.Terms[fw.DimGPU].Quota, spec.Terms[fw.DimGPU].Limit = quota*float64(fw.WholeGPU), limit*float64(fw.WholeGPU)
+	spec := fw.QueueSpec{Name: name, ParentName: parent, Priority: 100, Terms: cluster.BasicTerms(fw.Terms{Limit: fw.Unlimited, Weight: 1})}
+	spec.Terms[fw.Dimension{Resource: fw.GPU}] = fw.Terms{Quota: quota * float64(fw.WholeGPU), Limit: limit * float64(fw.WholeGPU), Weight: 1}
 	return spec
 }
 

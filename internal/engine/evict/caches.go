@@ -165,7 +165,7 @@ type failure struct {
 func (f *failure) covers(key *plan.ClaimKey) bool {
 	return key.Count >= f.Count && key.Profile == f.Profile && key.Queue == f.Queue && key.Priority == f.Priority &&
 		key.Preemptible == f.Preemptible && key.Estimate == f.Estimate && (f.Constraint == nil || key.Constraint == f.Constraint) &&
-		(key.Shape == f.Shape || !f.exact && key.Shape.NoEasierThan(f.Shape))
+		(key.Shape == f.Shape || !f.exact && noEasierThan(key.Shape, f.Shape))
 }
 
 func isUniform(key *plan.ClaimKey) bool { return key.Only == nil && key.Mix == "" }
@@ -179,4 +179,14 @@ func (c *caches) addFailure(r rights, key plan.ClaimKey) {
 		kept := c.failures[r]
 		c.failures[r] = append(kept[max(0, len(kept)-maxFailures+1):], failure{key, c.remedied})
 	}
+}
+
+// noEasierThan reports whether a node that can take s can also take o.
+func noEasierThan(s, o *fw.Shape) bool {
+	if s == o {
+		return true
+	}
+	return s.Rules.ID() == o.Rules.ID() && len(o.Ports) == 0 && s.WantsGPU() == o.WantsGPU() && s.Bounded == o.Bounded &&
+		s.Requests.Covers(&o.Requests) && s.Slice.Devices == o.Slice.Devices &&
+		s.Slice.Share >= o.Slice.Share && s.Slice.MiB >= o.Slice.MiB
 }

@@ -40,7 +40,7 @@ func (t *tools) costOf(eviction fw.Eviction) cost {
 	for _, pod := range eviction.Gang.Pods {
 		// Surplus that went first is lost with the rest.
 		if pod.State == fw.Running || pod.State == fw.Leaving && pod.Deleted.IsZero() {
-			c.gpus = fw.AddCapped(c.gpus, t.cluster.Charge(pod, pod.Node)[fw.DimGPU])
+			c.gpus = fw.AddCapped(c.gpus, t.cluster.ChargeIn(fw.DimGPU, pod, pod.Node))
 		}
 	}
 	return c

@@ -183,12 +183,12 @@ func (e *Evictor) mayFindVictims(action fw.Action, step *fw.Step) bool {
 
 // clusterHasTotal reports whether the free room, all added up, would hold the step.
 func (e *Evictor) clusterHasTotal(step *fw.Step) bool {
-	for dim := range fw.Basic {
+	for dim, d := range e.cluster.Dimensions().Resources {
 		free := 0.0
 		for _, pool := range e.cluster.Pools() {
 			free += max(0, pool.Capacity[dim].Float()-pool.Used[dim].Float())
 		}
-		if fw.Above(dim, step.Charge[dim], free) {
+		if d.Above(step.Charge[dim], free) {
 			return false
 		}
 	}

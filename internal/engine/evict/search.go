@@ -189,16 +189,17 @@ func (s *search) meetLimits() bool {
 }
 
 func (s *search) relievesLimit(pod *fw.Pod) bool {
-	charge := s.cluster.Charge(pod, pod.Node)
-	charge[fw.DimGPU] += int64(len(pod.Claims))
 	for q := s.step.Gang.Queue; q != nil; q = q.Parent {
 		if !q.Contains(pod.Gang.Queue) {
 			continue
 		}
-		for dim, account := range q.Accounts {
-			holds := dim < fw.Basic && charge[dim] > 0 ||
-				dim >= fw.Basic && charge[fw.DimGPU] > 0 && pod.Node.GPUModel == s.cluster.Models()[dim-fw.Basic]
-			if holds && s.step.Charge[dim] > 0 && fw.Above(dim, account.Allocated.Float()+s.step.Charge[dim], account.Limit) {
+		for dim := range q.Accounts {
+			account := &q.Accounts[dim]
+			d, more := account.Dimension, s.step.Charge[dim]
+			if more == 0 || !d.Above(account.Allocated.Float()+more, account.Limit) {
+				continue
+			}
+			if s.cluster.ChargeIn(dim, pod, pod.Node) > 0 || len(pod.Claims) > 0 && d.Resource == fw.GPU && d.Covers(pod.Node.GPUModel) {
 				return true
 			}
 		}

@@ -182,12 +182,15 @@ func (a *Attempt) subsetRequest(g *groupPods, crowded bool) fw.SubsetRequest {
 	commonest := slices.MaxFunc(plan.PodSets(g.all), func(x, y plan.PodSet) int { return x.Count - y.Count })
 	request := fw.SubsetRequest{Gang: a.Step.Gang, Group: g.group, Crowded: crowded, Alike: commonest.Count,
 		Slots: func(node *fw.Node) int { return a.placer.Ranker.Slots(commonest.Shape, a.profile, node) }}
-	for _, pod := range g.all {
-		if !slices.Contains(a.placer.policies.Provided, fw.GPU) {
-			request.Need[fw.DimGPU] += float64(pod.Shape.GPUShare(math.MaxInt64))
+	table := a.cluster.Dimensions()
+	request.Need = make([]float64, len(table))
+	for dim, d := range table.Resources {
+		if slices.Contains(a.placer.policies.Provided, d.Resource) {
+			continue
 		}
-		request.Need[fw.DimCPU] += float64(pod.Shape.Requests.CPU)
-		request.Need[fw.DimMemory] += float64(pod.Shape.Requests.Memory)
+		for _, pod := range g.all {
+			request.Need[dim] += float64(d.Need(pod.Shape, math.MaxInt64))
+		}
 	}
 	return request
 }

@@ -8,6 +8,7 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/engine/plan"
+	"github.com/berth-scheduler/berth/internal/humanize"
 )
 
 type cachedRefusal struct {
@@ -148,7 +149,7 @@ func (a *Attempt) nearestDomain() *fw.Wait {
 		wait.Detail = fw.Sayf("%sno domain can take it: nodes need the labels %s, and its running pods must share a domain",
 			subject, strings.Join(g.group.Topology.Levels, ", "))
 	default:
-		wait.Detail = fw.Sayf("%s%d of %d fit; the best %s, %s, %s", subject, a.countFitting(g.all, best), len(g.all), best.Level, best.Name, shortage(g.all, best))
+		wait.Detail = fw.Sayf("%s%d of %d fit; the best %s, %s, %s", subject, a.countFitting(g.all, best), len(g.all), best.Level, best.Name, shortage(a.cluster.Dimensions(), g.all, best))
 	}
 	return wait
 }
@@ -195,22 +196,18 @@ func (a *Attempt) countFitting(pods []*fw.Pod, within *fw.NodeSet) (placed int) 
 }
 
 // shortage says by how much a set of nodes falls short of the pods' total.
-func shortage(pods []*fw.Pod, set *fw.NodeSet) string {
-	var short [fw.Basic]float64
+func shortage(table fw.Dimensions, pods []*fw.Pod, set *fw.NodeSet) string {
 	largest := slices.MaxFunc(set.Nodes, func(a, b *fw.Node) int { return cmp.Compare(a.GPUMemoryMiB, b.GPUMemoryMiB) })
-	for _, pod := range pods {
-		short[fw.DimGPU] += float64(pod.Shape.GPUShare(largest.GPUMemoryMiB))
-		short[fw.DimCPU] += float64(pod.Shape.Requests.CPU)
-		short[fw.DimMemory] += float64(pod.Shape.Requests.Memory)
-	}
-	for _, node := range set.Nodes {
-		for dim, free := range node.FreeByDim() {
-			short[dim] -= float64(free)
+	for _, d := range table.Resources {
+		short := 0.0
+		for _, pod := range pods {
+			short += float64(d.Need(pod.Shape, largest.GPUMemoryMiB))
 		}
-	}
-	for dim, amount := range short {
-		if amount > 0 {
-			return "lacks " + fw.Amounts(dim, amount, nil)
+		for _, node := range set.Nodes {
+			short -= float64(d.Free(node))
+		}
+		if short > 0 {
+			return "lacks " + humanize.WithNoun(d, short)
 		}
 	}
 	return "has the total, but not on nodes that can take these pods"

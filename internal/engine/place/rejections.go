@@ -9,6 +9,7 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster/fit"
 	"github.com/berth-scheduler/berth/internal/engine/rank"
+	"github.com/berth-scheduler/berth/internal/humanize"
 )
 
 // rejection is the nodes that reject a pod for one cause.
@@ -127,7 +128,7 @@ func describeRejections(shape *fw.Shape, total int, all []rejection) string {
 		causes = append(causes, fmt.Sprintf("%s on %d", r.cause, r.nodes))
 	}
 	if more := len(all) - maxCauses; more > 0 {
-		causes = append(causes, fw.Count(more, "more cause"))
+		causes = append(causes, humanize.Count(more, "more cause"))
 	}
-	return fmt.Sprintf("0 of %s fit: %s", fw.Count(total, "node"), strings.Join(causes, "; "))
+	return fmt.Sprintf("0 of %s fit: %s", humanize.Count(total, "node"), strings.Join(causes, "; "))
 }

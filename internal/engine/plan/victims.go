@@ -156,7 +156,7 @@ func CounterFor(state fw.State) fw.Counter {
 	if state.Planned() {
 		return fw.CountActive
 	}
-	return fw.CountStarted
+	return countStarted
 }
 
 // survives reports whether a group and those above it keep their minimum of pods with n fewer.
@@ -168,3 +168,6 @@ func survives(group *fw.Group, n int, count fw.Counter) bool {
 	}
 	return true
 }
+
+// countStarted counts the pods that had their nodes before this cycle.
+func countStarted(g *fw.Group) int { return g.Active - g.Promised - g.Placed }

@@ -83,7 +83,7 @@ func (cs *candidates) dropGone() {
 }
 
 func mayWantSeveralGPUs(pod *fw.Pod) bool {
-	return pod.Shape.Requests.GPUs+pod.Shape.MIGs > 1 || pod.Shape.Slice.Devices > 1 || len(pod.Claims) > 0
+	return fw.AddCapped(fw.MulCapped(pod.Shape.Requests.GPUs, fw.WholeGPU), pod.Shape.OtherGPUs) > fw.WholeGPU || pod.Shape.Slice.Devices > 1 || len(pod.Claims) > 0
 }
 
 func (cs *candidates) classify(c *candidate, draft *plan.Draft) {

@@ -232,7 +232,7 @@ func (r *Reserver) deserves(step *fw.Step) bool {
 	}
 	for q := step.Gang.Queue; q != nil; q = q.Parent {
 		for dim, share := range r.policies.Shares.FairShare(q) {
-			if fw.Above(dim, step.Charge[dim], share) {
+			if q.Accounts[dim].Dimension.Above(step.Charge[dim], share) {
 				return false
 			}
 		}

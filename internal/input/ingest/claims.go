@@ -3,17 +3,14 @@ package ingest
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/utils/ptr"
 
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/input/gpuvendor"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 )
-
-// namesGPU recognises drivers and classes such as gpu.nvidia.com and gpu.amd.com.
-func namesGPU(name string) bool { return strings.HasPrefix(name, "gpu.") }
 
 // gpuClaims returns the pod's claims that hold or ask for GPUs.
 func (s *Store) gpuClaims(p *Pod) (claims []fw.GPUClaim) {
@@ -30,7 +27,7 @@ func (s *Store) gpuClaims(p *Pod) (claims []fw.GPUClaim) {
 func (s *Store) claimedGPUs(claim *resourcev1.ResourceClaim) (gpus int64) {
 	if allocation := claim.Status.Allocation; allocation != nil {
 		for _, result := range allocation.Devices.Results {
-			if namesGPU(result.Driver) && (result.AdminAccess == nil || !*result.AdminAccess) {
+			if gpuvendor.Known.IsDriver(result.Driver) && (result.AdminAccess == nil || !*result.AdminAccess) {
 				gpus++
 			}
 		}
@@ -53,8 +50,8 @@ func (s *Store) claimedGPUs(claim *resourcev1.ResourceClaim) (gpus int64) {
 
 func (s *Store) isGPUClass(name string) bool {
 	class, known := s.others[objects.DeviceClass.Ref("", name)].(*resourcev1.DeviceClass)
-	return namesGPU(name) || known && slices.ContainsFunc(class.Spec.Selectors, func(selector resourcev1.DeviceSelector) bool {
-		return selector.CEL != nil && (strings.Contains(selector.CEL.Expression, `"gpu.`) || strings.Contains(selector.CEL.Expression, `'gpu.`))
+	return gpuvendor.Known.IsDriver(name) || known && slices.ContainsFunc(class.Spec.Selectors, func(selector resourcev1.DeviceSelector) bool {
+		return selector.CEL != nil && gpuvendor.Known.NamesDriver(selector.CEL.Expression)
 	})
 }
 
@@ -69,7 +66,7 @@ func (s *Store) claimableGPUs() (byNode map[string]int64, unattached int64) {
 	byNode = map[string]int64{}
 	for slice := range all[*resourcev1.ResourceSlice](s, objects.ResourceSlice) {
 		spec := &slice.Spec
-		if !namesGPU(spec.Driver) || spec.Pool.Generation < latest[pool{spec.Driver, spec.Pool.Name}] {
+		if !gpuvendor.Known.IsDriver(spec.Driver) || spec.Pool.Generation < latest[pool{spec.Driver, spec.Pool.Name}] {
 			continue
 		}
 		for i := range spec.Devices {

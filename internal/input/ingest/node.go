@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -13,10 +12,9 @@ import (
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster/power"
+	"github.com/berth-scheduler/berth/internal/input/gpuvendor"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 )
-
-const labelMIGEnabled = "node-role.kubernetes.io/mig-enabled"
 
 func (s *Store) setNode(full *corev1.Node) {
 	node := objects.SlimNode(full)
@@ -36,9 +34,10 @@ func (s *Store) setNode(full *corev1.Node) {
 }
 
 func readNode(node *corev1.Node) (info fw.NodeInfo, problems []string) {
+	vendor := gpuvendor.Known.OfNode(node.Labels)
 	// One below the cap, so that a request that has hit it fits nowhere.
 	info = fw.NodeInfo{Object: node, Allocatable: objects.Resources(node.Status.Allocatable, math.MaxInt64-1),
-		GPUModel: node.Labels[fw.LabelGPUModel], Cordoned: node.Spec.Unschedulable, Ready: true, Cloud: node.Labels[v1alpha1.LabelNodeRole] == v1alpha1.RoleCloud}
+		GPUModel: node.Labels[vendor.ModelLabel], Cordoned: node.Spec.Unschedulable, Ready: true, Cloud: node.Labels[v1alpha1.LabelNodeRole] == v1alpha1.RoleCloud}
 	for _, c := range node.Status.Conditions {
 		info.Ready = c.Status == corev1.ConditionTrue
 	}
@@ -47,26 +46,18 @@ func readNode(node *corev1.Node) (info fw.NodeInfo, problems []string) {
 		problems = append(problems, fmt.Sprintf("it has %d GPUs, past the limit of %d a node, and gets no pods", info.Allocatable.GPUs, fw.MaxGPUs))
 		info.Allocatable.GPUs = fw.MaxGPUs
 	}
-	if text, labelled := node.Labels[fw.LabelGPUMemory]; labelled {
+	if text, labelled := node.Labels[vendor.MemoryLabel]; labelled {
 		mib, err := strconv.ParseInt(text, 10, 64)
 		if mib >= 1<<20 {
 			mib >>= 20
 		}
 		if err != nil || mib <= 0 || mib >= 1<<30 {
-			problems = append(problems, fmt.Sprintf("label %s is ignored: %q is not a number of MiB", fw.LabelGPUMemory, text))
+			problems = append(problems, fmt.Sprintf("label %s is ignored: %q is not a number of MiB", vendor.MemoryLabel, text))
 		} else {
 			info.GPUMemoryMiB = mib
 		}
 	}
-	info.MIGs = migGPUs(&info.Allocatable)
-	// The GPU operator labels every node with a strategy, whether MIG is on or not.
-	migOn, err := strconv.ParseBool(node.Labels[labelMIGEnabled])
-	if err != nil {
-		migOn = info.MIGs > 0 || strings.Contains(info.GPUModel, "-MIG-")
-	}
-	if strategy := node.Labels[fw.LabelMIGStrategy]; migOn && (strategy == "single" || strategy == "mixed") {
-		info.MIGStrategy = strategy
-	}
+	info.OtherGPUs, info.MIGStrategy = gpuvendor.Known.OtherGPUs(&info.Allocatable), vendor.Strategy(node.Labels, &info.Allocatable)
 	_, unusable := power.Of(&info)
 	return info, append(problems, unusable...)
 }

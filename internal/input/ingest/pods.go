@@ -15,6 +15,7 @@ import (
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
+	"github.com/berth-scheduler/berth/internal/humanize"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/input/stored"
 )
@@ -230,7 +231,7 @@ func (s *Store) position(e *entry) fw.Position {
 		if at.GPUs = parseGPUs(text, devices); at.GPUs == nil && was.Node == at.Node {
 			at.GPUs = was.GPUs
 		} else if at.GPUs == nil && annotated {
-			s.c.Warn("Pod/"+e.info.Key(), fmt.Sprintf("annotation %s is ignored: %.40q is not %s", v1alpha1.AnnotationGPUs, text, fw.Count(devices, "GPU index number")))
+			s.c.Warn("Pod/"+e.info.Key(), fmt.Sprintf("annotation %s is ignored: %.40q is not %s", v1alpha1.AnnotationGPUs, text, humanize.Count(devices, "GPU index number")))
 		}
 	}
 	return at

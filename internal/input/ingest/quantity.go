@@ -2,31 +2,10 @@ package ingest
 
 import (
 	"math"
-	"regexp"
-	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-
-	fw "github.com/berth-scheduler/berth/framework"
 )
-
-var migResource = regexp.MustCompile(`^nvidia\.com/mig-(?:\dc\.)?(\d{1,2})g\.`)
-
-// migGPUs returns the GPUs that MIG resources count as: the g number of each.
-func migGPUs(r *fw.Resources) (gpus int64) {
-	for _, a := range r.Other {
-		if !strings.HasPrefix(a.Name, "nvidia.com/mig-") {
-			continue
-		}
-		if match := migResource.FindStringSubmatch(a.Name); match != nil {
-			g, _ := strconv.ParseInt(match[1], 10, 64)
-			gpus = fw.AddCapped(gpus, fw.MulCapped(g, a.Value))
-		}
-	}
-	return gpus
-}
 
 // tameQuantities replaces absurd amounts, whose exact sums could take minutes,
 // and returns the name of a negative one.

@@ -19,6 +19,7 @@ import (
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/input/gpuvendor"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 )
 
@@ -35,7 +36,7 @@ func readShape(pod *corev1.Pod) (*fw.Shape, error) {
 		UseStatusResources: resized, InPlacePodLevelResourcesVerticalScalingEnabled: resized,
 	})
 	shape := &fw.Shape{Requests: objects.Resources(requests, math.MaxInt64), Rules: readRules(&pod.Spec)}
-	shape.Requests.Pods, shape.MIGs = 1, migGPUs(&shape.Requests)
+	shape.Requests.Pods, shape.OtherGPUs = 1, gpuvendor.Known.OtherGPUs(&shape.Requests)
 	shape.Models, shape.Guaranteed = namedModels(shape.Rules), qos.ComputePodQOS(pod) == corev1.PodQOSGuaranteed
 	shape.Aligned = readAligned(&pod.Spec, shape)
 	for _, port := range schedutil.GetHostPorts(pod) {
@@ -44,7 +45,7 @@ func readShape(pod *corev1.Pod) (*fw.Shape, error) {
 		}
 		shape.Ports = append(shape.Ports, corev1.ContainerPort{HostIP: port.HostIP, HostPort: port.HostPort, Protocol: port.Protocol})
 	}
-	slice, err := readSlice(pod.Annotations, shape.Requests.GPUs+shape.MIGs != 0)
+	slice, err := readSlice(pod.Annotations, shape.WantsGPU())
 	if err == nil {
 		shape.Slice = slice
 	}
@@ -161,7 +162,16 @@ func namedModels(rules *fw.NodeRules) []string {
 	if rules == nil {
 		return nil
 	}
-	if model, named := rules.Selector[fw.LabelGPUModel]; named {
+	for i := range gpuvendor.Known {
+		if models := modelsByLabel(rules, gpuvendor.Known[i].ModelLabel); models != nil {
+			return models
+		}
+	}
+	return nil
+}
+
+func modelsByLabel(rules *fw.NodeRules, label string) []string {
+	if model, named := rules.Selector[label]; named {
 		return []string{model}
 	}
 	if rules.Affinity == nil || rules.Affinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
@@ -170,7 +180,7 @@ func namedModels(rules *fw.NodeRules) []string {
 	models := map[string]bool{}
 	for _, term := range rules.Affinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
 		i := slices.IndexFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool {
-			return r.Key == fw.LabelGPUModel && r.Operator == corev1.NodeSelectorOpIn
+			return r.Key == label && r.Operator == corev1.NodeSelectorOpIn
 		})
 		if i < 0 {
 			return nil

@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
-	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/humanize"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 )
 
@@ -69,7 +69,7 @@ func (in *Input) warnOfMissingKinds() {
 		if kind == objects.PodGroup {
 			resource += " (or " + objects.KAIPodGroup.FullResource() + ")"
 		}
-		in.cluster.Warn(kind.Kind, fmt.Sprintf("the input has no %s, but %s may need one: add %s to the dump", kind.Kind, fw.Count(pods, "waiting pod"), resource))
+		in.cluster.Warn(kind.Kind, fmt.Sprintf("the input has no %s, but %s may need one: add %s to the dump", kind.Kind, humanize.Count(pods, "waiting pod"), resource))
 	}
 }
 
@@ -97,6 +97,6 @@ func (in *Input) warnOfOtherSchedulers() {
 		}
 	}
 	for name, pods := range left {
-		in.cluster.Warn("Scheduler/"+name, fmt.Sprintf("%s of the what-if will not be planned; add --scheduler-name %s beside the others", fw.Count(pods, "pod"), name))
+		in.cluster.Warn("Scheduler/"+name, fmt.Sprintf("%s of the what-if will not be planned; add --scheduler-name %s beside the others", humanize.Count(pods, "pod"), name))
 	}
 }

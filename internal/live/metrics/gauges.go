@@ -64,17 +64,21 @@ func (r *readings) add(desc *prometheus.Desc, value float64, labels ...string) {
 }
 
 func (r *readings) addQueues(model Model) {
-	units := [fw.Basic]float64{fw.DimGPU: float64(fw.WholeGPU), fw.DimCPU: 1000, fw.DimMemory: 1}
 	for _, q := range model.Queues {
 		if q.Problem != "" {
 			continue
 		}
 		shares := model.FairShare(q)
-		for dim, resource := range [fw.Basic]string{fw.DimGPU: "gpu", fw.DimCPU: "cpu", fw.DimMemory: "memory"} {
-			r.add(queueQuota, q.Accounts[dim].Quota/units[dim], q.Name, resource)
-			r.add(queueAllocated, q.Accounts[dim].Allocated.Float()/units[dim], q.Name, resource)
+		for dim := range q.Accounts {
+			d := q.Accounts[dim].Dimension
+			if d.PerModel {
+				continue
+			}
+			resource := d.Name()
+			r.add(queueQuota, q.Accounts[dim].Quota/d.Scale(), q.Name, resource)
+			r.add(queueAllocated, q.Accounts[dim].Allocated.Float()/d.Scale(), q.Name, resource)
 			if dim < len(shares) {
-				r.add(queueShare, shares[dim]/units[dim], q.Name, resource)
+				r.add(queueShare, shares[dim]/d.Scale(), q.Name, resource)
 			}
 		}
 	}
@@ -129,8 +133,9 @@ func (r *readings) addPending(model Model, now time.Time) (gpusWanted bool) {
 
 func (r *readings) addGPUs(model Model, wanted bool) {
 	var free, stranded float64
+	gpus := model.Cluster.Dimensions()[fw.DimGPU]
 	for _, node := range model.Cluster.Nodes() {
-		free += float64(node.FreeByDim()[fw.DimGPU]) / float64(fw.WholeGPU)
+		free += float64(gpus.Free(node)) / float64(fw.WholeGPU)
 	}
 	if wanted {
 		stranded = free

@@ -147,20 +147,23 @@ func (g *GangWriter) writeStatus(now time.Time, gang *fw.Gang, o objects.Object,
 	}{status, unschedulable})
 }
 
-func (g *GangWriter) totals(gang *fw.Gang) (t totals) {
-	for _, pod := range gang.Pods {
-		for dim, amount := range g.patcher.Cluster.Charge(pod, pod.Node) {
-			if pod.State.Active() {
-				t.allocated[dim] += float64(amount)
+func (g *GangWriter) totals(gang *fw.Gang) (all totals) {
+	c := g.patcher.Cluster
+	for dim, d := range c.Dimensions().Resources {
+		t := total{dimension: d}
+		for _, pod := range gang.Pods {
+			if amount := float64(c.ChargeIn(dim, pod, pod.Node)); pod.State.Active() {
+				t.allocated += amount
 			} else if pod.Eligible() {
-				t.waiting[dim] += float64(amount)
+				t.waiting += amount
 			}
 		}
+		if !gang.Preemptible {
+			t.nonPreemptible = t.allocated
+		}
+		all = append(all, t)
 	}
-	if !gang.Preemptible {
-		t.nonPreemptible = t.allocated
-	}
-	return t
+	return all
 }
 
 // firstWait returns why the first pod by name got no room, or nil if every pod has some.

@@ -93,23 +93,39 @@ func (p *patcher) patch(o objects.Object, part, summary string, data []byte, sub
 	})
 }
 
-// totals are the amounts of a gang or a queue, by dimension.
-type totals struct{ allocated, nonPreemptible, waiting [fw.Basic]float64 }
+// totals are the amounts of a gang or a queue, one for each resource that queues count.
+type totals []total
 
-// status always lists all three resources, so that a merge patch leaves none behind.
-func (t *totals) status() v1alpha1.ResourcesStatus {
-	list := func(amounts ...[fw.Basic]float64) corev1.ResourceList {
-		var sum [fw.Basic]int64
-		for dim, scale := range [fw.Basic]float64{fw.DimGPU: 1000 / float64(fw.WholeGPU), fw.DimCPU: 1, fw.DimMemory: 1} {
-			for _, a := range amounts {
-				sum[dim] += int64(math.Round(min(a[dim]*scale, 4e18)))
-			}
-		}
-		return corev1.ResourceList{
-			ingest.ResourceNames[fw.DimGPU]:    *resource.NewMilliQuantity(sum[fw.DimGPU], resource.DecimalSI),
-			ingest.ResourceNames[fw.DimCPU]:    *resource.NewMilliQuantity(sum[fw.DimCPU], resource.DecimalSI),
-			ingest.ResourceNames[fw.DimMemory]: *resource.NewQuantity(sum[fw.DimMemory], resource.BinarySI),
-		}
+type total struct {
+	dimension                          fw.Dimension
+	allocated, nonPreemptible, waiting float64
+}
+
+// status lists zeros too, so that a merge patch leaves no amount behind.
+func (all totals) status() v1alpha1.ResourcesStatus {
+	status := v1alpha1.ResourcesStatus{Allocated: corev1.ResourceList{}, AllocatedNonPreemptible: corev1.ResourceList{}, Requested: corev1.ResourceList{}}
+	for _, t := range all {
+		name := corev1.ResourceName(t.dimension.Resource)
+		status.Allocated[name] = quantity(t.dimension, t.allocated)
+		status.AllocatedNonPreemptible[name] = quantity(t.dimension, t.nonPreemptible)
+		status.Requested[name] = quantity(t.dimension, t.allocated, t.waiting)
 	}
-	return v1alpha1.ResourcesStatus{Allocated: list(t.allocated), AllocatedNonPreemptible: list(t.nonPreemptible), Requested: list(t.allocated, t.waiting)}
+	return status
+}
+
+// quantity adds up some amounts, in thousandths if the dimension counts parts.
+func quantity(d fw.Dimension, amounts ...float64) resource.Quantity {
+	sum := func(factor float64) (sum int64) {
+		for _, amount := range amounts {
+			sum += int64(math.Round(min(amount*factor, 4e18)))
+		}
+		return sum
+	}
+	switch {
+	case d.Scale() > 1:
+		return *resource.NewMilliQuantity(sum(1000/d.Scale()), resource.DecimalSI)
+	case d.Resource == fw.Memory:
+		return *resource.NewQuantity(sum(1), resource.BinarySI)
+	}
+	return *resource.NewQuantity(sum(1), resource.DecimalSI)
 }

@@ -44,9 +44,9 @@ func (w *QueueWriter) Flush(now time.Time) {
 
 func (w *QueueWriter) writeStatus(q *fw.Queue, o objects.Object, observed *v1alpha1.QueueStatus) {
 	var amounts totals
-	for dim := range fw.Basic {
+	for dim, d := range w.patcher.Cluster.Dimensions().Resources {
 		a := &q.Accounts[dim]
-		amounts.allocated[dim], amounts.nonPreemptible[dim], amounts.waiting[dim] = a.Allocated.Float(), a.NonPreemptible.Float(), a.Waiting.Float()
+		amounts = append(amounts, total{d, a.Allocated.Float(), a.NonPreemptible.Float(), a.Waiting.Float()})
 	}
 	children := []string{}
 	for _, child := range q.Children {

@@ -1,13 +1,12 @@
 package status
 
 import (
+	"cmp"
 	"math"
 	"time"
 
-	json "github.com/go-json-experiment/json"
-
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/input/ingest"
+	"github.com/berth-scheduler/berth/internal/input/stored"
 )
 
 // usageHistory follows each queue's share of the cluster over time, with the
@@ -16,8 +15,9 @@ import (
 type usageHistory struct {
 	halfLife         time.Duration
 	updated, written time.Time
-	capacity         [fw.Basic]float64
-	allocated        map[string][fw.Basic]float64
+	// capacity is by Dimension.Name, and allocated by queue and then by that.
+	capacity  map[string]float64
+	allocated map[string]map[string]float64
 }
 
 // advance brings the history up to now. When it is time to write it, it returns each queue's annotation.
@@ -25,42 +25,38 @@ func (u *usageHistory) advance(now time.Time, c fw.Cluster) (annotations map[str
 	if u.halfLife <= 0 {
 		return nil
 	}
-	var capacity [fw.Basic]float64
-	for _, pool := range c.Pools() {
-		for dim := range capacity {
-			capacity[dim] += pool.Capacity[dim].Float()
-		}
-	}
+	table := c.Dimensions()
 	if u.updated.IsZero() {
-		u.updated, u.written = now, now
+		u.updated, u.written, u.capacity = now, now, map[string]float64{}
 	}
 	kept := math.Exp2(-now.Sub(u.updated).Seconds() / u.halfLife.Seconds())
-	for dim := range capacity {
-		if u.capacity[dim] == 0 {
-			u.capacity[dim] = capacity[dim]
+	for dim, d := range table.Resources {
+		capacity := 0.0
+		for _, pool := range c.Pools() {
+			capacity += pool.Capacity[dim].Float()
 		}
-		u.capacity[dim] = kept*u.capacity[dim] + (1-kept)*capacity[dim]
+		u.capacity[d.Name()] = kept*cmp.Or(u.capacity[d.Name()], capacity) + (1-kept)*capacity
 	}
 	if now.Sub(u.written) >= min(time.Minute, u.halfLife/4) {
 		annotations, u.written = map[string]string{}, now
 	}
 	before := u.allocated
-	u.allocated, u.updated = map[string][fw.Basic]float64{}, now
+	u.allocated, u.updated = map[string]map[string]float64{}, now
 	for _, q := range c.Queues() {
-		past, known := before[q.Name]
-		var share [fw.Basic]float64
-		for dim := range past {
+		allocated, shares := map[string]float64{}, map[string]float64{}
+		for dim, d := range table.Resources {
+			name := d.Name()
+			past, known := before[q.Name][name]
 			if !known {
-				past[dim] = q.Usage[dim] * u.capacity[dim]
+				past = q.Usage[name] * u.capacity[name]
 			}
-			past[dim] = kept*past[dim] + (1-kept)*q.Accounts[dim].Allocated.Float()
+			allocated[name] = kept*past + (1-kept)*q.Accounts[dim].Allocated.Float()
 			// Rounded, so that a steady cluster comes to rest and is not written to for ever.
-			share[dim] = math.Round(1000*min(1, past[dim]/max(u.capacity[dim], 1))) / 1000
+			shares[name] = math.Round(1000*min(1, allocated[name]/max(u.capacity[name], 1))) / 1000
 		}
-		u.allocated[q.Name] = past
+		u.allocated[q.Name] = allocated
 		if annotations != nil {
-			text, _ := json.Marshal(ingest.Usage{GPU: share[fw.DimGPU], CPU: share[fw.DimCPU], Memory: share[fw.DimMemory]})
-			annotations[q.Name] = string(text)
+			annotations[q.Name] = stored.FormatUsage(table, shares)
 		}
 	}
 	return annotations

@@ -92,7 +92,7 @@ func readState(s *scheduler.Scheduler, recent *Recent, now time.Time) *state {
 	st := &state{At: now, Version: version.String(), Standby: !last.ran, Evictions: evictions, Reasons: map[fw.Reason]int{}}
 	var capacity, used amounts
 	for _, pool := range s.Cluster.Pools() {
-		for dim := range fw.Basic {
+		for dim := range capacity {
 			capacity[dim] += pool.Capacity[dim].Float()
 			used[dim] += pool.Used[dim].Float()
 		}
@@ -232,7 +232,7 @@ func describeWaiting(s *scheduler.Scheduler, last lastCycle, first *fw.Pod) wait
 	for _, pod := range gang.Pods {
 		if pod.State == fw.Waiting {
 			row.Pods++
-			row.GPUs += float64(s.Cluster.Charge(pod, nil)[fw.DimGPU]) / float64(fw.WholeGPU)
+			row.GPUs += float64(s.Cluster.ChargeIn(fw.DimGPU, pod, nil)) / float64(fw.WholeGPU)
 		}
 	}
 	for _, r := range last.reservations {

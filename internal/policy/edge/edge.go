@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/humanize"
 )
 
 // cloudPreference outweighs every preferred term that a pod can have.
@@ -104,7 +105,7 @@ func (x *examination) Judge(node *fw.Node) (now bool, refusal *fw.Refusal) {
 	bound, ms := bounds.Each[i], x.trip(i, node)
 	cause := "no round trip to " + bound.Origin + " is measured"
 	if ms != missing {
-		cause = fmt.Sprintf("%s ms from %s, past its bound of %s", fw.FormatNumber(ms), bound.Origin, fw.FormatNumber(bound.Milliseconds))
+		cause = fmt.Sprintf("%s ms from %s, past its bound of %s", humanize.Number(ms), bound.Origin, humanize.Number(bound.Milliseconds))
 	}
 	return false, &fw.Refusal{Cause: cause, Lasting: true, Wait: x.wait}
 }
@@ -114,11 +115,11 @@ func (x *examination) outsideRadius() *fw.Wait {
 	wait := &fw.Wait{Reason: fw.Latency, MoreNodesHelp: true}
 	var bounds []string
 	for _, bound := range x.pod.Bounds.Each {
-		bounds = append(bounds, fw.FormatNumber(bound.Milliseconds)+" ms of "+bound.Origin)
+		bounds = append(bounds, humanize.Number(bound.Milliseconds)+" ms of "+bound.Origin)
 		// If the origin is a pod, another pod of that name may be placed nearer.
 		wait.ArrivalsHelp = wait.ArrivalsHelp || !x.policy.knows(bound.Origin)
 	}
-	wait.Detail = fw.Sayf("only nodes outside its radius could host it; within %s there is no room on %s", strings.Join(bounds, " and "), fw.Count(len(radius), "node"))
+	wait.Detail = fw.Sayf("only nodes outside its radius could host it; within %s there is no room on %s", strings.Join(bounds, " and "), humanize.Count(len(radius), "node"))
 	if len(radius) == 0 {
 		wait.Detail = fw.Sayf("no ready node is measured within %s", strings.Join(bounds, " and "))
 	}

@@ -55,11 +55,11 @@ func TestSharesOnRandomTrees(t *testing.T) {
 		c.SetNode("n", fw.NodeInfo{Object: &corev1.Node{}, Ready: true, Allocatable: fw.Resources{GPUs: total}})
 		var specs []fw.QueueSpec
 		for i := range 2 + random.IntN(12) {
-			spec := fw.QueueSpec{Name: fmt.Sprint("q", i), Priority: random.Int32N(2)}
+			spec := fw.QueueSpec{Name: fmt.Sprint("q", i), Priority: random.Int32N(2), Terms: cluster.BasicTerms(fw.Terms{})}
 			if i > 0 && random.IntN(3) > 0 {
 				spec.ParentName = fmt.Sprint("q", random.IntN(i))
 			}
-			spec.Terms[fw.DimGPU] = fw.Terms{Quota: gpu * float64(random.IntN(10)), Limit: []float64{fw.Unlimited, fw.Unlimited, 12 * gpu}[random.IntN(3)], Weight: float64(random.IntN(4))}
+			spec.Terms[fw.Dimension{Resource: fw.GPU}] = fw.Terms{Quota: gpu * float64(random.IntN(10)), Limit: []float64{fw.Unlimited, fw.Unlimited, 12 * gpu}[random.IntN(3)], Weight: float64(random.IntN(4))}
 			specs = append(specs, spec)
 		}
 		c.SetQueues(specs)
@@ -70,7 +70,7 @@ func TestSharesOnRandomTrees(t *testing.T) {
 			for _, child := range q.Children {
 				sum += demand(child)
 			}
-			return min(sum, q.Terms[fw.DimGPU].Limit/gpu)
+			return min(sum, q.Accounts[fw.DimGPU].Limit/gpu)
 		}
 		families := map[*fw.Queue][]*fw.Queue{}
 		for _, q := range c.Queues() {
@@ -84,8 +84,8 @@ func TestSharesOnRandomTrees(t *testing.T) {
 		p := New(c, v1alpha1.Batch{UsageWeight: 1})
 		p.StartCycle(time.Time{})
 		share := func(q *fw.Queue) float64 { return p.FairShare(q)[fw.DimGPU] / gpu }
-		owed := func(q *fw.Queue) float64 { return min(q.Terms[fw.DimGPU].Quota/gpu, demand(q)) }
-		hungry := func(q *fw.Queue) bool { return q.Terms[fw.DimGPU].Weight > 0 && share(q) < demand(q) }
+		owed := func(q *fw.Queue) float64 { return min(q.Accounts[fw.DimGPU].Quota/gpu, demand(q)) }
+		hungry := func(q *fw.Queue) bool { return q.Accounts[fw.DimGPU].Weight > 0 && share(q) < demand(q) }
 
 		for parent, siblings := range families {
 			left, quotas, anyHungry := float64(total), 0.0, false
@@ -95,7 +95,7 @@ func TestSharesOnRandomTrees(t *testing.T) {
 			whole := left
 			for _, q := range siblings {
 				left, quotas, anyHungry = left-share(q), quotas+owed(q), anyHungry || hungry(q)
-				extra, weight := share(q)-owed(q), q.Terms[fw.DimGPU].Weight
+				extra, weight := share(q)-owed(q), q.Accounts[fw.DimGPU].Weight
 				if extra < 0 || share(q) > demand(q) || weight == 0 && extra > 0 {
 					t.Fatalf("seed %d: %s gets %v, is owed %v and wants %v", seed, q.Name, share(q), owed(q), demand(q))
 				}
@@ -105,7 +105,7 @@ func TestSharesOnRandomTrees(t *testing.T) {
 						t.Fatalf("seed %d: %s gets surplus before %s", seed, q.Name, other.Name)
 					}
 					// Rounding moves each by less than one GPU.
-					if hungry(other) && other.Priority == q.Priority && (extra-1)*other.Terms[fw.DimGPU].Weight > (theirs+1)*weight {
+					if hungry(other) && other.Priority == q.Priority && (extra-1)*other.Accounts[fw.DimGPU].Weight > (theirs+1)*weight {
 						t.Fatalf("seed %d: %s gets %v and %s only %v", seed, q.Name, extra, other.Name, theirs)
 					}
 				}

@@ -42,15 +42,11 @@ func (*Policy) Name() string { return "FairShare" }
 
 // StartCycle works out the shares, which then hold for the cycle.
 func (p *Policy) StartCycle(time.Time) (helps bool) {
-	queues, models := p.cluster.Queues(), p.cluster.Models()
-	p.total = make([]float64, fw.Basic+len(models))
+	queues := p.cluster.Queues()
+	p.total = make([]float64, len(p.cluster.Dimensions()))
 	for _, pool := range p.cluster.Pools() {
-		for dim := range fw.Basic {
-			ours := max(0, pool.Capacity[dim].Float()-pool.Foreign[dim].Float())
-			p.total[dim] += ours
-			if i, listed := slices.BinarySearch(models, pool.Model); listed && dim == fw.DimGPU {
-				p.total[fw.Basic+i] = ours
-			}
+		for dim := range p.total {
+			p.total[dim] += max(0, pool.Capacity[dim].Float()-pool.Foreign[dim].Float())
 		}
 	}
 	before := p.queues
@@ -75,11 +71,11 @@ func (p *Policy) Changed() bool { return p.changed }
 // Overuse implements policyset.Shares.
 func (p *Policy) Overuse(q *fw.Queue) (quota, entitlement int) {
 	for dim := range q.Accounts {
-		held := q.Accounts[dim].Allocated.Float()
-		if fw.Above(dim, held, p.quota(q, dim)) {
+		d, held := q.Accounts[dim].Dimension, q.Accounts[dim].Allocated.Float()
+		if d.Above(held, p.quota(q, dim)) {
 			quota++
 		}
-		if fw.Above(dim, held, p.entitlement(q, dim)) {
+		if d.Above(held, p.entitlement(q, dim)) {
 			entitlement++
 		}
 	}
@@ -111,14 +107,11 @@ func (p *Policy) shareOut(total []float64, siblings []*fw.Queue) {
 		return
 	}
 	bids := make([]*bid, len(siblings))
-	for dim := range total {
-		unit, used := fw.Unit(dim), dim
-		if dim >= fw.Basic {
-			used = fw.DimGPU
-		}
+	for dim, d := range p.cluster.Dimensions() {
+		unit := d.Unit()
 		for i, q := range siblings {
 			terms := q.Accounts[dim].Terms
-			bids[i] = &bid{queue: q, quota: terms.Quota / unit, weight: terms.Weight, demand: p.queues[q.Index].demand[dim] / unit, usage: q.Usage[used]}
+			bids[i] = &bid{queue: q, quota: terms.Quota / unit, weight: terms.Weight, demand: p.queues[q.Index].demand[dim] / unit, usage: q.Usage[d.Name()]}
 		}
 		divide(total[dim]/unit, bids, p.batch.UsageWeight)
 		for _, b := range bids {
@@ -153,16 +146,20 @@ func (p *Policy) entitlement(q *fw.Queue, dim int) float64 {
 	return min(max(p.quota(q, dim), p.share(q, dim)), q.Accounts[dim].Limit)
 }
 
-// above reports whether a queue passes a bound in a dimension that matters: the
-// basic ones, and the GPU models that the charge is bound to. With add, the
+// above reports whether a queue passes a bound in a dimension that matters: each
+// resource, and the GPU models that the charge is bound to. With add, the
 // charge is counted in.
 func above(q *fw.Queue, bound func(*fw.Queue, int) float64, charge []float64, add bool) bool {
-	for dim := range max(fw.Basic, len(charge)) {
-		held := q.Accounts[dim].Allocated.Float()
+	for dim := range q.Accounts {
+		account := &q.Accounts[dim]
+		if account.Dimension.PerModel && (charge == nil || charge[dim] == 0) {
+			continue
+		}
+		held := account.Allocated.Float()
 		if add && charge != nil {
 			held += charge[dim]
 		}
-		if (dim < fw.Basic || charge[dim] > 0) && fw.Above(dim, held, bound(q, dim)) {
+		if account.Dimension.Above(held, bound(q, dim)) {
 			return true
 		}
 	}
@@ -189,15 +186,20 @@ func (p *Policy) CompareQueues(a, b *fw.Queue, chargeA, chargeB []float64) int {
 		return c
 	}
 	c := cmp.Compare(p.fullness(a, nil), p.fullness(b, nil))
-	for dim := 0; c == 0 && dim < fw.Basic; dim++ {
-		c = cmp.Compare(p.entitlement(a, dim), p.entitlement(b, dim))
+	for dim := 0; c == 0 && dim < len(a.Accounts); dim++ {
+		if !a.Accounts[dim].Dimension.PerModel {
+			c = cmp.Compare(p.entitlement(a, dim), p.entitlement(b, dim))
+		}
 	}
 	return c
 }
 
 // fullness is the largest part of its entitlement that a queue would hold with the charge.
 func (p *Policy) fullness(q *fw.Queue, charge []float64) (fullness float64) {
-	for dim := range fw.Basic {
+	for dim := range q.Accounts {
+		if q.Accounts[dim].Dimension.PerModel {
+			continue
+		}
 		held, entitled := q.Accounts[dim].Allocated.Float(), p.entitlement(q, dim)
 		if charge != nil {
 			held += charge[dim]

@@ -86,7 +86,7 @@ func (p *Policy) largestGangs() []float64 {
 			if pod.Gang == nil || !pod.State.InNow() && !pod.State.InSoon() {
 				continue
 			}
-			held[pod.Gang] += float64(p.cluster.Charge(pod, node)[fw.DimGPU])
+			held[pod.Gang] += float64(p.cluster.ChargeIn(fw.DimGPU, pod, node))
 			for _, claim := range pod.Claims {
 				held[pod.Gang] += float64(claim.GPUs) * float64(fw.WholeGPU)
 			}
@@ -142,7 +142,7 @@ func (p *Policy) ValidScenario(claim *fw.Claim, evictions []fw.Eviction) bool {
 		}
 		for dim, asked := range claim.Step.Charge {
 			held, share, theirShare := ours.Accounts[dim].Allocated.Float(), p.share(ours, dim), p.share(theirs, dim)
-			if asked > 0 && theirShare > 0 && fw.Above(dim, held, share) &&
+			if asked > 0 && theirShare > 0 && ours.Accounts[dim].Dimension.Above(held, share) &&
 				held/share*p.batch.SaturationMultiplier >= theirs.Accounts[dim].Allocated.Float()/theirShare {
 				return false
 			}
@@ -152,10 +152,11 @@ func (p *Policy) ValidScenario(claim *fw.Claim, evictions []fw.Eviction) bool {
 }
 
 func (p *Policy) chargeOf(eviction fw.Eviction) []float64 {
-	total := make([]float64, fw.Basic)
+	table := p.cluster.Dimensions()
+	total := make([]float64, len(table))
 	for _, pod := range eviction.Pods {
-		for dim, amount := range p.cluster.Charge(pod, pod.Node) {
-			total[dim] += float64(amount)
+		for dim := range table.Resources {
+			total[dim] += float64(p.cluster.ChargeIn(dim, pod, pod.Node))
 		}
 		for _, claim := range pod.Claims {
 			total[fw.DimGPU] += float64(claim.GPUs) * float64(fw.WholeGPU)

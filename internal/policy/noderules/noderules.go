@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/input/gpuvendor"
 )
 
 // The labels that batch.restrictNodeScheduling looks for.
@@ -58,7 +59,7 @@ var (
 	notGPUWorker = &fw.Refusal{Cause: "no label " + labelGPUWorker, Lasting: true}
 	notCPUWorker = &fw.Refusal{Cause: "no label " + labelCPUWorker, Lasting: true}
 	migOnly      = &fw.Refusal{Cause: "GPUs are split by MIG", Lasting: true}
-	noGPUMemory  = &fw.Refusal{Cause: "no label " + fw.LabelGPUMemory, Lasting: true}
+	noGPUMemory  = &fw.Refusal{Cause: "no label " + gpuvendor.Known.Shareable().MemoryLabel, Lasting: true}
 )
 
 // Filter implements framework.Filter.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/humanize"
 )
 
 func refuse(node *fw.Node, cause string) *fw.Refusal {
@@ -32,17 +33,17 @@ func (a *admission) describe() string {
 	if span == 0 {
 		write(" needs the same number of NUMA zones for all that ", subject, " asks")
 	} else {
-		write(" finds no room for ", subject, " in ", fw.Count(min(span, len(a.ids)), "NUMA zone"))
+		write(" finds no room for ", subject, " in ", humanize.Count(min(span, len(a.ids)), "NUMA zone"))
 	}
 	for r, want := range a.want {
 		if want == 0 {
 			continue
 		}
 		name := a.resources[r]
-		write(separator, name, ": needs ", fw.FormatAmount(name, float64(want)))
+		write(separator, name, ": needs ", humanize.Amount(name, float64(want)))
 		separator = "; "
 		if span == 0 {
-			write(" from ", fw.Count(min(a.minZones(r), len(a.ids)), "zone"))
+			write(" from ", humanize.Count(min(a.minZones(r), len(a.ids)), "zone"))
 			continue
 		}
 		write(", free")
@@ -50,7 +51,7 @@ func (a *admission) describe() string {
 			if zone > 0 {
 				write(" +")
 			}
-			write(" ", fw.FormatAmount(name, float64(room)))
+			write(" ", humanize.Amount(name, float64(room)))
 		}
 	}
 	if span > 0 {

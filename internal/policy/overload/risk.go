@@ -68,7 +68,7 @@ func (l load) unboundedRisk(threshold float64) float64 {
 }
 
 // stirlingTail is the tail of Beta(a, b) beyond x. Chernoff's exponent is most of the factor
-// before the continued fraction, which makes this several times as fast as the library.
+// before the continued fraction, which makes this faster than the library: see BenchmarkTail.
 func stirlingTail(a, b, x, exponent float64) float64 {
 	remainder := func(z float64) float64 {
 		w := 1 / (z * z)

@@ -2,9 +2,8 @@
 package quota
 
 import (
-	"slices"
-
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/humanize"
 )
 
 // Policy is an Admitter, and an Examiner of the pods whose charge depends on their node.
@@ -26,10 +25,10 @@ func (p *Policy) check(gang *fw.Gang, charge []float64) (overQuota *fw.Wait) {
 			if more == 0 || !account.Bounded {
 				continue
 			}
-			if held := account.Allocated.Float(); fw.Above(dim, held+more, account.Limit) {
+			if held := account.Allocated.Float(); account.Dimension.Above(held+more, account.Limit) {
 				return p.wait(fw.OverLimit, "queue %s holds %s of its limit of %s, and this needs %s", q, dim, held, account.Limit, more)
 			}
-			if held := account.NonPreemptible.Float(); !gang.Preemptible && overQuota == nil && fw.Above(dim, held+more, account.Quota) {
+			if held := account.NonPreemptible.Float(); !gang.Preemptible && overQuota == nil && account.Dimension.Above(held+more, account.Quota) {
 				overQuota = p.wait(fw.OverQuota, "non-preemptible pods of queue %s hold %s of its quota of %s, and this needs %s", q, dim, held, account.Quota, more)
 			}
 		}
@@ -38,9 +37,9 @@ func (p *Policy) check(gang *fw.Gang, charge []float64) (overQuota *fw.Wait) {
 }
 
 func (p *Policy) wait(reason fw.Reason, format string, q *fw.Queue, dim int, held, bound, more float64) *fw.Wait {
-	models := p.cluster.Models()
+	d := q.Accounts[dim].Dimension
 	return &fw.Wait{Reason: reason, Detail: fw.Words(func() string {
-		return fw.Sayf(format, q.Name, fw.FormatDim(dim, held), fw.Amounts(dim, bound, models), fw.FormatDim(dim, more)).String()
+		return fw.Sayf(format, q.Name, humanize.In(d, held), humanize.WithNoun(d, bound), humanize.In(d, more)).String()
 	})}
 }
 
@@ -50,8 +49,17 @@ func (p *Policy) Touches(pod *fw.Pod) bool {
 		return false
 	}
 	for q := pod.Gang.Queue; q != nil && !q.Implicit; q = q.Parent {
-		bounded := q.Terms[fw.DimGPU].Limit != fw.Unlimited || !pod.Gang.Preemptible
-		if len(q.ModelTerms) > 0 || pod.Shape.Slice.MiB > 0 && bounded {
+		bounded := q.Accounts[fw.DimGPU].Limit != fw.Unlimited || !pod.Gang.Preemptible
+		if boundsModels(q) || pod.Shape.Slice.MiB > 0 && bounded {
+			return true
+		}
+	}
+	return false
+}
+
+func boundsModels(q *fw.Queue) bool {
+	for dim := range q.Accounts {
+		if account := &q.Accounts[dim]; account.Bounded && account.Dimension.PerModel {
 			return true
 		}
 	}
@@ -79,11 +87,12 @@ func (e *examination) Judge(node *fw.Node) (now bool, refusal *fw.Refusal) {
 	if refusal, known := e.refusals[key]; known {
 		return true, refusal
 	}
-	models := e.cluster.Models()
-	charge := make([]float64, fw.Basic+len(models))
-	charge[fw.DimGPU] = float64(e.cluster.Charge(e.pod, node)[fw.DimGPU])
-	if i, listed := slices.BinarySearch(models, node.GPUModel); listed {
-		charge[fw.Basic+i] = charge[fw.DimGPU]
+	table := e.cluster.Dimensions()
+	charge := make([]float64, len(table))
+	for dim, d := range table {
+		if d.Resource == fw.GPU {
+			charge[dim] = float64(e.cluster.ChargeIn(dim, e.pod, node))
+		}
 	}
 	if wait := e.check(e.pod.Gang, charge); wait != nil {
 		refusal = &fw.Refusal{Cause: wait.Detail.String(), Wait: wait}

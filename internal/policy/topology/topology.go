@@ -28,8 +28,8 @@ func (p *Policy) tree(levels []string) *tree {
 		p.trees, p.nodeEpoch = map[string]*tree{}, p.cluster.NodeEpoch()
 	}
 	key := strings.Join(levels, "\n")
-	if p.trees[key] == nil {
-		p.trees[key] = newTree(levels, p.cluster.Nodes())
+	if t := p.trees[key]; t == nil || !slices.Equal(t.dimensions, p.cluster.Dimensions()) {
+		p.trees[key] = newTree(levels, p.cluster.Nodes(), p.cluster.Dimensions())
 	}
 	p.trees[key].update(p.cluster)
 	return p.trees[key]
@@ -108,7 +108,7 @@ func (s *selection) compare(a, b candidate) int {
 // up, so that the emptier ones stay whole for larger gangs.
 func (s *selection) compareParents(a, b *domain) int {
 	for a, b = a.parent, b.parent; a != b; a, b = a.parent, b.parent {
-		if c := cmp.Compare(b.tightness(&s.Need), a.tightness(&s.Need)); c != 0 {
+		if c := cmp.Compare(b.tightness(s.Need), a.tightness(s.Need)); c != 0 {
 			return c
 		}
 	}
@@ -117,7 +117,7 @@ func (s *selection) compareParents(a, b *domain) int {
 
 func (s *selection) candidates(domains []*domain) (candidates []candidate) {
 	for _, d := range domains {
-		if tightness := d.tightness(&s.Need); tightness <= 1 {
+		if tightness := d.tightness(s.Need); tightness <= 1 {
 			candidates = append(candidates, candidate{domain: d, tightness: tightness})
 		}
 	}
@@ -129,7 +129,7 @@ func (s *selection) tightestFirst(domains []*domain, yield func(*fw.NodeSet) boo
 	var first *domain
 	most := -1.0
 	for _, d := range domains {
-		tightness := d.tightness(&s.Need)
+		tightness := d.tightness(s.Need)
 		if tightness <= 1 && (tightness > most || tightness == most && s.compareParents(d, first) < 0) {
 			first, most = d, tightness
 		}
@@ -144,7 +144,7 @@ func (s *selection) tightestFirst(domains []*domain, yield func(*fw.NodeSet) boo
 
 func (s *selection) emptiestFirst(domains []*domain, yield func(*fw.NodeSet) bool) {
 	for _, d := range slices.SortedStableFunc(slices.Values(domains), func(a, b *domain) int {
-		return cmp.Compare(a.tightness(&s.Need), b.tightness(&s.Need))
+		return cmp.Compare(a.tightness(s.Need), b.tightness(s.Need))
 	}) {
 		if !yield(&d.NodeSet) {
 			return

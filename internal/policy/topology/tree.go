@@ -11,9 +11,10 @@ import (
 // tree is the domains of one list of levels, with what is free in each.
 type tree struct {
 	// byDepth[0] is the whole tree, and each level is sorted by name.
-	byDepth [][]*domain
-	nodes   []nodeEntry // by NodeID
-	cursor  fw.Cursor
+	byDepth    [][]*domain
+	nodes      []nodeEntry // by NodeID
+	dimensions fw.Dimensions
+	cursor     fw.Cursor
 }
 
 // domain is the nodes that agree on a level's label and on all wider ones.
@@ -24,18 +25,18 @@ type domain struct {
 	depth    int
 	// rank is its place in its level.
 	rank int
-	free [fw.Basic]fw.Sum
+	free []fw.Sum // by dimension
 }
 
 type nodeEntry struct {
 	// leaf is nil for a node that lacks one of the labels.
 	leaf *domain
-	free [fw.Basic]int64
+	free []int64 // by dimension
 }
 
-func newTree(levels []string, nodes []*fw.Node) *tree {
-	root := &domain{NodeSet: fw.NodeSet{Level: "domain", Name: "the whole topology"}}
-	t := &tree{byDepth: make([][]*domain, len(levels)+1), nodes: make([]nodeEntry, len(nodes))}
+func newTree(levels []string, nodes []*fw.Node, dimensions fw.Dimensions) *tree {
+	root := &domain{NodeSet: fw.NodeSet{Level: "domain", Name: "the whole topology"}, free: make([]fw.Sum, len(dimensions))}
+	t := &tree{byDepth: make([][]*domain, len(levels)+1), nodes: make([]nodeEntry, len(nodes)), dimensions: dimensions}
 	t.byDepth[0] = []*domain{root}
 	for _, node := range nodes {
 		if node.Object == nil || slices.ContainsFunc(levels, func(label string) bool { _, has := node.Object.Labels[label]; return !has }) {
@@ -47,7 +48,7 @@ func newTree(levels []string, nodes []*fw.Node) *tree {
 			d = t.child(d, label, node.Object.Labels[label])
 			d.Nodes = append(d.Nodes, node)
 		}
-		t.nodes[node.ID].leaf = d
+		t.nodes[node.ID] = nodeEntry{d, make([]int64, len(dimensions))}
 	}
 	for _, level := range t.byDepth[1:] {
 		slices.SortFunc(level, func(a, b *domain) int { return cmp.Or(strings.Compare(a.Name, b.Name), a.parent.rank-b.parent.rank) })
@@ -63,6 +64,7 @@ func (t *tree) child(parent *domain, label, value string) *domain {
 		return d
 	}
 	d := &domain{NodeSet: fw.NodeSet{Level: label[strings.LastIndexByte(label, '/')+1:], Name: value}, parent: parent, depth: parent.depth + 1}
+	d.free = make([]fw.Sum, len(t.dimensions))
 	if parent.children == nil {
 		parent.children = map[string]*domain{}
 	}
@@ -73,17 +75,18 @@ func (t *tree) child(parent *domain, label, value string) *domain {
 
 func (t *tree) update(cluster fw.Cluster) {
 	for node := range cluster.Changed(&t.cursor) {
-		if int(node.ID) >= len(t.nodes) {
-			continue // A node that only a pod has named so far.
+		if int(node.ID) >= len(t.nodes) || t.nodes[node.ID].leaf == nil {
+			continue // It is in no domain, or only a pod has named it so far.
 		}
-		m, free := &t.nodes[node.ID], node.FreeByDim()
-		for d := m.leaf; d != nil && free != m.free; d = d.parent {
-			for dim := range free {
+		m := &t.nodes[node.ID]
+		for dim, dimension := range t.dimensions {
+			free := dimension.Free(node)
+			for d := m.leaf; d != nil && free != m.free[dim]; d = d.parent {
 				d.free[dim].Add(m.free[dim], -1)
-				d.free[dim].Add(free[dim], +1)
+				d.free[dim].Add(free, +1)
 			}
+			m.free[dim] = free
 		}
-		m.free = free
 	}
 }
 
@@ -114,6 +117,7 @@ func (t *tree) split(within *fw.NodeSet, depth int) []*domain {
 		part := byRank[whole.rank]
 		if part == nil {
 			part = &domain{NodeSet: fw.NodeSet{Level: whole.Level, Name: whole.Name}, parent: whole.parent, depth: depth, rank: whole.rank}
+			part.free = make([]fw.Sum, len(t.dimensions))
 			byRank[whole.rank], parts = part, append(parts, part)
 		}
 		part.Nodes = append(part.Nodes, node)
@@ -126,7 +130,7 @@ func (t *tree) split(within *fw.NodeSet, depth int) []*domain {
 }
 
 // tightness is the largest part of what is free that the need takes. Above 1 it cannot fit.
-func (d *domain) tightness(need *[fw.Basic]float64) (tightness float64) {
+func (d *domain) tightness(need []float64) (tightness float64) {
 	for dim, amount := range need {
 		if amount > 0 {
 			if part := amount / d.free[dim].Float(); part > tightness {
