@@ -28,6 +28,8 @@ const (
 // cycle. Each cycle enters nominations and moves in the ledgers anew, as Promised pods.
 type Hold struct {
 	Node string
+	// GPUs are the indexes that are held for a moved sharer. On others it could undo what the move gained.
+	GPUs []int
 	// Pod is the waiting pod that is to take the room. It is nil if Predecessor is set.
 	Pod *fw.Pod
 	// Gang is who gets the room, if that is known, and Queue names who pays.

@@ -33,6 +33,8 @@ type Keeper struct {
 	Next time.Time
 	// successors are the pods of Nodes that take a moved pod's room.
 	successors map[*fw.Pod]cluster.Hold
+	// gpus are the indexes that are held for them.
+	gpus map[*fw.Pod][]int
 	// steps are those that have their room again and await their turn, by gang.
 	steps map[*fw.Gang][]*fw.Step
 	// entered are all the pods that hold room from an earlier cycle, stand-ins too.
@@ -50,7 +52,7 @@ type heldRoom struct {
 
 // New returns a keeper.
 func New(c *cluster.Cluster, policies *policyset.Set, draft *plan.Draft, placer *place.Placer) *Keeper {
-	return &Keeper{cluster: c, policies: policies, draft: draft, placer: placer, Nodes: map[*fw.Pod]*fw.Node{},
+	return &Keeper{cluster: c, policies: policies, draft: draft, placer: placer, Nodes: map[*fw.Pod]*fw.Node{}, gpus: map[*fw.Pod][]int{},
 		successors: map[*fw.Pod]cluster.Hold{}, steps: map[*fw.Gang][]*fw.Step{}, before: map[heldRoom]*fw.Gang{}, blamed: map[*plan.Refusal]*plan.Refusal{}}
 }
 
@@ -59,6 +61,7 @@ func New(c *cluster.Cluster, policies *policyset.Set, draft *plan.Draft, placer 
 func (k *Keeper) StartCycle() {
 	clear(k.Nodes)
 	clear(k.successors)
+	clear(k.gpus)
 	clear(k.steps)
 	clear(k.blamed)
 	k.entered, k.Next = nil, time.Time{}
@@ -93,7 +96,7 @@ func (k *Keeper) Successors() iter.Seq[*fw.Pod] { return maps.Keys(k.successors)
 
 // Enter gives a step the room that is held for its pods, if that still fits.
 func (k *Keeper) Enter(step *fw.Step) bool {
-	if !k.PlaceOn(step, k.Nodes) {
+	if !k.placeOn(step, k.Nodes, k.gpus) {
 		return false
 	}
 	k.draft.CommitHeld(step)
@@ -103,8 +106,12 @@ func (k *Keeper) Enter(step *fw.Step) bool {
 
 // PlaceOn places, inside the transaction, a step that is admitted and some of whose pods have a right to a node.
 func (k *Keeper) PlaceOn(step *fw.Step, nodes map[*fw.Pod]*fw.Node) bool {
+	return k.placeOn(step, nodes, nil)
+}
+
+func (k *Keeper) placeOn(step *fw.Step, nodes map[*fw.Pod]*fw.Node, gpus map[*fw.Pod][]int) bool {
 	return slices.ContainsFunc(step.Pods, func(pod *fw.Pod) bool { return nodes[pod] != nil }) && k.policies.Admit(step) == nil &&
-		k.placer.Place(place.Request{Step: step, Pinned: nodes, IgnoreReservations: true, Final: true})
+		k.placer.Place(place.Request{Step: step, Pinned: nodes, GPUs: gpus, IgnoreReservations: true, Final: true})
 }
 
 // EndEntering follows the last Enter. It returns the room that was held before and is not now.

@@ -37,7 +37,7 @@ func (k *Keeper) matchSuccessors() {
 			if successor == nil {
 				k.enterStandIn(hold, relative)
 			} else {
-				k.Nodes[successor], k.successors[successor] = k.cluster.Node(hold.Node), hold
+				k.Nodes[successor], k.gpus[successor], k.successors[successor] = k.cluster.Node(hold.Node), hold.GPUs, hold
 			}
 			open, k.Next = append(open, hold), plan.Earliest(k.Next, hold.Until.Add(time.Second))
 		}
@@ -101,7 +101,7 @@ func (k *Keeper) enterStandIn(hold cluster.Hold, relative *fw.Pod) {
 		standIn.Group = standIn.Gang.Root
 	}
 	node := k.cluster.Node(hold.Node)
-	if node != nil && k.placer.PlaceUnfiltered(standIn, node) {
+	if node != nil && k.placer.PlaceUnfiltered(standIn, node, hold.GPUs...) {
 		k.draft.CommitHeld(&fw.Step{Gang: standIn.Gang, Pods: []*fw.Pod{standIn}})
 		k.entered = append(k.entered, standIn)
 	}

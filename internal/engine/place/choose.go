@@ -148,12 +148,11 @@ func (a *Attempt) bestFirst(pod *fw.Pod, field []choice, rules Rules, limit int)
 // put places a pod on a node that choose returned.
 func (a *Attempt) put(pod *fw.Pod, c choice) {
 	to := fw.Position{State: fw.Promised, Node: c.Node}
+	if pod.Shape.Slice.Devices > 0 {
+		to.GPUs, c.Fit = a.pickGPUs(pod, c)
+	}
 	if c.Fit == rank.Now && !pod.StandIn {
 		to.State = fw.Placed
-	}
-	if pod.Shape.Slice.Devices > 0 {
-		to.GPUs, _ = rank.PickGPUs(nil, pod.Shape, a.profile, c.Node, c.Fit)
-		slices.Sort(to.GPUs)
 	}
 	if c.second != nil {
 		to.Backup = c.second.Node
@@ -165,4 +164,15 @@ func (a *Attempt) put(pod *fw.Pod, c choice) {
 		}
 	}
 	a.cluster.Move(pod, to)
+}
+
+func (a *Attempt) pickGPUs(pod *fw.Pod, c choice) ([]int, rank.Fit) {
+	if held := a.GPUs[pod]; len(held) > 0 {
+		if fit := min(c.Fit, rank.FitOn(held, pod.Shape, c.Node)); fit >= a.leastFit() {
+			return held, fit
+		}
+	}
+	gpus, _ := rank.PickGPUs(nil, pod.Shape, a.profile, c.Node, c.Fit)
+	slices.Sort(gpus)
+	return gpus, c.Fit
 }

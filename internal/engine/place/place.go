@@ -75,6 +75,8 @@ type Request struct {
 	Step *fw.Step
 	// Pinned keeps some pods to one node each. A nil node takes no pod.
 	Pinned map[*fw.Pod]*fw.Node
+	// GPUs are the indexes that some pinned sharers take, if those still have room.
+	GPUs map[*fw.Pod][]int
 	// MakeRoom, if set, is called for a pod that fits nowhere in a set. It may evict, and must then place the pod.
 	MakeRoom func(pod *fw.Pod, within *fw.NodeSet) bool
 	// Budget, if above 0, replaces Options.SearchBudget.
@@ -153,12 +155,13 @@ func (a *Attempt) PlacePod(pod *fw.Pod, within *fw.NodeSet) bool {
 	return len(chosen) > 0
 }
 
-// PlaceUnfiltered promises a pod a node if that has room, whatever the filters say.
-func (p *Placer) PlaceUnfiltered(pod *fw.Pod, node *fw.Node) bool {
+// PlaceUnfiltered promises a pod a node if that has room, whatever the filters say. A sharer prefers the gpus.
+func (p *Placer) PlaceUnfiltered(pod *fw.Pod, node *fw.Node, gpus ...int) bool {
 	if !p.Ranker.Demand(pod.Shape).Fits(node, &node.Soon) {
 		return false
 	}
 	a := &Attempt{placer: p, cluster: p.cluster, profile: cmp.Or(p.policies.ProfileOf(pod.Gang), p.policies.DefaultProfile)}
+	a.GPUs = map[*fw.Pod][]int{pod: gpus}
 	a.put(pod, choice{Candidate: rank.Candidate{Rating: rank.Rating{Fit: rank.Soon}, Node: node}})
 	return true
 }

@@ -39,7 +39,7 @@ func (d *Draft) addEvictions(decision *Decision, victims []*Victim) {
 			eviction := Eviction{Pod: pod, Action: victim.Action, Cause: victim.Cause, From: victim.From[i].Node, To: victim.Backup}
 			if standIn := victim.Successors[pod]; standIn != nil {
 				eviction.To, eviction.GPUs = standIn.Node, standIn.GPUs
-				moves = append(moves, cluster.Hold{Node: standIn.Node.Name, Gang: pod.Gang, Queue: pod.Gang.Queue.Name,
+				moves = append(moves, cluster.Hold{Node: standIn.Node.Name, GPUs: standIn.GPUs, Gang: pod.Gang, Queue: pod.Gang.Queue.Name,
 					Predecessor: new(pod.PodInfo), Since: d.Now.Truncate(time.Second)})
 			}
 			decision.Evictions = append(decision.Evictions, eviction)

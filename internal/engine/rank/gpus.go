@@ -24,6 +24,30 @@ func PickGPUs(buffer []int, shape *fw.Shape, profile *policyset.Profile, node *f
 	return buffer, Never
 }
 
+// FitOn returns how soon a sharing pod could have the given GPUs, which must be in rising order.
+func FitOn(gpus []int, shape *fw.Shape, node *fw.Node) Fit {
+	share := shape.Slice.ShareOf(node.GPUMemoryMiB)
+	fits := func(l *fw.Ledger) bool {
+		idle, last := node.IdleGPUs(l), -1
+		for _, gpu := range gpus {
+			if gpu <= last || int64(gpu) >= node.Allocatable.GPUs || l.Held(gpu)+share > fw.WholeGPU {
+				return false
+			}
+			if last = gpu; l.Held(gpu) == 0 {
+				idle--
+			}
+		}
+		return idle >= 0
+	}
+	switch {
+	case len(gpus) != shape.Slice.Devices || !fits(&node.Soon):
+		return Never
+	case !fits(&node.Now):
+		return Soon
+	}
+	return Now
+}
+
 // pickGPUs picks among the GPUs that have room both in the Soon ledger and in another. It may find too few.
 func pickGPUs(picked []int, shape *fw.Shape, profile *policyset.Profile, node *fw.Node, other *fw.Ledger) []int {
 	share, soon := shape.Slice.ShareOf(node.GPUMemoryMiB), &node.Soon

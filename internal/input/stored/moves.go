@@ -23,6 +23,8 @@ type Move struct {
 	Requests Requests `json:"requests"`
 	Slice    Slice    `json:"slice,omitzero"`
 	Queue    string   `json:"queue,omitempty"`
+	// GPUs are the indexes that the Slice is to take.
+	GPUs []int `json:"gpus,omitempty"`
 }
 
 // Slice is a part of each of some GPUs, in billionths of a device or in MiB.
@@ -38,7 +40,7 @@ func WriteMoves(holds []cluster.Hold) string {
 	for _, hold := range holds {
 		pod, slice := hold.Predecessor, hold.Predecessor.Shape.Slice
 		moves = append(moves, Move{Pod: pod.Key(), Controller: pod.Controller, Node: hold.Node, At: hold.Since,
-			Requests: requestsOf(pod.Shape.Requests), Slice: Slice{slice.Devices, slice.Share, slice.MiB}, Queue: hold.Queue})
+			Requests: requestsOf(pod.Shape.Requests), Slice: Slice{slice.Devices, slice.Share, slice.MiB}, Queue: hold.Queue, GPUs: hold.GPUs})
 	}
 	text, _ := json.Marshal(moves) // These types always encode.
 	return string(text)
@@ -59,7 +61,7 @@ func ReadMoves(text string) (holds []cluster.Hold, err error) {
 		}
 		namespace, name, _ := strings.Cut(m.Pod, "/")
 		shape := &fw.Shape{Requests: m.Requests.resources(), Slice: fw.Slice{Devices: s.Devices, Share: s.Share, MiB: s.MiB}}
-		holds = append(holds, cluster.Hold{Node: m.Node, Queue: m.Queue, Since: m.At,
+		holds = append(holds, cluster.Hold{Node: m.Node, GPUs: m.GPUs, Queue: m.Queue, Since: m.At,
 			Predecessor: &fw.PodInfo{Namespace: namespace, Name: name, Controller: m.Controller, Shape: shape}})
 	}
 	return holds, nil
