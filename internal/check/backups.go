@@ -73,6 +73,10 @@ func (a *audit) hostOf(p *pod) string {
 	if p.before.node != "" && a.failed(p.before.node) {
 		return p.before.node
 	}
+	// A moved pod stands for its successor until that one is made.
+	if i := slices.IndexFunc(a.moves, func(m move) bool { return m.Pod == p.key }); i >= 0 && p.DeletionTimestamp != nil {
+		return a.moves[i].Node
+	}
 	return p.after.node
 }
 

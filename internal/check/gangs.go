@@ -58,7 +58,7 @@ func (a *audit) checkGroup(g *group) {
 		a.fault("gang %s is bound in part", g.name)
 	case has(isTaken) && has((*pod).stays) && !g.reaches(runsAtOnce):
 		a.fault("gang %s is left running below its minimum", g.name)
-	case has((*pod).arrives) && !g.reaches(runsInTheEnd):
+	case has((*pod).arrives) && !g.reaches(runsInTheEnd) && !has(a.hasMovedSibling):
 		a.fault("gang %s gets room for less than its minimum", g.name)
 	}
 	if has((*pod).arrives) {

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"slices"
 	"time"
 
 	json "github.com/go-json-experiment/json"
@@ -69,4 +70,9 @@ func fitsBeside(p *pod, node *corev1.Node, tenants []tenant) bool {
 		}
 	}
 	return true
+}
+
+// hasMovedSibling reports whether an earlier plan holds room for a pod of the same controller, which may not exist yet.
+func (a *audit) hasMovedSibling(p *pod) bool {
+	return slices.ContainsFunc(a.moves, func(m move) bool { return m.Controller == p.controller() })
 }

@@ -56,8 +56,8 @@ func objectionTo(p *pod, claimant *gang, inDeclaredQueue bool) string {
 		return "no controller would restart it"
 	case reason == "StaleGang" || reason == "Failover":
 		return ""
-	// Outside a declared queue no quota bounds such pods, so a high priority alone protects none.
-	case p.gang.preemptibility == "non-preemptible", inDeclaredQueue && !p.gang.preemptible():
+	// Outside a declared queue no quota bounds such pods, so nothing protects them from reclaim, and a high priority from nothing.
+	case p.gang.preemptibility == "non-preemptible" && reason != "Reclaim", inDeclaredQueue && !p.gang.preemptible():
 		return "it is not preemptible"
 	case isMove && p.eviction.To == "":
 		return "it has no place to go"

@@ -48,6 +48,7 @@ type Cluster struct {
 	warnings   map[Warning]struct{}
 	events     Events
 	log        []undo
+	undoing    bool
 	commits    uint64
 	holds      [holdKinds]Holds
 

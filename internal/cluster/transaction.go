@@ -37,6 +37,11 @@ func (c *Cluster) OnRollBack(call func()) { c.log = append(c.log, undo{call: cal
 
 // RollBack undoes everything since the savepoint.
 func (c *Cluster) RollBack(mark Mark) {
+	if len(c.log) <= int(mark) {
+		return
+	}
+	c.undoing = true
+	defer func() { c.undoing = false }()
 	for len(c.log) > int(mark) {
 		last := len(c.log) - 1
 		entry := c.log[last]
@@ -56,6 +61,9 @@ func (c *Cluster) RollBack(mark Mark) {
 		c.announce(entry.pod, at)
 	}
 }
+
+// Undoing reports whether the move that observers are being told of is the undoing of another.
+func (c *Cluster) Undoing() bool { return c.undoing }
 
 // Commit makes everything in the transaction final, and voids its savepoints.
 func (c *Cluster) Commit() {

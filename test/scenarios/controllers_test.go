@@ -234,6 +234,7 @@ func (c *controlPlane) reportZones(node string) {
 				r.Available.Sub(amount[corev1.ResourceName(r.Name)])
 			}
 			if r.Available.Sign() < 0 {
+				c.save()
 				c.t.Fatalf("cycle %d: the pods of %s hold more %s than its zone %s has", c.step, node, r.Name, zone.Name)
 			}
 		}

@@ -209,10 +209,16 @@ func (p *Policy) Filter(shape *fw.Shape, node *fw.Node) *fw.Refusal {
 
 // PickZones implements framework.ZonePicker.
 func (p *Policy) PickZones(shape *fw.Shape, node *fw.Node) []fw.ZoneDraw {
-	if s := p.stateOf(node); s != nil && s.policy != none {
-		if _, ever := p.align(s, shape, s.policy); ever {
-			return p.admission.draws()
-		}
+	s := p.stateOf(node)
+	if s == nil || s.policy == none {
+		return nil
+	}
+	// A kubelet that refuses no pod does not wait for better zones, and so nor does berth.
+	if !s.policy.enforced() && p.admission.run(s.topology, s.now, shape, s.policy) && p.admission.fitsIn(s.now) {
+		return p.admission.draws()
+	}
+	if _, ever := p.align(s, shape, s.policy); ever {
+		return p.admission.draws()
 	}
 	return nil
 }

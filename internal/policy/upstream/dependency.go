@@ -26,7 +26,7 @@ func (p *Policy) Needs(pod *fw.Pod) (needed []*fw.Pod) {
 	}
 	needed = make([]*fw.Pod, len(terms))
 	for other := range p.podsMatching(pod, func(*framework.PodInfo) []fwk.AffinityTerm { return terms }) {
-		if other == pod || !soon.counts(other) || !p.matchesAll(terms, other) {
+		if other == pod || !soon.counts(other) || other.State == fw.Stuck || !p.matchesAll(terms, other) {
 			continue
 		}
 		for i, term := range terms {
@@ -51,4 +51,9 @@ func saferFirst(a, b *fw.Pod) int {
 	}
 	return cmp.Or(fw.TrueFirst(a.State != fw.Promised, b.State != fw.Promised), fw.TrueFirst(safe(a), safe(b)),
 		a.Created.Compare(b.Created), strings.Compare(a.Key(), b.Key()), cmp.Compare(a.UID, b.UID))
+}
+
+func (p *Policy) repels(pod, other *fw.Pod) bool {
+	object, namespace := p.snapshot.podInfo(other).Pod, labels.Set(p.cluster.NamespaceLabels(other.Namespace))
+	return slices.ContainsFunc(p.snapshot.podInfo(pod).RequiredAntiAffinityTerms, func(term fwk.AffinityTerm) bool { return term.Matches(object, namespace) })
 }

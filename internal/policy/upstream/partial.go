@@ -22,6 +22,8 @@ import (
 // those with a term in the index that matches the pod.
 func (p *Policy) affinitySnapshot(pod *fw.Pod, termsOf func(*framework.PodInfo) []fwk.AffinityTerm, existing *termIndex) *partialSnapshot {
 	found := p.podsMatching(pod, termsOf)
+	// A pod that is long overdue to leave still repels others, but is no company for one that needs it.
+	maps.DeleteFunc(found, func(other *fw.Pod, _ sets.Empty) bool { return other.State == fw.Stuck && !p.repels(pod, other) })
 	for _, t := range existing.matching(pod) {
 		maps.Copy(found, t.pods)
 	}

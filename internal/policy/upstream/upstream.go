@@ -39,7 +39,7 @@ import (
 
 // Policy is an Examiner and a Provider.
 type Policy struct {
-	cluster  fw.Cluster
+	cluster  Cluster
 	ctx      context.Context
 	stores   *stores
 	snapshot *snapshot
@@ -57,6 +57,14 @@ type Policy struct {
 	volumeBinding, devices     preparer
 
 	reserved map[*fw.Pod]*Preparation
+	// released has, for each time in this cycle that a pod has lost its place, the reservations that went with that.
+	released map[*fw.Pod][][]*Preparation
+}
+
+// Cluster is the model, which also says whether a move is the undoing of another.
+type Cluster interface {
+	fw.Cluster
+	Undoing() bool
 }
 
 type plugin interface {
@@ -72,12 +80,13 @@ type preparer interface {
 }
 
 // New returns the policy. The client is used only by a Preparation, and is nil offline.
-func New(cluster fw.Cluster, client kubernetes.Interface) (*Policy, error) {
+func New(cluster Cluster, client kubernetes.Interface) (*Policy, error) {
 	metrics.Register() // The plugins' parallelizer panics without its metrics.
 	p := &Policy{
 		cluster: cluster, ctx: klog.NewContext(context.Background(), klog.Logger{}),
 		stores: newStores(), snapshot: newSnapshot(cluster), claims: newClaims(), reserved: map[*fw.Pod]*Preparation{},
-		labels: labelIndex{cluster: cluster}, refusals: map[string]*fw.Refusal{},
+		released: map[*fw.Pod][][]*Preparation{},
+		labels:   labelIndex{cluster: cluster}, refusals: map[string]*fw.Refusal{},
 		antiAffinity: termIndex{cluster: cluster, termsOf: requiredAntiAffinityTerms}, scoring: termIndex{cluster: cluster, termsOf: scoringTerms},
 	}
 	handle, err := schedruntime.NewFramework(p.ctx, nil, nil,
