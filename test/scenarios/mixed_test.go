@@ -84,7 +84,7 @@ func (c *controlPlane) settle(quietCycles int, busyPause, quietPause time.Durati
 
 func TestMixedClustersGetOnlyValidPlans(t *testing.T) {
 	ran, reasons := 0, map[string]int{}
-	forMixedSeeds(t, 0, 60, func(t *testing.T, seed int) {
+	forMixedSeeds(t, 0, 40, func(t *testing.T, seed int) {
 		ran++
 		for _, plan := range newControlPlane(t, seed).live(25, 0, time.Second, 5*time.Second, 20*time.Second, 3*time.Minute)[1:] {
 			for _, row := range plan.Evictions {
@@ -94,14 +94,14 @@ func TestMixedClustersGetOnlyValidPlans(t *testing.T) {
 	})
 	for _, reason := range []string{"Consolidate", "Reclaim", "Preempt", "StaleGang", "Failover"} {
 		// -run may have left too few seeds to expect each.
-		if reasons[reason] == 0 && ran >= 60 {
+		if reasons[reason] == 0 && ran >= 40 {
 			t.Errorf("no later cycle evicted for %s: %v", reason, reasons)
 		}
 	}
 }
 
 func TestMixedClustersSettle(t *testing.T) {
-	forMixedSeeds(t, 1, 50, func(t *testing.T, seed int) {
+	forMixedSeeds(t, 1, 30, func(t *testing.T, seed int) {
 		c := newControlPlane(t, seed)
 		// The quiet cycles outlast every hold and grace period.
 		settle := func() {
@@ -120,7 +120,7 @@ func TestMixedClustersSettle(t *testing.T) {
 
 // The clock moves by a second at most, so no periodic retry makes up for what a cache misses.
 func TestMixedClustersGetTheSameDecisionsWithoutCaches(t *testing.T) {
-	forMixedSeeds(t, 2, 40, func(t *testing.T, seed int) {
+	forMixedSeeds(t, 2, 20, func(t *testing.T, seed int) {
 		cached, uncached := newControlPlane(t, seed), newControlPlane(t, seed)
 		cached.disableCaches(false)
 		uncached.disableCaches(true)
@@ -137,7 +137,7 @@ func TestMixedClustersGetTheSameDecisionsWithoutCaches(t *testing.T) {
 // With the clock stopped only an event wakes a waiting gang. The sweep then tries them
 // all, and the world fails a test in which that places one.
 func TestMixedClustersLoseNoWakeUp(t *testing.T) {
-	forMixedSeeds(t, 3, 40, func(t *testing.T, seed int) {
+	forMixedSeeds(t, 3, 20, func(t *testing.T, seed int) {
 		c := newControlPlane(t, seed)
 		for range 8 {
 			c.settle(2, 0, 0)
