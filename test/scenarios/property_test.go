@@ -172,7 +172,7 @@ func TestCachesChangeNoDecision(t *testing.T) {
 		cached, naive := history(false), history(true)
 		for i := range naive {
 			if !reflect.DeepEqual(cached[i], naive[i]) {
-				t.Fatalf("cycle %d differs:\nwith caches %+v\nwithout     %+v", i, cached[i], naive[i])
+				t.Fatalf("cycle %d differs, with caches (-) and without (+):\n%s", i, changedLines(describe(cached[i]), describe(naive[i])))
 			}
 		}
 	})

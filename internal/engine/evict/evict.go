@@ -133,6 +133,10 @@ func (e *Evictor) helpfulEvents(action fw.Action, step *fw.Step) cluster.EventKi
 	if action == fw.Reclaim && len(e.cluster.Queues()) > 1 {
 		kinds |= cluster.SharesChanged | cluster.PodArrived
 	}
+	// New shares can put the claimant ahead of a nominated pod, whose room it may then take.
+	if e.cluster.Holds(cluster.Nomination).Len() > 0 {
+		kinds |= cluster.SharesChanged
+	}
 	if e.policies.InspectGangs || e.policies.Examined(step.Pods...) {
 		kinds |= cluster.PodArrived
 	}
