@@ -19,7 +19,7 @@ const (
 )
 
 // Name returns the resource as Queues and metrics call it.
-func (d Dimension) Name() string {
+func (d *Dimension) Name() string {
 	if d.Resource == GPU {
 		return "gpu"
 	}
@@ -27,7 +27,7 @@ func (d Dimension) Name() string {
 }
 
 // Unit returns one GPU, millicore, byte or device in the dimension's own count.
-func (d Dimension) Unit() float64 {
+func (d *Dimension) Unit() float64 {
 	if d.Resource == GPU {
 		return float64(WholeGPU)
 	}
@@ -35,7 +35,7 @@ func (d Dimension) Unit() float64 {
 }
 
 // Scale returns the Kubernetes quantity 1 in the dimension's own count.
-func (d Dimension) Scale() float64 {
+func (d *Dimension) Scale() float64 {
 	if d.Resource == CPU {
 		return 1000
 	}
@@ -43,15 +43,15 @@ func (d Dimension) Scale() float64 {
 }
 
 // Above reports whether amount passes bound by more than a millionth of a Unit.
-func (d Dimension) Above(amount, bound float64) bool {
+func (d *Dimension) Above(amount, bound float64) bool {
 	return amount > bound && amount > bound+1e-6*d.Unit()
 }
 
 // Covers reports whether the dimension counts what is on nodes of a GPU model.
-func (d Dimension) Covers(model string) bool { return !d.PerModel || d.Model == model }
+func (d *Dimension) Covers(model string) bool { return !d.PerModel || d.Model == model }
 
 // Need returns what a shape takes out of Free, on GPUs with so much memory.
-func (d Dimension) Need(shape *Shape, gpuMiB int64) int64 {
+func (d *Dimension) Need(shape *Shape, gpuMiB int64) int64 {
 	if d.Resource == GPU {
 		return shape.GPUShare(gpuMiB)
 	}
@@ -59,7 +59,7 @@ func (d Dimension) Need(shape *Shape, gpuMiB int64) int64 {
 }
 
 // Charge returns what a shape costs its queue, on GPUs with so much memory and of a model that is covered.
-func (d Dimension) Charge(shape *Shape, gpuMiB int64) int64 {
+func (d *Dimension) Charge(shape *Shape, gpuMiB int64) int64 {
 	if d.Resource == GPU {
 		return AddCapped(shape.GPUShare(gpuMiB), shape.OtherGPUs)
 	}
@@ -67,7 +67,7 @@ func (d Dimension) Charge(shape *Shape, gpuMiB int64) int64 {
 }
 
 // Capacity returns what queues could be charged on a node.
-func (d Dimension) Capacity(node *Node) int64 {
+func (d *Dimension) Capacity(node *Node) int64 {
 	switch {
 	case !d.Covers(node.GPUModel):
 		return 0
@@ -78,7 +78,7 @@ func (d Dimension) Capacity(node *Node) int64 {
 }
 
 // Free returns what an ordinary pod could get on a node, once leaving pods are gone.
-func (d Dimension) Free(node *Node) int64 {
+func (d *Dimension) Free(node *Node) int64 {
 	switch {
 	case !node.Serves() || !d.Covers(node.GPUModel):
 		return 0

@@ -8,22 +8,36 @@ import (
 
 // ChargeIn implements framework.Cluster.
 func (c *Cluster) ChargeIn(dim int, pod *fw.Pod, node *fw.Node) int64 {
-	d, gpuMiB := &c.dimensions[dim], c.smallestGPU
+	d := &c.dimensions[dim]
 	if d.PerModel && d.Model != modelOf(pod, node) {
 		return 0
 	}
-	if node != nil {
-		gpuMiB = node.GPUMemoryMiB
-	}
-	return d.Charge(pod.Shape, gpuMiB)
+	return d.Charge(pod.Shape, c.gpuSizeOn(node))
 }
 
 // Charge implements framework.Cluster.
-func (c *Cluster) Charge(pod *fw.Pod, node *fw.Node) (charge [fw.Basic]int64) {
-	for dim := range charge {
-		charge[dim] = c.ChargeIn(dim, pod, node)
+func (c *Cluster) Charge(pod *fw.Pod, node *fw.Node) [fw.Basic]int64 {
+	shape := pod.Shape
+	gpus := basic[fw.DimGPU].Charge(shape, c.gpuSizeOn(node))
+	return [fw.Basic]int64{fw.DimGPU: gpus, fw.DimCPU: shape.Requests.CPU, fw.DimMemory: shape.Requests.Memory}
+}
+
+// appendCharges appends a pod's charge where it stands, in every dimension. Every move of every
+// trial comes here, so the rows that all clusters have are worked out in one go.
+func (c *Cluster) appendCharges(charges []int64, pod *fw.Pod) []int64 {
+	first := c.Charge(pod, pod.Node)
+	charges = append(charges, first[:]...)
+	for dim := len(first); dim < len(c.dimensions); dim++ {
+		charges = append(charges, c.ChargeIn(dim, pod, pod.Node))
 	}
-	return charge
+	return charges
+}
+
+func (c *Cluster) gpuSizeOn(node *fw.Node) int64 {
+	if node == nil {
+		return c.smallestGPU
+	}
+	return node.GPUMemoryMiB
 }
 
 // modelOf returns the GPU model of a node, or with no node the one that the pod is bound for.
@@ -55,7 +69,8 @@ func (c *Cluster) ChargeOf(pods []*fw.Pod) []float64 {
 			}
 		}
 		model := modelOf(pod, pod.Node)
-		for dim, d := range c.dimensions {
+		for dim := range c.dimensions {
+			d := &c.dimensions[dim]
 			if !d.Covers(model) {
 				continue
 			}
@@ -86,6 +101,7 @@ func (c *Cluster) countInQueue(pod *fw.Pod, sign int) {
 			delete(gang.Queue.Priorities, gang.Priority)
 		}
 	}
+	charges := c.appendCharges(make([]int64, 0, usualDimensions), pod)
 	post := func(dim int, amount int64) {
 		for q := gang.Queue; q != nil; q = q.Parent {
 			account := &q.Accounts[dim]
@@ -102,8 +118,8 @@ func (c *Cluster) countInQueue(pod *fw.Pod, sign int) {
 			}
 		}
 	}
-	for dim := range c.dimensions {
-		if amount := c.ChargeIn(dim, pod, pod.Node); amount > 0 {
+	for dim, amount := range charges {
+		if amount > 0 {
 			post(dim, amount)
 		}
 	}

@@ -11,6 +11,9 @@ import (
 
 var basic = [fw.Basic]fw.Dimension{fw.DimGPU: {Resource: fw.GPU}, fw.DimCPU: {Resource: fw.CPU}, fw.DimMemory: {Resource: fw.Memory}}
 
+// usualDimensions is how many rows fit a buffer on the stack.
+const usualDimensions = 16
+
 // BasicDimensions returns the rows that every table starts with.
 func BasicDimensions() fw.Dimensions { return slices.Clone(basic[:]) }
 

@@ -55,8 +55,7 @@ func (c *Cluster) countPodInPool(pod *fw.Pod, sign int) {
 		return
 	}
 	pool := c.pool(pod.Node.GPUModel)
-	for dim := range c.dimensions {
-		amount := c.ChargeIn(dim, pod, pod.Node)
+	for dim, amount := range c.appendCharges(make([]int64, 0, usualDimensions), pod) {
 		pool.Used[dim].Add(amount, sign)
 		if pod.Gang == nil {
 			pool.Foreign[dim].Add(amount, sign)

@@ -195,7 +195,7 @@ func (s *search) relievesLimit(pod *fw.Pod) bool {
 		}
 		for dim := range q.Accounts {
 			account := &q.Accounts[dim]
-			d, more := account.Dimension, s.step.Charge[dim]
+			d, more := &account.Dimension, s.step.Charge[dim]
 			if more == 0 || !d.Above(account.Allocated.Float()+more, account.Limit) {
 				continue
 			}

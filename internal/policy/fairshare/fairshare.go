@@ -71,7 +71,7 @@ func (p *Policy) Changed() bool { return p.changed }
 // Overuse implements policyset.Shares.
 func (p *Policy) Overuse(q *fw.Queue) (quota, entitlement int) {
 	for dim := range q.Accounts {
-		d, held := q.Accounts[dim].Dimension, q.Accounts[dim].Allocated.Float()
+		d, held := &q.Accounts[dim].Dimension, q.Accounts[dim].Allocated.Float()
 		if d.Above(held, p.quota(q, dim)) {
 			quota++
 		}
