@@ -34,18 +34,20 @@ func (c *cluster) groupAnnotation(group, key string) string {
 	return strings.TrimPrefix(c.field(objects.PodGroup, group, "metadata", "annotations", key), "<nil>")
 }
 
-// The only node for picky is one that the gang would take first, and the only other room for that member is not free yet.
+// Two members have free room, and the room for the third is not free yet. The gang needs all three.
 func TestAGangWithAMemberThatMustWaitIsBound(t *testing.T) {
-	c := newCluster(t, ownCRDs, Node("n1", "gpu=1", "pool=x"), Node("n2", "gpu=1", ""), Node("n3", "gpu=1", ""), Node("n4", "gpu=1", ""), Queue("a", 8, -1),
-		Pod("leaving", "gpu=1", In("a"), On("n4"), Notes(sandbox.AnnotationShutdown+"=1h"), Spec("terminationGracePeriodSeconds: 3600")))
+	c := newCluster(t, ownCRDs, Node("n1", "gpu=1", ""), Node("n2", "gpu=1", ""), Node("n3", "gpu=1", ""), Queue("a", 8, -1),
+		Pod("leaving", "gpu=1", In("a"), On("n3"), Notes(sandbox.AnnotationShutdown+"=1h"), Spec("terminationGracePeriodSeconds: 3600")))
 	c.awaitRunning("leaving", 1)
 	c.must(c.Client.CoreV1().Pods(Namespace).Delete(t.Context(), "leaving", metav1.DeleteOptions{}))
-	c.create(Pods("g", 3, "gpu=1", In("a"), Gang("g", 2)))
-	c.create(Pod("picky", "gpu=1", In("a"), Spec("nodeSelector: {pool: x}")))
+	c.create(Pods("g", 3, "gpu=1", In("a"), Gang("g", 3)))
 	c.run()
-	c.awaitBound("picky", 1)
-	c.awaitBound("g", 2)
-	c.awaitReason("g", 1, "Unschedulable/")
+	c.eventually("the gang is nominated", func() bool {
+		return c.count("g", func(pod corev1.Pod) bool { return pod.Status.NominatedNodeName != "" }) == 3
+	})
+	if n := c.count("g", bound); n > 0 {
+		t.Fatalf("%d of the gang are bound", n)
+	}
 	c.audit()
 	c.delete("leaving")
 	c.awaitBound("g", 3)
