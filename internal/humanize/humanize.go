@@ -73,3 +73,11 @@ func WithNoun(d fw.Dimension, amount float64) string {
 	}
 	return number + " " + noun + "s"
 }
+
+// Some names the first few of a list, such as "a, b and 3 more".
+func Some(names []string, most int) string {
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+}

@@ -48,18 +48,35 @@ type result struct {
 	kindless []byte
 	// list marks the end of a list's items.
 	list *typeMeta
-	err  *Error
+	// ended is the kind of a list that has been read.
+	ended string
+	// warning says that the input may be cut off.
+	warning string
+	err     *Error
 }
+
+// foreignError is text that is no Kubernetes object at all, and not one with a fault.
+type foreignError struct{ error }
 
 // decode appends the piece's objects to results, which keep nothing of its text or of the buffer.
 func (p piece) decode(results []result, buffer []byte) []result {
+	before := len(results)
+	results = p.decodeText(results, buffer)
+	if p.last && len(results) > before {
+		return p.checkEnd(results)
+	}
+	return results
+}
+
+func (p piece) decodeText(results []result, buffer []byte) []result {
 	if p.isJSON {
 		return p.decodeJSON(results, p.text)
 	}
 	// After a fault the text goes to the YAML parser too, whose errors have a line.
 	if data, ok := p.condense(buffer); ok {
 		decoded := p.decodeJSON(results, data)
-		if last := decoded[len(decoded)-1]; last.err == nil && (last.object.Kind != nil || jsontext.Value(data).IsValid()) {
+		last := decoded[len(decoded)-1]
+		if last.err == nil && (last.object.Kind != nil || jsontext.Value(data).IsValid()) || last.err != nil && errors.Is(last.err, errTooManyValues) {
 			return decoded
 		}
 	}
@@ -80,7 +97,7 @@ func (p piece) decode(results []result, buffer []byte) []result {
 // condense converts a piece of block YAML to JSON without a YAML parser. It
 // reports false for anything unusual, and what it returns may yet be invalid.
 func (p piece) condense(out []byte) ([]byte, bool) {
-	if p.unfinished || p.form == listRest {
+	if p.unfinished() || p.form == listRest {
 		return nil, false
 	}
 	data, ok := condenseYAML(out, p.text, unread)
@@ -97,11 +114,7 @@ func (p piece) decodeJSON(results []result, data []byte) []result {
 	case p.form == listRest:
 		return decodeListRest(results, data, p.line)
 	}
-	results = decodeObject(results, data, p.line, p.within, p.form == document)
-	if last := &results[len(results)-1]; p.unfinished && lacksItsEnd(last.object) {
-		*last = result{err: &Error{Line: p.line, Object: last.object.ID(), Err: errCutOff}}
-	}
-	return results
+	return decodeObject(results, data, p.line, p.within, p.form == document)
 }
 
 // decodeListRest appends the type of a list, for the items that came before, and then the items that it still has.
@@ -114,38 +127,40 @@ func decodeListRest(results []result, data []byte, line int) []result {
 		}
 	}
 	if !t.isList() {
-		return append(results, result{err: &Error{Line: line, Err: errors.New(`it has items but no "kind: List"; was the file cut off?`)}})
+		err := errors.New(`it has items but no "kind: List"; was the file cut off?`)
+		if t.APIVersion == "" {
+			err = foreignError{err}
+		}
+		return append(results, result{err: &Error{Line: line, Err: err}})
 	}
 	const unknownLine = 0 // The items were parsed together.
 	return decodeList(append(results, result{list: &t}), data, unknownLine, t)
 }
 
-// lacksItsEnd reports whether an object that an API server wrote is without the
-// status that it writes last. Cut-off YAML shows in no other way.
-func lacksItsEnd(o objects.Object) bool {
-	switch v := o.Object.(type) {
-	case *corev1.Pod:
-		return v.ResourceVersion != "" && v.Status.QOSClass == ""
-	case *corev1.Node:
-		return v.ResourceVersion != "" && v.Status.NodeInfo.OSImage == "" && v.Status.Allocatable.Pods().IsZero()
-	}
-	return false
-}
+var errNotAnObject = foreignError{errors.New("this is not a Kubernetes object; kubectl writes those with -o yaml or -o json")}
 
 // decodeObject appends at least one result. Unless final, an object with no
 // kind is handed back to wait for its list's.
 func decodeObject(results []result, data []byte, line int, within typeMeta, final bool) []result {
 	fail := func(t typeMeta, err error) []result {
+		if _, name := nameIn(data); name == "" && objects.LookupVersion(t.APIVersion, t.Kind) == nil && (t == typeMeta{} || !bytes.Contains(data, []byte(`"spec"`))) {
+			err = foreignError{err}
+		}
 		return append(results, result{err: &Error{Line: line, Object: identify(t, data), Err: err}})
 	}
 	if !bytes.HasPrefix(data, []byte("{")) && !bytes.HasPrefix(data, []byte("[")) {
-		return append(results, result{err: &Error{Line: line, Err: errors.New("this is not a Kubernetes object; kubectl writes those with -o yaml or -o json")}})
+		return append(results, result{err: &Error{Line: line, Err: errNotAnObject}})
 	}
 	t, err := typeOf(data)
 	if err != nil {
 		return fail(t, err)
 	}
-	if t.Kind == "" {
+	if t.Kind == "" && within.APIVersion == unknownVersion {
+		if _, name := nameIn(data); name == "" {
+			return fail(t, errNotAnObject)
+		}
+		return append(results, result{skipped: within.Kind})
+	} else if t.Kind == "" {
 		t = within
 	}
 	kind := objects.LookupVersion(cmp.Or(t.APIVersion, within.APIVersion), t.Kind)
@@ -163,6 +178,9 @@ func decodeObject(results []result, data []byte, line int, within typeMeta, fina
 			return fail(t, err)
 		}
 		return append(results, result{skipped: t.Kind + " (" + t.APIVersion + ")"})
+	}
+	if HasMoreValues(data, MaxValues) {
+		return fail(t, errTooManyValues)
 	}
 	o, err := kind.Decode(data)
 	if err == nil {
@@ -197,6 +215,9 @@ func decodeList(results []result, data []byte, line int, t typeMeta) []result {
 	if data[0] == '[' {
 		data = slices.Concat([]byte(`{"items":`), data, []byte("}"))
 	}
+	if HasMoreValues(data, maxListValues) {
+		return append(results, result{err: &Error{Line: line, Object: t.Kind, Err: errors.New("a list inside a list has more than the limit of 4,000,000 fields and list entries")}})
+	}
 	if err := objects.Unmarshal(data, &list); err != nil {
 		return append(results, result{err: &Error{Line: line, Object: t.Kind, Err: err}})
 	}
@@ -212,13 +233,13 @@ func decodeList(results []result, data []byte, line int, t typeMeta) []result {
 			return results
 		}
 	}
-	return append(results, result{skipped: wholeList})
+	return append(results, result{ended: t.Kind})
 }
 
 const (
 	maxNestedLists = 64
-	// wholeList stands for a list that has been read, and is not counted as skipped.
-	wholeList = "List"
+	// maxListValues bounds a list that is decoded whole.
+	maxListValues = 4_000_000
 )
 
 // typeOf reads only as far as it must to learn the type.
@@ -227,7 +248,7 @@ func typeOf(data []byte) (t typeMeta, err error) {
 		if bytes.HasPrefix(data, []byte("[{")) {
 			return typeMeta{Kind: "List"}, nil
 		}
-		return t, errors.New("this is not a Kubernetes object")
+		return t, errNotAnObject
 	}
 	d := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	_, err = d.ReadToken()
@@ -256,6 +277,11 @@ func typeOf(data []byte) (t typeMeta, err error) {
 
 // identify names an object that could not be decoded, as well as it can.
 func identify(t typeMeta, data []byte) string {
+	namespace, name := nameIn(data)
+	return describe(t.Kind, namespace, name)
+}
+
+func nameIn(data []byte) (namespace, name string) {
 	var o struct {
 		Metadata struct {
 			Name      jsontext.Value `json:"name"`
@@ -264,7 +290,7 @@ func identify(t typeMeta, data []byte) string {
 	}
 	_ = json.Unmarshal(data, &o, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	text := func(v jsontext.Value) string { return strings.Trim(string(v[:min(len(v), 256)]), `"`) }
-	return describe(t.Kind, text(o.Metadata.Namespace), text(o.Metadata.Name))
+	return text(o.Metadata.Namespace), text(o.Metadata.Name)
 }
 
 // validate catches what the API server would refuse and berth would misread.

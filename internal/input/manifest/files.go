@@ -6,6 +6,7 @@
 package manifest
 
 import (
+	"archive/zip"
 	"bufio"
 	"bytes"
 	"compress/gzip"
@@ -15,7 +16,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -68,45 +68,64 @@ type Reader struct {
 	Emit func(objects.Object) error
 	// Stdin is read for the path "-".
 	Stdin io.Reader
+	// Warn, if set, is told of what may be missing from a file.
+	Warn func(file, message string)
 	// Skipped counts the objects of kinds that berth does not read.
 	Skipped map[string]int
 
 	bytes     int64
 	generated int
+	// lists counts the lists that were read under the present path, by kind.
+	lists map[string]int
 }
 
-var extensions = []string{".json", ".jsonl", ".ndjson", ".yaml", ".yml"}
-
-// ReadPath reads a file, standard input, or every manifest below a folder.
+// ReadPath reads a file, standard input, or every manifest in a folder or an archive.
 func (r *Reader) ReadPath(path string) error {
+	r.lists = map[string]int{}
+	defer r.warnOfPartialDump(path)
 	if path == "-" {
-		return r.ReadStream("standard input", r.Stdin, true)
+		return r.readFileOrArchive("standard input", r.Stdin)
 	}
 	info, err := os.Stat(path)
 	if err != nil {
 		return fileError(path, err)
 	}
-	if !info.IsDir() {
-		return r.readFile(path, true)
+	if info.IsDir() {
+		return r.readFolder(path, os.DirFS(path))
 	}
-	files := 0
-	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
-		hidden := name != "." && err == nil && strings.HasPrefix(entry.Name(), ".")
-		switch {
-		case err != nil:
-			return fileError(filepath.Join(path, name), err)
-		case hidden && entry.IsDir():
-			return fs.SkipDir
-		case hidden || entry.IsDir() || !slices.Contains(extensions, filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz"))):
-			return nil
-		}
-		files++
-		return r.readFile(filepath.Join(path, name), false)
-	})
-	if err == nil && files == 0 {
-		return &Error{File: path, Err: errors.New("the folder has no .json or .yaml file")}
+	if r.bytes+info.Size() > MaxBytes {
+		return &Error{File: path, Err: errTooMuch}
 	}
-	return err
+	file, err := os.Open(path)
+	if err != nil {
+		return fileError(path, err)
+	}
+	defer func() { _ = file.Close() }()
+	if !strings.EqualFold(filepath.Ext(path), ".zip") {
+		return r.readFileOrArchive(path, file)
+	}
+	archive, err := zip.NewReader(file, info.Size())
+	if err != nil {
+		return fileError(path, err)
+	}
+	return r.readFolder(path, archive)
+}
+
+func (r *Reader) readFileOrArchive(name string, raw io.Reader) error {
+	in, err := unzipped(raw)
+	if err != nil {
+		return fileError(name, err)
+	}
+	if isTar(in) {
+		return r.readTar(name, in)
+	}
+	return r.ReadStream(name, in, true)
+}
+
+func (r *Reader) warn(file, message string) {
+	if r.Warn != nil {
+		r.Warn(file, message)
+	}
 }
 
 func fileError(path string, err error) error {
@@ -116,61 +135,81 @@ func fileError(path string, err error) error {
 	return &Error{File: path, Err: err}
 }
 
-func (r *Reader) readFile(path string, required bool) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return fileError(path, err)
-	}
-	defer func() { _ = file.Close() }()
-	if info, err := file.Stat(); err == nil && r.bytes+info.Size() > MaxBytes {
-		return &Error{File: path, Err: errTooMuch}
-	}
-	return r.ReadStream(path, file, required)
-}
-
 // ReadText returns the whole text of a file that is not a manifest, in UTF-8 and with lines that end in LF.
 func ReadText(path string, maxMiB int) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, fileError(path, err)
-	}
-	defer func() { _ = file.Close() }()
-	text, err := plainText(file)
-	if err != nil {
-		return nil, fileError(path, err)
-	}
-	data, err := io.ReadAll(io.LimitReader(text, int64(maxMiB)<<20+1))
+	data, err := readWithin(path, int64(maxMiB)<<20)
 	switch {
 	case err != nil:
 		return nil, fileError(path, err)
-	case len(data) > maxMiB<<20:
-		return nil, fileError(path, fmt.Errorf("it is larger than the limit of %d MiB", maxMiB))
 	case bytes.IndexByte(data, 0) >= 0:
 		return nil, fileError(path, errNotText)
 	case bytes.IndexByte(data, '\r') >= 0:
-		return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))), nil
+		return bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n")), nil
 	}
 	return data, nil
 }
 
-// bufferBytes is how much of an input is read at a time.
-const bufferBytes = 256 << 10
+// readWithin measures a file before it unzips it into memory, so a refusal costs no more than the file's own size.
+func readWithin(path string, limit int64) ([]byte, error) {
+	tooLarge := fmt.Errorf("it is larger than the limit of %d MiB", limit>>20)
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	if info, err := file.Stat(); err == nil && info.Size() > limit {
+		return nil, tooLarge
+	}
+	raw, err := io.ReadAll(io.LimitReader(file, limit+1))
+	if err != nil {
+		return nil, err
+	}
+	in, err := unzipped(bytes.NewReader(raw))
+	if err != nil {
+		return nil, err
+	}
+	size, err := io.Copy(io.Discard, io.LimitReader(in, limit+1))
+	if size > limit || int64(len(raw)) > limit {
+		return nil, tooLarge
+	} else if err != nil {
+		return nil, err
+	}
+	text, err := plainText(bytes.NewReader(raw))
+	if err != nil {
+		return nil, err
+	}
+	data := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	_, err = data.ReadFrom(text)
+	return data.Bytes(), err
+}
 
-// plainText unzips an input if it is gzipped, and decodes it. It is UTF-8,
-// unless a byte-order mark says that it is UTF-16.
-func plainText(raw io.Reader) (io.Reader, error) {
+// bufferBytes is how much of an input is read at a time.
+const bufferBytes = 64 << 10
+
+// unzipped passes an input on, and unzips it if it is gzipped.
+func unzipped(raw io.Reader) (*bufio.Reader, error) {
 	in := bufio.NewReaderSize(raw, bufferBytes)
 	start, err := in.Peek(2)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	text := io.Reader(in)
-	if bytes.Equal(start, []byte{0x1f, 0x8b}) {
-		if text, err = gzip.NewReader(in); err != nil {
-			return nil, fmt.Errorf("gzip: %w", err)
-		}
+	if !bytes.Equal(start, []byte{0x1f, 0x8b}) {
+		return in, nil
 	}
-	return transform.NewReader(text, unicode.BOMOverride(transform.Nop)), nil
+	text, err := gzip.NewReader(in)
+	if err != nil {
+		return nil, fmt.Errorf("gzip: %w", err)
+	}
+	return bufio.NewReader(text), nil
+}
+
+// plainText unzips and decodes an input. It is UTF-8, unless a byte-order mark says that it is UTF-16.
+func plainText(raw io.Reader) (io.Reader, error) {
+	in, err := unzipped(raw)
+	if err != nil {
+		return nil, err
+	}
+	return transform.NewReader(in, unicode.BOMOverride(transform.Nop)), nil
 }
 
 // countingReader counts text against the limit, and keeps the first error, which a

@@ -176,7 +176,7 @@ func (s *splitter) flowDocument(rest piece, syntax *jsontext.SyntacticError) err
 		case err != nil:
 			return err
 		}
-		next, _ := s.in.Peek(4)
+		next, _ := s.in.Peek(len(logStart))
 		// Inside one document a comma would stand between two objects.
 		joined := bytes.HasPrefix(next, []byte("{")) && bytes.HasSuffix(bytes.TrimSpace(rest.text), []byte("}"))
 		if endsDocument(next) || joined {

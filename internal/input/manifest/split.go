@@ -23,8 +23,8 @@ type piece struct {
 	jsonError *Error
 	// within is the type of the list's items, if that was known by then.
 	within typeMeta
-	// unfinished is set when the input ends here without a line break.
-	unfinished bool
+	// last is set for block YAML with which the input ends.
+	last bool
 }
 
 type form uint8
@@ -95,6 +95,10 @@ func (s *splitter) skipToDocument() (bracketed bool, err error) {
 			s.discard(start)
 		case bytes.HasPrefix(start, byteOrderMark):
 			s.discard(byteOrderMark)
+		case bytes.HasPrefix(start, logStart):
+			if err := s.skipLog(); err != nil {
+				return false, err
+			}
 		case isSeparator(start):
 			s.discard(start[:3])
 		case rest[0] == '\n' || rest[0] == '#' || start[0] == '%':
@@ -112,6 +116,11 @@ func (s *splitter) skipToDocument() (bracketed bool, err error) {
 
 func (s *splitter) discard(text []byte) { _, _ = s.in.Discard(len(text)) }
 
+func (s *splitter) atEnd() bool {
+	next, _ := s.in.Peek(1)
+	return len(next) == 0
+}
+
 func isSeparator(line []byte) bool {
 	return (bytes.HasPrefix(line, []byte("---")) || bytes.HasPrefix(line, []byte("..."))) && (len(line) == 3 || isSpace(line[3]))
 }
@@ -120,7 +129,7 @@ func isSpace(c byte) bool { return c == ' ' || c == '\t' || c == '\r' || c == '\
 
 // endsDocument reports whether the text that follows a line is not of the same document.
 func endsDocument(next []byte) bool {
-	return len(next) == 0 || isSeparator(next) || bytes.HasPrefix(next, byteOrderMark)
+	return len(next) == 0 || isSeparator(next) || bytes.HasPrefix(next, byteOrderMark) || bytes.HasPrefix(next, logStart)
 }
 
 // readLine appends the next line of YAML to text.
@@ -198,7 +207,7 @@ func (s *splitter) blockDocument() (err error) {
 		}
 	}
 	s.document = rest.text
-	rest.unfinished = !bytes.HasSuffix(rest.text, []byte("\n"))
+	rest.last = s.atEnd()
 	return s.send(rest)
 }
 
@@ -233,7 +242,7 @@ func (s *splitter) blockItems(rest *piece, header []byte) error {
 			rest.text = append(rest.text, text...)
 			return nil
 		}
-		if err := s.send(piece{text: text, line: line, form: listItem, within: within, unfinished: !bytes.HasSuffix(text, []byte("\n"))}); err != nil {
+		if err := s.send(piece{text: text, line: line, form: listItem, within: within, last: s.atEnd()}); err != nil {
 			return err
 		}
 	}

@@ -3,14 +3,11 @@ package manifest
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
-
-	"github.com/berth-scheduler/berth/internal/input/objects"
 )
 
 // batchBytes is how much text one worker takes at a time.
@@ -48,11 +45,24 @@ func (r *Reader) ReadStream(name string, raw io.Reader, required bool) error {
 	if err != nil {
 		return fileError(name, err)
 	}
+	c := &collector{Reader: r, file: name}
+	if err := c.read(text); err != nil {
+		return err
+	}
+	if required && !c.sawDocument {
+		return &Error{File: name, Err: errors.New("there is no Kubernetes object in it")}
+	}
+	return nil
+}
+
+// read splits the text on one goroutine, decodes it on every core, and collects the results on the caller's.
+func (c *collector) read(text io.Reader) error {
 	workers := runtime.GOMAXPROCS(0)
 	work, inOrder, stop := make(chan *batch), make(chan *batch, 2*workers), make(chan struct{})
 	var splitError error
 	var pool sync.WaitGroup
-	defer close(stop)
+	stopSplitting := sync.OnceFunc(func() { close(stop) })
+	defer stopSplitting()
 	for range workers {
 		pool.Go(func() {
 			buffer := make([]byte, 0, 16<<10)
@@ -67,7 +77,7 @@ func (r *Reader) ReadStream(name string, raw io.Reader, required bool) error {
 	go func() {
 		defer close(inOrder)
 		defer close(work)
-		splitError = splitInBatches(&countingReader{Reader: text, total: &r.bytes}, func(b *batch) bool {
+		splitError = splitInBatches(&countingReader{Reader: text, total: &c.bytes}, func(b *batch) bool {
 			select {
 			case inOrder <- b:
 				work <- b
@@ -78,12 +88,18 @@ func (r *Reader) ReadStream(name string, raw io.Reader, required bool) error {
 		})
 	}()
 
-	c := collector{Reader: r}
 	for b := range inOrder {
 		<-b.done
 		for _, res := range b.results {
 			if err := c.collect(res); err != nil {
-				err.File = name
+				err.File = c.file
+				if c.amongOthers {
+					// The next file may be read from the same archive, so the splitter must be done with this one.
+					stopSplitting()
+					for unread := range inOrder {
+						<-unread.done
+					}
+				}
 				return err
 			}
 		}
@@ -91,14 +107,11 @@ func (r *Reader) ReadStream(name string, raw io.Reader, required bool) error {
 	}
 	pool.Wait()
 	if fault, ok := errors.AsType[*Error](splitError); ok {
-		fault.File = name
+		fault.File = c.file
 		return fault
 	}
 	if splitError != nil {
-		return fileError(name, splitError)
-	}
-	if required && !c.sawDocument {
-		return &Error{File: name, Err: errors.New("there is no Kubernetes object in it")}
+		return fileError(c.file, splitError)
 	}
 	return nil
 }
@@ -120,56 +133,6 @@ func splitInBatches(text *countingReader, send func(*batch) bool) error {
 	}
 	send(b)
 	return err
-}
-
-// collector takes the workers' results in order.
-type collector struct {
-	*Reader
-	sawDocument bool
-	// kindless are items that wait for the kind of their list, which may come after them.
-	kindless []result
-}
-
-func (c *collector) collect(res result) *Error {
-	c.sawDocument = true
-	switch {
-	case res.err != nil:
-		return res.err
-	case res.kindless != nil:
-		c.kindless = append(c.kindless, res)
-	case res.list != nil:
-		items := c.kindless
-		c.kindless = nil
-		for _, item := range items {
-			for _, decoded := range decodeObject(nil, item.kindless, item.line, res.list.itemType(), true) {
-				if err := c.collect(decoded); err != nil {
-					return err
-				}
-			}
-		}
-	case res.skipped == wholeList:
-	case res.skipped != "":
-		if c.Skipped == nil {
-			c.Skipped = map[string]int{}
-		}
-		c.Skipped[res.skipped]++
-	default:
-		return c.emit(res)
-	}
-	return nil
-}
-
-func (c *collector) emit(res result) *Error {
-	o := res.object
-	if o.GetName() == "" {
-		c.generated++
-		o.SetName(fmt.Sprintf("%s%d", o.GetGenerateName(), c.generated))
-		o.SetUID(objects.MadeUID(o.Ref()))
-	}
-	if err := c.Emit(o); err != nil {
-		return &Error{Line: res.line, Object: describe(o.Kind.Kind, o.GetNamespace(), o.GetName()), Err: err}
-	}
-	return nil
 }
 
 func describe(kind, namespace, name string) string {

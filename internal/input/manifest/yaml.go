@@ -17,7 +17,7 @@ import (
 // hasAnchor reports whether valid YAML defines an anchor.
 func hasAnchor(text []byte) bool {
 	var root yamlnodes.Node
-	return mayHaveAnchor(text) && yamlnodes.Unmarshal(text, &root) == nil && isAnchored(&root)
+	return mayHaveAnchor(text) && !isCrowdedYAML(text) && yamlnodes.Unmarshal(text, &root) == nil && isAnchored(&root)
 }
 
 func isAnchored(node *yamlnodes.Node) bool {
@@ -40,11 +40,15 @@ func mayHaveAnchor(text []byte) bool {
 	}
 }
 
-var errAliasBomb = errors.New("its YAML aliases expand to more than 100 times its size")
+// errAliasBomb also stands for the YAML library's own refusal, which names no limit.
+var errAliasBomb = errors.New("its YAML aliases expand past the limit of 100 times its size, or to more than 400,000 values")
 
 // ToJSON converts one YAML document the way kubectl does, but refuses a key
 // that is given twice, which would silently lose a value.
 func ToJSON(text []byte) ([]byte, error) {
+	if isCrowdedYAML(text) {
+		return nil, errTooManyValues
+	}
 	// This is for YAML what jsontext.AllowInvalidUTF8 is for JSON.
 	text = bytes.ToValidUTF8(text, []byte("\ufffd"))
 	aliased := bytes.ContainsRune(text, '*') && bytes.ContainsRune(text, '&')
@@ -67,7 +71,11 @@ func ToJSON(text []byte) ([]byte, error) {
 		return nil, m.err
 	}
 	// Strict conversion would take a key that overrides a merged one for a repeat.
-	return yaml.YAMLToJSON(text)
+	data, err := yaml.YAMLToJSON(text)
+	if err != nil && strings.Contains(err.Error(), "excessive aliasing") {
+		return nil, errAliasBomb
+	}
+	return data, err
 }
 
 // expansion measures a document as it would be with its aliases expanded.
@@ -107,6 +115,9 @@ var yamlLine = regexp.MustCompile(`line (\d+): `)
 
 // YAMLError places a parser's error in the file, given the line at which the parsed text starts.
 func YAMLError(err error, firstLine int) *Error {
+	if errors.Is(err, errTooManyValues) || errors.Is(err, errAliasBomb) {
+		return &Error{Line: max(firstLine, 1), Err: err}
+	}
 	message := strings.TrimPrefix(strings.TrimPrefix(err.Error(), "yaml: "), "unmarshal errors:\n  ")
 	message, _, _ = strings.Cut(message, "\n")
 	line := firstLine
