@@ -120,7 +120,11 @@ func (f *outputFlags) print(w io.Writer, result printable) error {
 		return failed(result.WriteTable(w, f.style))
 	}
 	data, err := json.Marshal(result, jsonOptions, jsontext.WithIndent("  "))
-	if data = append(data, '\n'); err == nil && f.format == "yaml" {
+	data = append(data, '\n')
+	// The YAML writer would undo the escapes, and JSON is YAML too.
+	if escaped := report.EscapeJSON(data); len(escaped) > len(data) {
+		data = escaped
+	} else if err == nil && f.format == "yaml" {
 		data, err = yaml.JSONToYAML(data)
 	}
 	if err == nil {

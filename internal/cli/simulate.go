@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -60,7 +59,7 @@ func simulateCommand(env environment) *cobra.Command {
 	return cmd
 }
 
-func (f *simulateFlags) load() (options sim.Options, err error) {
+func (f *simulateFlags) load(cmd *cobra.Command) (options sim.Options, err error) {
 	switch {
 	case !(f.nodeScale > 0 && f.loadScale > 0):
 		return options, errors.New("--scale-nodes and --scale-load must be above 0")
@@ -72,24 +71,30 @@ func (f *simulateFlags) load() (options sim.Options, err error) {
 		return options, err
 	}
 	if f.queues != "" {
-		reader := manifest.Reader{Stdin: strings.NewReader(""), Emit: func(o objects.Object) error {
-			if o.Kind.Kind == "Queue" {
-				options.Queues = append(options.Queues, o)
-			}
-			return nil
-		}}
-		if err := reader.ReadPath(f.queues); err != nil {
-			return options, err
-		}
+		options.Queues, err = readQueues(cmd, f.queues)
 	}
-	return options, nil
+	return options, err
+}
+
+func readQueues(cmd *cobra.Command, path string) (queues []objects.Object, err error) {
+	reader := manifest.Reader{Stdin: cmd.InOrStdin(), Warn: func(file, message string) { warn(cmd, file+": "+message) }}
+	reader.Emit = func(o objects.Object) error {
+		if o.Kind.Kind == "Queue" {
+			queues = append(queues, o)
+		}
+		return nil
+	}
+	if err = reader.ReadPath(path); err == nil && len(queues) == 0 {
+		err = &manifest.Error{File: path, Err: errors.New("there is no Queue in it")}
+	}
+	return queues, err
 }
 
 // loadTrace returns series only for --usage.
-func (f *simulateFlags) loadTrace() (trace *sim.Trace, series []sim.Series, err error) {
+func (f *simulateFlags) loadTrace(cmd *cobra.Command) (trace *sim.Trace, series []sim.Series, err error) {
 	switch {
 	case f.usage != "":
-		series, err = sim.ReadUsage(f.usage)
+		series, err = sim.ReadUsage(f.usage, func(message string) { warn(cmd, message) })
 		trace = sim.UsageTrace(series)
 	case f.nodes != "":
 		trace, err = sim.Read(f.nodes, f.pods)
@@ -103,13 +108,20 @@ func (f *simulateFlags) loadTrace() (trace *sim.Trace, series []sim.Series, err 
 }
 
 func (f *simulateFlags) run(cmd *cobra.Command) error {
-	options, err := f.load()
+	if err := keepInputs([]string{f.config, f.nodes, f.pods, f.usage, f.queues}, f.reportFile, f.decisionsFile); err != nil {
+		return err
+	}
+	options, err := f.load(cmd)
 	if err != nil {
 		return err
 	}
-	trace, series, err := f.loadTrace()
+	trace, series, err := f.loadTrace(cmd)
 	if err != nil {
 		return err
+	}
+	trace.MatchQueues(options.Queues)
+	for _, message := range trace.Warnings {
+		warn(cmd, message)
 	}
 	if len(f.profiles) == 0 {
 		f.profiles = []string{""}
@@ -140,7 +152,7 @@ func (f *simulateFlags) run(cmd *cobra.Command) error {
 func compare[Outcome any](cmd *cobra.Command, profiles []string, trace *sim.Trace, options sim.Options, run func(sim.Options) (Outcome, error)) (outcomes []Outcome, _ error) {
 	bar := newProgressBar(cmd.ErrOrStderr(), len(profiles)*len(trace.Pods))
 	options.Progress = func() { _ = bar.Add(1) }
-	options.Warn = func(message string) { cmd.PrintErrln("warning:", message) }
+	options.Warn = func(message string) { warn(cmd, message) }
 	for _, options.Scheduler.Profile = range profiles {
 		bar.Describe(report.Printable(options.Scheduler.Profile))
 		outcome, err := run(options)

@@ -2,13 +2,8 @@ package cli
 
 import (
 	"bufio"
-	"compress/gzip"
 	"errors"
-	"fmt"
 	"io"
-	"os"
-	"path/filepath"
-	"strings"
 
 	json "github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
@@ -16,6 +11,7 @@ import (
 
 	"github.com/berth-scheduler/berth/internal/crds"
 	"github.com/berth-scheduler/berth/internal/input/objects"
+	"github.com/berth-scheduler/berth/internal/report"
 )
 
 func snapshotCommand() *cobra.Command {
@@ -36,6 +32,9 @@ labels stay. "berth plan -f FILE" gives the same plan as the cluster did.`,
 			}
 			if len(args) == 0 || args[0] == "-" {
 				return write(cmd.OutOrStdout())
+			}
+			if err := keepInputs(flags.files, args[0]); err != nil {
+				return err
 			}
 			return writeFile(args[0], write)
 		},
@@ -60,10 +59,10 @@ func writeSnapshot(cmd *cobra.Command, flags *sourceFlags, to io.Writer) error {
 			typed.GetObjectKind().SetGroupVersionKind(o.Kind.WithVersion(o.Kind.Versions[0]))
 		}
 		data, err := json.Marshal(o.Object, jsonOptions, objects.EncodeOptions)
-		_, _ = w.WriteString(separator + string(data))
+		_, _ = w.WriteString(separator + string(report.EscapeJSON(data)))
 		separator, count = ",\n", count+1
 		return err
-	}, func(object, message string) { cmd.PrintErrf("warning: %s: %s\n", object, message) })
+	}, func(object, message string) { warn(cmd, object+": "+message) })
 	if err != nil {
 		return err
 	}
@@ -73,33 +72,6 @@ func writeSnapshot(cmd *cobra.Command, flags *sourceFlags, to io.Writer) error {
 	_, _ = w.WriteString("\n]}\n")
 	cmd.PrintErrf("Saved %d objects.\n", count)
 	return failed(w.Flush())
-}
-
-// writeFile leaves an earlier file of that name whole unless all goes well.
-func writeFile(path string, write func(io.Writer) error) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		// A pipe or a device must be written to, not replaced.
-		file, err := os.OpenFile(path, os.O_WRONLY, 0)
-		if err != nil {
-			return err
-		}
-		return errors.Join(write(file), failed(file.Close()))
-	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".berth-*")
-	if err != nil {
-		return fmt.Errorf("%s: %w", path, errors.Unwrap(err))
-	}
-	defer func() { _ = os.Remove(file.Name()) }()
-	if strings.HasSuffix(path, ".gz") {
-		zipped := gzip.NewWriter(file)
-		err = errors.Join(write(zipped), failed(zipped.Close()))
-	} else {
-		err = write(file)
-	}
-	if err = errors.Join(err, failed(file.Close())); err != nil {
-		return err
-	}
-	return failed(os.Rename(file.Name(), path))
 }
 
 func crdsCommand() *cobra.Command {

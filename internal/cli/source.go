@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"strconv"
@@ -27,7 +28,7 @@ type sourceFlags struct {
 }
 
 func (f *sourceFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVarP(&f.files, "filename", "f", nil, "a `file` or folder of objects, or - for standard input; repeatable (default: the kubeconfig's cluster)")
+	cmd.Flags().StringArrayVarP(&f.files, "filename", "f", nil, "a `file`, folder or archive of objects, or - for standard input; repeatable (default: the kubeconfig's cluster)")
 	cmd.Flags().BoolVar(&f.withCluster, "with-cluster", false, "read the kubeconfig's cluster as well as the files")
 	f.kubeFlags.register(cmd.Flags())
 }
@@ -57,7 +58,7 @@ func (f *sourceFlags) read(cmd *cobra.Command, emit func(objects.Object) error, 
 			return nil, failed(err)
 		}
 	}
-	reader := &manifest.Reader{Emit: emit, Stdin: cmd.InOrStdin()}
+	reader := &manifest.Reader{Emit: emit, Stdin: cmd.InOrStdin(), Warn: func(file, message string) { warn("File/"+file, message) }}
 	for _, path := range f.files {
 		if err := reader.ReadPath(path); err != nil {
 			return nil, err
@@ -142,8 +143,22 @@ func (f *offlineFlags) load(cmd *cobra.Command) (*loaded, error) {
 		return nil, err
 	}
 	err = input.Finish()
+	l.checkLatencyNames(f.latency)
 	l.readAt = time.Now()
 	return l, err
+}
+
+func (l *loaded) checkLatencyNames(file string) {
+	if l.times == nil {
+		return
+	}
+	var nodes []string
+	for _, node := range l.Cluster.Nodes() {
+		nodes = append(nodes, node.Name)
+	}
+	if problem := sheet.Unmatched(l.times, nodes); problem != "" {
+		l.Cluster.Warn("File/"+file, problem)
+	}
 }
 
 func (f *offlineFlags) whatIf() (offline.WhatIf, error) {
@@ -151,6 +166,9 @@ func (f *offlineFlags) whatIf() (offline.WhatIf, error) {
 	for _, text := range f.added {
 		name, number, _ := strings.Cut(text, "=")
 		n, err := strconv.ParseInt(number, 10, 32)
+		if errors.Is(err, strconv.ErrRange) && n > 0 {
+			err = nil // The largest number stands in, and is refused by the limit on nodes.
+		}
 		if err != nil || n < 0 || name == "" {
 			return whatIf, fmt.Errorf("--add-nodes: %q is not NAME=N, such as gpu-1=4", text)
 		}

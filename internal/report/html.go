@@ -52,7 +52,7 @@ func newChartPage(title string, rows [][]string) *chartPage {
 	page := &chartPage{Title: title, Header: rows[0]}
 	for i, row := range rows[1:] {
 		c := palette[i%len(palette)]
-		page.Profiles = append(page.Profiles, profileView{Name: row[0], Color: fmt.Sprintf("#%02x%02x%02x", c.R, c.G, c.B), Cells: row[1:]})
+		page.Profiles = append(page.Profiles, profileView{Name: Printable(row[0]), Color: fmt.Sprintf("#%02x%02x%02x", c.R, c.G, c.B), Cells: row[1:]})
 	}
 	return page
 }

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
@@ -72,16 +71,6 @@ func (p page) warnings(warnings []cluster.Warning, style Style) {
 		p.line("  %s: %s", w.Object, w.Message)
 	}
 	p.more(shown, len(warnings))
-}
-
-// Printable replaces the characters that a terminal would act on.
-func Printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsGraphic(r) {
-			return r
-		}
-		return unicode.ReplacementChar
-	}, text)
 }
 
 var english = message.NewPrinter(language.English)

@@ -112,6 +112,8 @@ func (w *world) problems(warn func(string)) error {
 			return errors.New(warning.Message)
 		} else if strings.HasPrefix(warning.Object, "Environment/") {
 			warn(warning.Message)
+		} else if strings.HasPrefix(warning.Object, "Queue/") {
+			warn(warning.Object + ": " + warning.Message)
 		}
 	}
 	return nil

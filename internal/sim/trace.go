@@ -9,10 +9,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
-
-	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/input/manifest"
-	"github.com/berth-scheduler/berth/internal/input/sheet"
 )
 
 const (
@@ -26,6 +22,8 @@ const (
 type Trace struct {
 	Nodes []Node
 	Pods  []Pod
+	// Warnings say what in the files was passed over, or is likely to be a mistake.
+	Warnings []string
 }
 
 // Node is a row of the nodes file.
@@ -48,60 +46,6 @@ type Pod struct {
 }
 
 func (p *Pod) demand() float64 { return float64(p.GPUs*p.Milli) / 1000 }
-
-// unique returns a row's name, which no earlier row may have.
-func unique(row *sheet.Row, column string, seen map[string]bool, limit int) string {
-	name := row.Text(column)
-	if name == "" || seen[name] {
-		row.Fail(column, "the name %.60q is empty or used twice", name)
-	} else if len(seen) == limit {
-		row.Fail(column, "there are more rows than the limit of %d", limit)
-	}
-	seen[name] = true
-	return name
-}
-
-// Read reads the two files, in the format of Alibaba's openb trace.
-func Read(nodesPath, podsPath string) (*Trace, error) {
-	t, names := &Trace{}, map[string]bool{}
-	err := sheet.Read(nodesPath, []string{"sn", "cpu_milli", "memory_mib", "gpu"}, func(row *sheet.Row) {
-		t.Nodes = append(t.Nodes, Node{unique(row, "sn", names, maxNodes), row.Text("model"), row.Int("cpu_milli", 1e9), row.Int("memory_mib", 1e10), row.Int("gpu", fw.MaxGPUs)})
-	})
-	if err == nil && len(t.Nodes) == 0 {
-		err = &manifest.Error{File: nodesPath, Err: errors.New("there is no node in it")}
-	}
-	if err != nil {
-		return nil, err
-	}
-	clear(names)
-	return t, sheet.Read(podsPath, []string{"name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli"}, func(row *sheet.Row) {
-		t.Pods = append(t.Pods, readPod(row, unique(row, "name", names, maxPods)))
-	})
-}
-
-func readPod(row *sheet.Row, name string) Pod {
-	p := Pod{
-		Name: name, CPU: row.Int("cpu_milli", 1e9), MiB: row.Int("memory_mib", 1e10), GPUs: row.Int("num_gpu", fw.MaxGPUs), Milli: row.Int("gpu_milli", 1000),
-		Models: strings.FieldsFunc(row.Text("gpu_spec"), func(r rune) bool { return r == '|' || r == ' ' }),
-		Queue:  row.Text("queue"), Gang: row.Text("gang"), Duration: math.Inf(1),
-	}
-	if p.GPUs > 0 && p.Milli == 0 {
-		row.Fail("gpu_milli", "it must be above 0 for a pod with GPUs; a whole GPU is 1000")
-	}
-	slices.Sort(p.Models)
-	p.Models = slices.Compact(p.Models)
-	p.Arrival, _ = row.Number("creation_time", 0, maxSeconds)
-	started, _ := row.Number("scheduled_time", 0, maxSeconds)
-	if duration, given := row.Number("duration", 0, maxSeconds); given {
-		p.Duration = duration
-	} else if ended, given := row.Number("deletion_time", 0, maxSeconds); given {
-		p.Duration = max(0, ended-max(started, p.Arrival))
-	}
-	priority, _ := row.Number("priority", math.MinInt32, math.MaxInt32)
-	members, _ := row.Number("min_members", 0, maxPods)
-	p.Priority, p.MinMembers = int32(priority), int(members)
-	return p
-}
 
 // Scale changes the number of nodes by one factor, keeping their mix, and how fast pods arrive by another.
 func (t *Trace) Scale(nodes, load float64) error {

@@ -87,7 +87,7 @@ func BenchmarkUsageMixes(b *testing.B) {
 	}
 	var pool []Series
 	for path := range strings.SplitSeq(*usageFiles, ",") {
-		series, err := ReadUsage(path)
+		series, err := ReadUsage(path, func(message string) { b.Log(message) })
 		if err != nil {
 			b.Fatal(err)
 		}

@@ -19,6 +19,11 @@ const (
 	maxPercent = 999
 )
 
+var usageFormat = sheet.Format{
+	Required: []string{"series", "step", "cpu", "memory"},
+	Units:    map[string]map[string]float64{"cpu": {"percent": 1}, "memory": {"percent": 1}},
+}
+
 // Series is one pod's use at each step, in percent.
 type Series struct {
 	Number int64
@@ -26,9 +31,9 @@ type Series struct {
 }
 
 // ReadUsage reads series that all have the same steps, and sorts them by number.
-func ReadUsage(path string) ([]Series, error) {
+func ReadUsage(path string, warn func(message string)) ([]Series, error) {
 	byNumber, steps := map[int64]map[int64]usage.Amounts{}, int64(0)
-	err := sheet.Read(path, []string{"series", "step", "cpu", "memory"}, func(row *sheet.Row) {
+	err := sheet.Read(path, usageFormat, warn, func(row *sheet.Row) {
 		number, step := row.Int("series", math.MaxInt32), row.Int("step", maxSteps-1)
 		var use usage.Amounts
 		for r, column := range usage.Names {

@@ -91,7 +91,7 @@ func (a *API) ReadAll(ctx context.Context, emit func(objects.Object) error, deni
 	}
 	reader := &manifest.Reader{Emit: func(o objects.Object) error { return emit(objects.Scrub(o)) }}
 	for _, kind := range objects.Kinds {
-		if served[kind] == "" || kind == objects.TrainingRuntime || kind == objects.ClusterTrainingRuntime {
+		if served[kind] == "" || kind.OnlyForWhatIf() && kind != objects.ClaimTemplate && kind != objects.Checkpoint {
 			continue
 		}
 		err := a.list(ctx, kind.At(served[kind]), kind.Label, reader)

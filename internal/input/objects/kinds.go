@@ -183,6 +183,7 @@ var (
 	Deployment  = define[Workload]("apps", "v1", "Deployment", "deployments", namespaced)
 	ReplicaSet  = define[Workload]("apps", "v1", "ReplicaSet", "replicasets", namespaced)
 	StatefulSet = define[Workload]("apps", "v1", "StatefulSet", "statefulsets", namespaced)
+	DaemonSet   = define[Workload]("apps", "v1", "DaemonSet", "daemonsets", namespaced)
 	Job         = define[Workload]("batch", "v1", "Job", "jobs", namespaced)
 	CronJob     = define[Workload]("batch", "v1", "CronJob", "cronjobs", namespaced)
 
@@ -207,5 +208,5 @@ var (
 // OnlyForWhatIf reports whether a kind is not watched: it serves to make the
 // objects that a controller would, or is one that berth itself writes.
 func (k *Kind) OnlyForWhatIf() bool {
-	return k == ClaimTemplate || k == TrainingRuntime || k == ClusterTrainingRuntime || k == Checkpoint
+	return k == ClaimTemplate || k == TrainingRuntime || k == ClusterTrainingRuntime || k == DaemonSet || k == Checkpoint
 }

@@ -42,6 +42,8 @@ type Input struct {
 	workloads map[objects.Ref]objects.Object
 	pods      map[objects.Ref]*corev1.Pod
 	classless map[objects.Ref]*corev1.PersistentVolumeClaim
+	// daemonSets are the hand-written ones that have no pods yet.
+	daemonSets []objects.Object
 	// perNode has what belongs to the nodes that are copied.
 	perNode       map[string][]objects.Object
 	drained, lost map[objects.Ref]*corev1.Pod
@@ -122,7 +124,7 @@ func (in *Input) create(kind *objects.Kind, object metav1.Object) error {
 
 // Finish does what had to wait for the whole input.
 func (in *Input) Finish() error {
-	for _, step := range []func() error{in.expandWorkloads, in.replaceLost, in.createClaims, in.addNodes, in.removeNodes} {
+	for _, step := range []func() error{in.expandWorkloads, in.replaceLost, in.addNodes, in.expandDaemonSets, in.createClaims, in.removeNodes} {
 		if err := step(); err != nil {
 			return err
 		}

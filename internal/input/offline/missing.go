@@ -34,7 +34,7 @@ func (in *Input) noteNeeds(pod *corev1.Pod) {
 		need(kind, true)
 	} else if owner, owned := objects.ControllerOf(pod); owned && !has(pod.Labels, v1alpha1.LabelGang) {
 		kind := objects.Lookup(owner.GroupKind)
-		need(kind, kind != nil && kind.Custom)
+		need(kind, kind != nil && kind.Custom && !kind.OnlyForWhatIf())
 		need(objects.JobSet, has(pod.Labels, objects.LabelJobSet))
 		need(objects.LeaderWorkerSet, has(pod.Labels, objects.LabelLWS))
 	}

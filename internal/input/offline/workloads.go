@@ -34,7 +34,9 @@ func (in *Input) expandWorkloads() error {
 		if started[ref] || made && owner.GroupKind != objects.CronJob.GroupKind || o.Kind == objects.CronJob && !o.HandWritten() {
 			continue
 		}
-		if err := in.expand(o); err != nil {
+		if o.Kind == objects.DaemonSet {
+			in.noteDaemonSet(o)
+		} else if err := in.expand(o); err != nil {
 			return fmt.Errorf("%s: %w", ref, err)
 		}
 	}

@@ -2,16 +2,15 @@ package sheet
 
 import (
 	"bytes"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/berth-scheduler/berth/internal/humanize"
 	"github.com/berth-scheduler/berth/internal/input/manifest"
 )
 
@@ -26,9 +25,10 @@ func ReadMatrix(path string, warn func(message string)) (map[string]map[string]f
 		return nil, err
 	}
 	m := &matrix{rows: map[string]map[string]float64{}, whole: bytes.HasSuffix(text, []byte("\n"))}
-	line, err := m.read(text)
-	if err != nil {
-		return nil, &manifest.Error{File: path, Line: line, Err: err}
+	separator := separatorOf(text)
+	m.notation = notationOf(text, separator)
+	if err := m.read(path, text, separator); err != nil {
+		return nil, err
 	}
 	if m.bad > 1 {
 		m.firstBad += fmt.Sprintf(", like %d more cells", m.bad-1)
@@ -40,6 +40,34 @@ func ReadMatrix(path string, warn func(message string)) (map[string]map[string]f
 		warn(problem)
 	}
 	return m.rows, nil
+}
+
+// Unmatched describes the names of a matrix that would be among the known ones if they were spelt otherwise, or returns "".
+// Any other name may be a place outside the cluster.
+func Unmatched(times map[string]map[string]float64, known []string) string {
+	spellings, unmatched := map[string]string{}, map[string]bool{}
+	for _, name := range known {
+		spellings[key(name)] = name
+	}
+	names := map[string]bool{}
+	for from, row := range times {
+		names[from] = true
+		for to := range row {
+			names[to] = true
+		}
+	}
+	for _, name := range known {
+		delete(names, name)
+	}
+	for name := range names {
+		if spelt := spellings[key(name)]; spelt != "" {
+			unmatched[fmt.Sprintf("%.60q is not %s", name, spelt)] = true
+		}
+	}
+	if len(unmatched) == 0 {
+		return ""
+	}
+	return "names must be spelt exactly as the nodes' are: " + humanize.Some(slices.Sorted(maps.Keys(unmatched)), 3)
 }
 
 var plainName = regexp.MustCompile(`^[\w.-]+$`)
@@ -65,7 +93,7 @@ type matrix struct {
 	rows   map[string]map[string]float64
 	// whole says that the last line has its end.
 	whole    bool
-	commas   bool
+	notation notation
 	bad      int
 	firstBad string
 }
@@ -84,22 +112,22 @@ func separatorOf(text []byte) rune {
 }
 
 func filledCells(cells []string) []string {
-	return slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return strings.TrimSpace(cell) == "" })
+	return slices.DeleteFunc(slices.Clone(cells), func(cell string) bool { return !isFilled(cell) })
 }
 
-func (m *matrix) read(text []byte) (line int, err error) {
-	reader := newReader(text, separatorOf(text))
-	m.commas = reader.Comma == ','
+func (m *matrix) read(path string, text []byte, separator rune) error {
+	reader := newReader(text, separator)
 	for {
 		cells, err := reader.Read()
-		if parse, ok := errors.AsType[*csv.ParseError](err); ok {
-			return parse.StartLine, parse.Err
-		} else if errors.Is(err, io.EOF) && len(m.rows) == 0 {
-			return 0, errors.New("it is no matrix: the first row and the first column must hold node names, with commas between the cells")
-		} else if err != nil {
-			return 0, nil
+		switch {
+		case errors.Is(err, io.EOF) && len(m.rows) == 0:
+			return &manifest.Error{File: path, Err: errors.New("it is no matrix: the first row and the first column must hold node names, with commas between the cells")}
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return readError(path, 0, err)
 		}
-		line, _ = reader.FieldPos(0)
+		line, _ := reader.FieldPos(0)
 		for i := range cells {
 			cells[i] = strings.TrimSpace(cells[i])
 		}
@@ -114,7 +142,7 @@ func (m *matrix) read(text []byte) (line int, err error) {
 			err = m.addRow(line, cells)
 		}
 		if err != nil {
-			return line, err
+			return &manifest.Error{File: path, Line: line, Err: err}
 		}
 	}
 }
@@ -153,36 +181,15 @@ func (m *matrix) addRow(line int, cells []string) error {
 		if i >= len(m.header) || m.header[i] == "" {
 			return fmt.Errorf("cell %d of row %s has no name above it; does the header lack its first cell, or is a decimal comma not quoted?", i+1, from)
 		}
-		if ms, ok := m.milliseconds(cells[i]); ok {
+		if ms, err := m.notation.milliseconds(cells[i]); err == nil {
 			row[m.header[i]] = ms
 		} else if m.header[i] != from {
 			m.bad++
 			if m.bad == 1 {
-				m.firstBad = fmt.Sprintf("line %d, column %s: %.40q is negative or no number of milliseconds, and counts as missing", line, m.header[i], cells[i])
+				m.firstBad = fmt.Sprintf("line %d, column %s: %.40q %v, and counts as missing", line, m.header[i], cells[i], err)
 			}
 		}
 	}
 	m.rows[from] = row
 	return nil
-}
-
-var (
-	plainNumber = regexp.MustCompile(`^\+?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?$`)
-	thousands   = regexp.MustCompile(`^[1-9]\d{0,2},\d{3}$`)
-)
-
-func (m *matrix) milliseconds(cell string) (float64, bool) {
-	text := spacing.Replace(strings.TrimSuffix(cell, "ms"))
-	dot, comma := strings.LastIndex(text, "."), strings.LastIndex(text, ",")
-	switch {
-	case comma < 0:
-	case m.commas && thousands.MatchString(text):
-		return 0, false // Either one thousand and more, or one and a bit.
-	case dot > comma && grouped.MatchString(text):
-		text = strings.ReplaceAll(text, ",", "")
-	case dot < 0 || grouped.MatchString(text):
-		text = strings.Replace(strings.ReplaceAll(text, ".", ""), ",", ".", 1)
-	}
-	ms, err := strconv.ParseFloat(text, 64)
-	return ms, err == nil && plainNumber.MatchString(text)
 }

@@ -15,7 +15,7 @@ func readNames(t *testing.T, text string) (names string, err error) {
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	err = Read(path, []string{"name", "cpu"}, func(row *Row) { names += row.Text("name") + " " })
+	err = Read(path, Format{Required: []string{"name", "cpu"}}, func(message string) { t.Error(message) }, func(row *Row) { names += row.Text("name") + " " })
 	return names, err
 }
 

@@ -13,6 +13,7 @@ import (
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/input/ingest"
+	"github.com/berth-scheduler/berth/internal/input/manifest"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/kubescheduler/advisor"
 )
@@ -22,6 +23,8 @@ const (
 	maxNodes   = 20_000
 	// maxObjectMiB is above what an API server stores. A few bytes of JSON can stand for a large struct.
 	maxObjectMiB = 4
+	// maxValues is above the fields and list entries of maxBodyMiB of real nodes.
+	maxValues = 5_000_000
 )
 
 var (
@@ -76,6 +79,9 @@ func readArgs(w http.ResponseWriter, request *http.Request) (*extenderArgs, erro
 	} else if err != nil {
 		return nil, fmt.Errorf("reading the request: %w", err)
 	}
+	if manifest.HasMoreValues(body, maxValues) {
+		return nil, fmt.Errorf("the request is past the limit of %d fields and list entries", maxValues)
+	}
 	var raw struct {
 		Pod       *jsontext.Value
 		Nodes     *rawNodes
@@ -115,6 +121,9 @@ func readArgs(w http.ResponseWriter, request *http.Request) (*extenderArgs, erro
 func decode(data []byte, into objects.Object) error {
 	if len(data) > maxObjectMiB<<20 {
 		return fmt.Errorf("it is past the limit of %d MiB an object", maxObjectMiB)
+	}
+	if manifest.HasMoreValues(data, manifest.MaxValues) {
+		return fmt.Errorf("it is past the limit of %d fields and list entries an object", manifest.MaxValues)
 	}
 	err := objects.Unmarshal(data, into.Object, anyCase)
 	if err == nil {

@@ -116,10 +116,12 @@ func TestARequestThatCannotBeServedSaysWhy(t *testing.T) {
 	for body, want := range map[string]string{
 		``: "not an ExtenderArgs", `[1]`: "not an ExtenderArgs", `{"Pod": {}, "Nodes": {"items": [{}`: "not an ExtenderArgs",
 		`{"Pod": null, "Nodes": {}}`: "no Pod", `{"Pod": {}}`: "neither",
-		`{"Pod": {}, "Nodes": null, "NodeNames": ["n1"]}`:                                "--kubeconfig",
-		`{"Pod": {}, "Nodes": {"items": [null]}}`:                                        "items[0]: it has no metadata.name",
-		`{"Pod": {"spec": {"overhead": {"cpu": "1e99999999"}}}, "Nodes": {}}`:            "spec.overhead.cpu",
-		`{"Pod": {}, "Nodes": {"items": [` + strings.Repeat("{},", maxNodes+1) + `{}]}}`: "limit of 20000 nodes",
+		`{"Pod": {}, "Nodes": null, "NodeNames": ["n1"]}`:                                                       "--kubeconfig",
+		`{"Pod": {}, "Nodes": {"items": [null]}}`:                                                               "items[0]: it has no metadata.name",
+		`{"Pod": {"spec": {"overhead": {"cpu": "1e99999999"}}}, "Nodes": {}}`:                                   "spec.overhead.cpu",
+		`{"Pod": {"spec": {"containers": [` + strings.Repeat("{},", 300_000) + `{}]}}, "NodeNames": []}`:        "limit of 250000 fields",
+		`{"Pod": {}, "Nodes": {"items": [{"spec": {"taints": [` + strings.Repeat("{},", maxValues) + `{}]}}]}}`: "limit of 5000000 fields",
+		`{"Pod": {}, "Nodes": {"items": [` + strings.Repeat("{},", maxNodes+1) + `{}]}}`:                        "limit of 20000 nodes",
 	} {
 		if got := decoded[extenderv1.ExtenderFilterResult](t, "predicates/safe-overload", body).Error; !strings.Contains(got, want) {
 			t.Errorf("%.60s: got %q, want %q", body, got, want)
