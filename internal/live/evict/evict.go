@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes/scheme"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/retry"
 
@@ -142,9 +143,10 @@ func (e *Evictor) evict(pod apiclient.PodRef, dryRun []string) error {
 		DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}, DryRun: dryRun},
 	}
 	return e.withRetries(func(ctx context.Context) error {
+		// Admission webhooks learn of a dry run only from the query.
 		// The client does not retry, as a budget's 429 can ask for waits that would leave the room in doubt for minutes.
 		err := e.Client.RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
-			Body(eviction).MaxRetries(0).Do(ctx).Error()
+			VersionedParams(&metav1.CreateOptions{DryRun: dryRun}, scheme.ParameterCodec).Body(eviction).MaxRetries(0).Do(ctx).Error()
 		if apierrors.IsNotFound(err) || apierrors.IsConflict(err) && e.isGone(ctx, pod) {
 			return nil
 		}

@@ -30,7 +30,7 @@ func newServer(calls *[]string, refusals map[string][]int) coreclient.CoreV1Inte
 		Client: restfake.CreateHTTPClient(func(request *http.Request) (*http.Response, error) {
 			body, err := io.ReadAll(request.Body)
 			call := "evict " + path.Base(path.Dir(request.URL.Path))
-			if strings.Contains(string(body), "dryRun") {
+			if strings.Contains(string(body), "dryRun") && request.URL.Query().Get("dryRun") == "All" {
 				call = strings.Replace(call, "evict", "try", 1)
 			}
 			*calls = append(*calls, call)
