@@ -11,6 +11,7 @@ import (
 	"net/netip"
 	"net/url"
 	"path"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,6 +27,8 @@ const (
 	checkTimeout = 2 * time.Minute
 	// largestCheck is the most bytes of an answer, which is enough for about 700 nodes.
 	largestCheck = 128 << 20
+	// shortestTimeout, in milliseconds, tells a call that timed out from one that was refused. Goldpinger's default is 300.
+	shortestTimeout = 100
 )
 
 // Goldpinger copies the times that Goldpinger measures.
@@ -48,6 +51,8 @@ type check struct {
 				endpoint
 				// Time is left out when it is below a millisecond.
 				Time v1alpha1.Milliseconds `json:"response-time-ms"`
+				// Status is 504 for a call that was made and failed, as one does that takes too long.
+				Status int `json:"status-code"`
 			} `json:"podResults"`
 		} `json:"response"`
 	} `json:"responses"`
@@ -139,21 +144,27 @@ func (g *Goldpinger) record(now time.Time, answer *check, nodes []corev1.Node) (
 		}
 	}
 	owners := ownersOfAddresses(nodes)
+	ready := map[string]bool{}
+	for i := range nodes {
+		ready[nodes[i].Name] = slices.ContainsFunc(nodes[i].Status.Conditions, func(c corev1.NodeCondition) bool {
+			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+		})
+	}
 	nodeOf := func(key string, e endpoint) string {
 		address, _ := netip.ParseAddr(e.HostIP)
-		switch names := owners[address]; {
-		case len(names) != 1:
+		names := owners[address]
+		if len(names) != 1 {
 			problems = append(problems, fmt.Sprintf("%d nodes have %q, the HostIP of %s", len(names), e.HostIP, key))
-		case !e.OK:
-			problems = append(problems, "a call to "+names[0]+" failed")
-		default:
-			return names[0]
+			return ""
 		}
-		return ""
+		if !e.OK {
+			problems = append(problems, "a call to "+names[0]+" failed")
+		}
+		return names[0]
 	}
 	for key, source := range answer.Responses {
 		from := nodeOf(key, source.endpoint)
-		if from == "" {
+		if from == "" || !source.OK {
 			continue
 		}
 		if len(source.Response.PodResults) == 0 {
@@ -162,6 +173,11 @@ func (g *Goldpinger) record(now time.Time, answer *check, nodes []corev1.Node) (
 		for key, result := range source.Response.PodResults {
 			switch to := nodeOf(key, result.endpoint); {
 			case to == "" || to == from:
+			case !result.OK:
+				// A node that has failed keeps its times, which still define the radius around it.
+				if result.Status == http.StatusGatewayTimeout && ready[to] && result.Time >= shortestTimeout {
+					g.times[from].addTimeout(now, to, float64(result.Time))
+				}
 			case result.Time >= 0:
 				g.times[from].add(now, to, float64(result.Time))
 			default:

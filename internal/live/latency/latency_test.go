@@ -99,3 +99,28 @@ func TestGoldpingersWrongAnswersAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestAPingThatTimesOutCountsOnlyAgainstANodeThatIsUp(t *testing.T) {
+	var nodes []corev1.Node
+	for i, ready := range []corev1.ConditionStatus{"True", "True", "Unknown", "True"} {
+		nodes = append(nodes, corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("n", i)}, Status: corev1.NodeStatus{
+			Addresses: []corev1.NodeAddress{{Address: fmt.Sprint("127.0.1.", i)}}, Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: ready}},
+		}})
+	}
+	g := mock(t, http.StatusOK, `{"responses": {"p0": {"OK": true, "HostIP": "127.0.1.0", "response": {"podResults": {
+		"slow": {"OK": false, "HostIP": "127.0.1.1", "status-code": 504, "response-time-ms": 300},
+		"down": {"OK": false, "HostIP": "127.0.1.2", "status-code": 504, "response-time-ms": 300},
+		"refused": {"OK": false, "HostIP": "127.0.1.3", "status-code": 504, "response-time-ms": 1}}}}}}`)
+	answer, err := g.fetch(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	stored := map[string]any{"n1": 4.0, "n2": 4.0, "n3": 4.0}
+	for range window {
+		g.record(time.Now(), answer, nodes)
+		g.times["n0"].merge(time.Now(), stored)
+	}
+	if want := (map[string]any{"n1": 300.0, "n2": 4.0, "n3": 4.0}); !maps.Equal(stored, want) {
+		t.Errorf("got %v, want %v", stored, want)
+	}
+}

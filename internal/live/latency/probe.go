@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/workqueue"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 )
 
 const (
@@ -97,10 +98,16 @@ func (p *Probe) round(ctx context.Context, times recorder) error {
 	var problems []string
 	now := time.Now()
 	for i, peer := range peers {
-		if times.exists(now, peer.Spec.NodeName); errs[i] != nil {
-			problems = append(problems, fmt.Sprintf("%s: %v", peer.Spec.NodeName, errs[i]))
-		} else {
-			times.add(now, peer.Spec.NodeName, took[i].Seconds()*1000)
+		node := peer.Spec.NodeName
+		times.exists(now, node)
+		switch timeout, is := errors.AsType[net.Error](errs[i]); {
+		case errs[i] == nil:
+			times.add(now, node, took[i].Seconds()*1000)
+		// The pods of a node that has failed are not ready. That node keeps its times, which still define the radius around it.
+		case is && timeout.Timeout() && podutil.IsPodReady(peer):
+			times.addTimeout(now, node, dialTimeout.Seconds()*1000)
+		default:
+			problems = append(problems, fmt.Sprintf("%s: %v", node, errs[i]))
 		}
 	}
 	warnOf(p.Log, "some peers were not measured, and keep their last time if they have one", problems)

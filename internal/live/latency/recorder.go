@@ -47,6 +47,14 @@ func (r recorder) add(now time.Time, peer string, ms float64) {
 	s.samples, s.seen = append(s.samples[max(0, len(s.samples)-window+1):], ms), now
 }
 
+// addTimeout takes a call that was given up after so long. The round trip is longer than that, so no time gets shorter by it.
+func (r recorder) addTimeout(now time.Time, peer string, ms float64) {
+	if s := r[peer]; s != nil {
+		ms = max(ms, slices.Max(s.samples))
+	}
+	r.add(now, peer, ms)
+}
+
 // exists notes that a peer is still there, whether or not it answers.
 func (r recorder) exists(now time.Time, peer string) {
 	if s := r[peer]; s != nil {
