@@ -27,7 +27,11 @@ const (
 
 // CheckpointName returns the name of the ConfigMap that holds the feed's statistics.
 func (f *Feed) CheckpointName() string {
-	return fmt.Sprintf("berth-usage-%s-%.0fs", f.Source, f.Window.Seconds())
+	source := f.Source
+	if source == Auto {
+		source = MetricsAPI
+	}
+	return fmt.Sprintf("berth-usage-%s-%.0fs", source, f.Window.Seconds())
 }
 
 // Checkpoint returns the statistics as a ConfigMap. They have a few numbers for each

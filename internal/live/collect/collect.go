@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	utilwait "k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
 	"github.com/berth-scheduler/berth/internal/input/usage"
@@ -64,7 +65,7 @@ type Collector struct {
 func For(gauges []*overload.Estimator, options Options) (collectors []*Collector, err error) {
 	for _, gauge := range gauges {
 		feed := gauge.Feed()
-		if feed.Source == usage.Annotations {
+		if feed.Source == usage.Annotations || feed.Source == usage.Auto && options.Config == nil {
 			continue
 		}
 		if i := slices.IndexFunc(collectors, func(c *Collector) bool { return c.feed == feed }); i >= 0 {
@@ -76,7 +77,7 @@ func For(gauges []*overload.Estimator, options Options) (collectors []*Collector
 		case options.Config == nil:
 			err = errors.New("source " + string(feed.Source) + " needs a cluster, to know which pods are on each node")
 		case feed.Source == usage.Prometheus:
-			c.source, err = newPrometheus(feed)
+			c.source = prometheus{feed}
 		default:
 			c.source, err = newMetricsAPI(options.Config)
 		}
@@ -92,12 +93,19 @@ func For(gauges []*overload.Estimator, options Options) (collectors []*Collector
 // the first pods are not placed blind. It is called before anything else uses the gauges.
 func (c *Collector) Prime(ctx context.Context) {
 	known := c.restore(ctx)
-	if known == nil || time.Since(known.At) > usage.MaxAge {
+	if known != nil && time.Since(known.At) <= usage.MaxAge {
+		c.gauges[0].Use()
+	} else if c.needed() {
 		known = c.glance(ctx)
 	}
 	if known != nil {
 		c.tell(known)
 	}
+}
+
+// needed is false for the default source until a pod has used the policy. Built-in profiles exist in every cluster, and most never use these.
+func (c *Collector) needed() bool {
+	return c.feed.Source != usage.Auto || slices.ContainsFunc(c.gauges, (*overload.Estimator).Used)
 }
 
 func (c *Collector) restore(ctx context.Context) *usage.Statistics {
@@ -107,7 +115,10 @@ func (c *Collector) restore(ctx context.Context) *usage.Statistics {
 	ctx, cancel := context.WithTimeout(ctx, primeTimeout)
 	defer cancel()
 	known, err := c.Checkpoints.load(ctx, c.feed.CheckpointName())
-	if c.report("reading the checkpoint of measured use", err); known == nil {
+	if c.needed() {
+		c.report("reading the checkpoint of measured use", err)
+	}
+	if known == nil {
 		return nil
 	}
 	c.Log.Info("starting from the checkpoint of measured use", "source", c.feed.Source, "nodes", len(known.Nodes), "measured", known.At)
@@ -142,6 +153,13 @@ func (c *Collector) tell(statistics *usage.Statistics) {
 
 // Run collects until the context ends.
 func (c *Collector) Run(ctx context.Context) {
+	if !c.needed() {
+		if utilwait.PollUntilContextCancel(ctx, time.Second/4, false, func(context.Context) (bool, error) { return c.needed(), nil }) != nil {
+			return
+		}
+		// A standby that has become the leader goes on from its predecessor's history.
+		c.restore(ctx)
+	}
 	interval := c.feed.Interval.Duration
 	for retry := firstRetry; ; {
 		wait := interval

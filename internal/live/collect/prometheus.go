@@ -9,10 +9,12 @@ import (
 	"math"
 	"net"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/api"
 	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
+	promconfig "github.com/prometheus/common/config"
 	"github.com/prometheus/common/model"
 
 	"github.com/berth-scheduler/berth/internal/input/usage"
@@ -24,14 +26,25 @@ const (
 	leastSteps                   = 24
 )
 
-type prometheus struct {
-	api  promv1.API
-	feed usage.Feed
-}
+type prometheus struct{ feed usage.Feed }
 
-func newPrometheus(feed usage.Feed) (source, error) {
-	client, err := api.NewClient(api.Config{Address: feed.PrometheusURL})
-	return prometheus{promv1.NewAPI(client), feed}, err
+// connect reads the feed's HTTP configuration each time, so that a change to it needs no restart.
+func (p prometheus) connect() (promv1.API, error) {
+	settings := new(promconfig.DefaultHTTPClientConfig)
+	if path := p.feed.PrometheusHTTPConfig; path != "" {
+		var err error
+		if settings, _, err = promconfig.LoadHTTPConfigFile(path); err != nil {
+			return nil, fmt.Errorf("prometheusHTTPConfig: %w", err)
+		}
+	} else {
+		settings.ProxyFromEnvironment = true
+	}
+	httpClient, err := promconfig.NewClientFromConfig(*settings, "berth", promconfig.WithKeepAlivesDisabled())
+	if err != nil {
+		return nil, fmt.Errorf("prometheusHTTPConfig: %w", err)
+	}
+	client, err := api.NewClient(api.Config{Address: p.feed.PrometheusURL, Client: httpClient})
+	return promv1.NewAPI(client), err
 }
 
 func (p prometheus) sample(ctx context.Context, now time.Time) (*usage.Sample, error) {
@@ -66,6 +79,10 @@ type figures map[model.Time]map[subject]usage.Amounts
 
 // fetch returns the samples of a range, oldest first. If only the pods' queries fail, it returns the nodes' beside the error.
 func (p prometheus) fetch(ctx context.Context, span promv1.Range) (samples []*usage.Sample, err error) {
+	server, err := p.connect()
+	if err != nil {
+		return nil, err
+	}
 	found, q := figures{}, &p.feed.Queries
 	for _, query := range []struct {
 		field, text string
@@ -76,7 +93,7 @@ func (p prometheus) fetch(ctx context.Context, span promv1.Range) (samples []*us
 		{"podCPU", q.PodCPU, usage.CPU, true}, {"podMemory", q.PodMemory, usage.Memory, true},
 	} {
 		var matrix model.Matrix
-		if matrix, err = p.ask(ctx, query.text, span); err != nil {
+		if matrix, err = ask(ctx, server, query.text, span); err != nil {
 			err = fmt.Errorf("queries.%s: %w", query.field, err)
 			break
 		}
@@ -98,10 +115,17 @@ func (p prometheus) fetch(ctx context.Context, span promv1.Range) (samples []*us
 	return samples, err
 }
 
-func (p prometheus) ask(ctx context.Context, query string, span promv1.Range) (model.Matrix, error) {
+// ask refuses an answer with a warning, which is how a server says that some of its data is missing.
+func ask(ctx context.Context, server promv1.API, query string, span promv1.Range) (model.Matrix, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	value, _, err := p.api.QueryRange(ctx, query, span)
+	value, warnings, err := server.QueryRange(ctx, query, span)
+	for _, warning := range warnings {
+		// These remark on the query, and not on the data.
+		if err == nil && !strings.HasPrefix(warning, "PromQL ") {
+			return nil, fmt.Errorf("the answer is not whole: %.300s", warning)
+		}
+	}
 	matrix, _ := value.(model.Matrix)
 	return matrix, err
 }

@@ -2,6 +2,7 @@ package collect
 
 import (
 	"context"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -14,6 +15,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -22,12 +24,8 @@ import (
 
 func newCollector(t *testing.T, feed usage.Feed, pods ...usage.BoundPod) (*Collector, *strings.Builder) {
 	t.Helper()
-	source, err := newPrometheus(feed)
-	if err != nil {
-		t.Fatal(err)
-	}
 	log := &strings.Builder{}
-	return &Collector{feed: feed, source: source, history: usage.NewHistory(feed.Window.Duration), complaints: map[string]string{}, Options: Options{
+	return &Collector{feed: feed, source: prometheus{feed}, history: usage.NewHistory(feed.Window.Duration), complaints: map[string]string{}, Options: Options{
 		Log: slog.New(slog.NewTextHandler(log, nil)), Apply: func(task func()) { task() },
 		Roster: func(context.Context) (*usage.Assignments, error) {
 			return &usage.Assignments{At: time.Now(), Nodes: []usage.NodePods{{Node: "n1", Pods: pods}}}, nil
@@ -99,6 +97,49 @@ func TestThePastIsFetchedOnceTheSourceAnswers(t *testing.T) {
 	}
 }
 
+func TestATokenAPrivateCAAndATenantAreUsedAndAPartialAnswerIsRefused(t *testing.T) {
+	var warning atomic.Value
+	warning.Store("PromQL info: it might not be a counter")
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "Bearer secret" || r.Header.Get("X-Scope-OrgID") != "ml" {
+			http.Error(w, "who?", http.StatusUnauthorized)
+			return
+		}
+		_, _ = fmt.Fprintf(w, `{"status":"success","warnings":[%q],"data":{"resultType":"matrix","result":[{"metric":{"node":"n1"},"values":[[%s,"2"]]}]}}`,
+			warning.Load(), r.FormValue("start"))
+	}))
+	defer server.Close()
+	dir := t.TempDir()
+	for name, text := range map[string]string{
+		"token": "secret", "ca.crt": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})),
+		"http.yaml": fmt.Sprintf("{authorization: {credentials_file: %s/token}, tls_config: {ca_file: %[1]s/ca.crt}, http_headers: {X-Scope-OrgID: {values: [ml]}}}", dir),
+	} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	feed := usage.DefaultFeed()
+	feed.PrometheusURL, feed.PrometheusHTTPConfig = server.URL, filepath.Join(dir, "http.yaml")
+	if sample, err := (prometheus{feed}).sample(t.Context(), time.Now()); err != nil || sample.Nodes["n1"][usage.CPU] != 2000 {
+		t.Fatalf("got %+v, with the error %v", sample, err)
+	}
+	warning.Store("a store did not answer")
+	if sample, err := (prometheus{feed}).sample(t.Context(), time.Now()); sample != nil || !strings.Contains(fmt.Sprint(err), "a store did not answer") {
+		t.Errorf("got %+v, with the error %v", sample, err)
+	}
+}
+
+// nodeExporter has the series that kube-prometheus-stack has of a node n2, which uses 1.5 CPUs and 5 GB.
+func nodeExporter(w http.ResponseWriter, _ *http.Request) {
+	const exporter = `namespace="monitoring",pod="stack-prometheus-node-exporter-x7k2p"`
+	now := time.Now().UnixMilli()
+	w.Header().Set("Content-Type", "text/plain; version=0.0.4")
+	for labels, use := range map[string]float64{`cpu="0",mode="user"`: 0.75, `cpu="0",mode="idle"`: 0.25, `cpu="1",mode="system"`: 0.75, `cpu="1",mode="iowait"`: 0.25} {
+		_, _ = fmt.Fprintf(w, "node_cpu_seconds_total{%s,%s} %f %d\n", exporter, labels, use*float64(now-1e12)/1000, now)
+	}
+	_, _ = fmt.Fprintf(w, "node_memory_MemTotal_bytes{%s} 8e9\nnode_memory_MemAvailable_bytes{%[1]s} 3e9\nkube_pod_info{%[1]s,node=\"n2\"} 1\n", exporter)
+}
+
 // cadvisor has the series of a kubelet whose node uses 3 CPUs and 3 GB, and its one pod 2 of each.
 func cadvisor(w http.ResponseWriter, _ *http.Request) {
 	now := time.Now().UnixMilli()
@@ -120,6 +161,8 @@ func TestTheDefaultQueriesOnARealServer(t *testing.T) {
 	}
 	kubelet := httptest.NewServer(http.HandlerFunc(cadvisor))
 	defer kubelet.Close()
+	stack := httptest.NewServer(http.HandlerFunc(nodeExporter))
+	defer stack.Close()
 	dir, target := t.TempDir(), kubelet.Listener.Addr().String()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -127,7 +170,8 @@ func TestTheDefaultQueriesOnARealServer(t *testing.T) {
 	}
 	// Two jobs scrape the one kubelet, and name its node in different ways.
 	if err := errors.Join(listener.Close(), os.WriteFile(filepath.Join(dir, "config.yaml"), fmt.Appendf(nil, `{global: {scrape_interval: 1s}, scrape_configs: [
- {job_name: a, static_configs: [{targets: [%q], labels: {node: n1}}]}, {job_name: b, static_configs: [{targets: [%[1]q], labels: {instance: n1}}]}]}`, target), 0o600)); err != nil {
+ {job_name: a, static_configs: [{targets: [%q], labels: {node: n1}}]}, {job_name: b, static_configs: [{targets: [%[1]q], labels: {instance: n1}}]},
+ {job_name: stack, static_configs: [{targets: [%q]}]}]}`, target, stack.Listener.Addr().String()), 0o600)); err != nil {
 		t.Fatal(err)
 	}
 	server := exec.CommandContext(t.Context(), program, "--config.file", filepath.Join(dir, "config.yaml"), "--storage.tsdb.path", dir, "--web.listen-address", listener.Addr().String())
@@ -145,6 +189,9 @@ func TestTheDefaultQueriesOnARealServer(t *testing.T) {
 			sample, err := c.source.sample(t.Context(), time.Now())
 			if err != nil {
 				t.Fatal(err)
+			}
+			if got := fmt.Sprintf("%.3g", sample.Nodes["n2"]); got != "[1.5e+03 5e+09]" {
+				t.Errorf("node-exporter's node uses %s", got)
 			}
 			pod := sample.Pods["ml/a"]
 			if got := fmt.Sprintf("%.3g %s %.3g %d", c.estimate(t).Mean, pod.Node, pod.Use, len(sample.Pods)); got != "[3e+03 3e+09] n1 [2e+03 2e+09] 1" {

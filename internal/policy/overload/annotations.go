@@ -26,6 +26,8 @@ var (
 type measurement struct {
 	known           [usage.Resources]bool
 	used, deviation usage.Amounts
+	// own is set for berth's own statistics, which come with what is known of requests.
+	own bool
 	// at is zero if the time of the measurement is not known.
 	at time.Time
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,9 +26,12 @@ type Estimator struct {
 	cluster fw.Cluster
 	now     time.Time
 
-	// statistics are berth's own. expected is nil while the annotations are the source.
+	// statistics are berth's own. Both are nil while there are none.
 	statistics *usage.Statistics
 	expected   *usage.Expectations
+
+	// used is read by the collector's goroutine.
+	used atomic.Bool
 
 	nodes []nodeLoad // by NodeID
 	// nextExpiry is no later than any node's expires.
@@ -59,7 +63,7 @@ type replicas struct {
 func newEstimator(cluster fw.Cluster, args Args, variables Variables) (*Estimator, error) {
 	s, err := args.settings(variables)
 	e := &Estimator{settings: s, feed: args.Feed, cluster: cluster}
-	if args.Source != usage.Annotations {
+	if args.Source != usage.Annotations && args.Source != usage.Auto {
 		e.Measured(&usage.Statistics{})
 	}
 	return e, err
@@ -67,6 +71,12 @@ func newEstimator(cluster fw.Cluster, args Args, variables Variables) (*Estimato
 
 // Feed says what is to be collected for the policy.
 func (e *Estimator) Feed() usage.Feed { return e.feed }
+
+// Use says that pods will be judged by the policy. The first Filter or Score does so too.
+func (e *Estimator) Use() { e.used.Store(true) }
+
+// Used reports whether the policy's statistics are worth collecting. Any goroutine may ask.
+func (e *Estimator) Used() bool { return e.used.Load() }
 
 // Measured replaces what is known of every node. It is for use between cycles.
 func (e *Estimator) Measured(statistics *usage.Statistics) {
@@ -80,12 +90,12 @@ func (e *Estimator) Measured(statistics *usage.Statistics) {
 // ObjectChanged implements framework.ObjectObserver. It reads the feed's checkpoint, or the newest of several.
 func (e *Estimator) ObjectChanged(_, after runtime.Object) {
 	checkpoint, is := after.(*corev1.ConfigMap)
-	if !is || e.expected == nil || checkpoint.Name != e.feed.CheckpointName() {
+	if !is || e.feed.Source == usage.Annotations || checkpoint.Name != e.feed.CheckpointName() {
 		return
 	}
 	if statistics, err := usage.ReadCheckpoint(checkpoint); err != nil {
 		e.cluster.Warn("ConfigMap/"+checkpoint.Namespace+"/"+checkpoint.Name, "the checkpoint is ignored: "+err.Error())
-	} else if statistics.At.After(e.statistics.At) {
+	} else if e.statistics == nil || statistics.At.After(e.statistics.At) {
 		e.Measured(statistics)
 	}
 }
@@ -144,6 +154,7 @@ func (e *Estimator) WarnOfVariables() {
 // addNodes reads every new node, so that warnings do not depend on which of them have room.
 func (e *Estimator) addNodes() {
 	if len(e.nodes) == 0 {
+		e.Use()
 		e.WarnOfVariables()
 		if e.statistics != nil && e.statistics.At.IsZero() {
 			e.cluster.Warn("Source/"+string(e.feed.Source), "nothing has been measured yet and there is no checkpoint, so every node passes and scores 0")
@@ -163,12 +174,17 @@ func (e *Estimator) refresh(n *nodeLoad, node *fw.Node) {
 	if n.object != node.Object {
 		n.object, n.measurement = node.Object, e.read(node)
 	}
+	if n.own && e.feed.Source == usage.Auto && e.now.Sub(n.at) > usage.MaxAge {
+		if annotated := e.readAnnotations(node); annotated.measured() {
+			n.measurement = annotated
+		}
+	}
 	if !n.measured() {
 		return
 	}
 	if !n.at.IsZero() && e.now.Sub(n.at) > usage.MaxAge {
 		subject := "Node/" + node.Name
-		if e.statistics != nil && n.at.Equal(e.statistics.At) {
+		if n.own && n.at.Equal(e.statistics.At) {
 			subject = "Source/" + string(e.feed.Source)
 		}
 		e.cluster.Warn(subject, fmt.Sprintf("its measured use is ignored: it dates from %s, over %.0f minutes ago", n.at.UTC().Format(time.RFC3339), usage.MaxAge.Minutes()))
@@ -181,7 +197,7 @@ func (e *Estimator) refresh(n *nodeLoad, node *fw.Node) {
 	for _, c := range n.unseen {
 		for r, request := range usage.AmountsOf(&c.shape.Requests) {
 			mean, deviation := request, 0.0
-			if e.expected != nil {
+			if n.own {
 				mean, deviation = e.expected.Of(r, request)
 			} else if request == 0 {
 				mean = usage.Nominal[r]
@@ -193,11 +209,14 @@ func (e *Estimator) refresh(n *nodeLoad, node *fw.Node) {
 }
 
 func (e *Estimator) read(node *fw.Node) (r measurement) {
-	if e.statistics == nil {
-		return e.readAnnotations(node)
+	if e.statistics != nil {
+		if estimate, measured := e.statistics.Nodes[node.Name]; measured {
+			known := [...]bool{node.Allocatable.CPU > 0, node.Allocatable.Memory > 0}
+			return measurement{known: known, used: estimate.Mean, deviation: estimate.Deviation, own: true, at: estimate.At}
+		}
 	}
-	if estimate, measured := e.statistics.Nodes[node.Name]; measured {
-		r = measurement{[...]bool{node.Allocatable.CPU > 0, node.Allocatable.Memory > 0}, estimate.Mean, estimate.Deviation, estimate.At}
+	if e.feed.Source == usage.Annotations || e.feed.Source == usage.Auto {
+		return e.readAnnotations(node)
 	}
 	return r
 }
@@ -209,7 +228,7 @@ func (e *Estimator) findUnseen(n *nodeLoad, node *fw.Node) {
 		cutoff = e.now.Add(-undatedLag)
 	} else {
 		n.expires = earlier(n.expires, n.at.Add(usage.MaxAge+1))
-		if e.statistics != nil {
+		if n.own {
 			cutoff = n.at.Add(-usage.WarmUp)
 		}
 	}
@@ -236,7 +255,7 @@ func (e *Estimator) findUnseen(n *nodeLoad, node *fw.Node) {
 // load returns a resource's load with a pod of the shape on the node.
 func (e *Estimator) load(n *nodeLoad, r int, shape *fw.Shape, node *fw.Node) load {
 	added, deviation := usage.AmountsOf(&shape.Requests)[r], n.deviation[r]
-	if e.expected != nil {
+	if n.own {
 		var own, alike float64
 		added, own = e.expected.Of(r, added)
 		if i := slices.IndexFunc(n.unseen, func(c replicas) bool { return c.shape.Key == shape.Key }); i >= 0 {

@@ -52,7 +52,7 @@ func (p *SafeOverload) risk(n *nodeLoad, shape *fw.Shape, node *fw.Node) (risk f
 			}
 			l := p.load(n, r, shape, node)
 			risks[r] = l.risk(p.threshold)
-			if p.expected != nil {
+			if n.own {
 				risks[r] = max(risks[r], l.unboundedRisk(p.threshold))
 			}
 		}
@@ -60,7 +60,7 @@ func (p *SafeOverload) risk(n *nodeLoad, shape *fw.Shape, node *fw.Node) (risk f
 			worst = usage.Memory
 		}
 		risk = risks[worst]
-		if p.expected != nil {
+		if n.own {
 			risk += (1 - risk) * risks[1-worst]
 		}
 		p.last.riskKey, p.last.risk, p.last.worst = q, risk, worst
