@@ -148,6 +148,19 @@ func TestKubeSchedulerIsSteeredByTheExtender(t *testing.T) {
 	c.wantSteered(stock)
 }
 
+func TestKubeSchedulerEvictsOnlyWhereTheExtenderAgrees(t *testing.T) {
+	// Left to itself, kube-scheduler takes the victim of lower priority.
+	c := newCluster(t, "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: urgent}, value: 1000}",
+		"{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: raised}, value: 10}",
+		Measured(Node("hot", "cpu=8 memory=32Gi"), 100), Measured(Node("cool", "cpu=8 memory=32Gi"), 7000),
+		Pod("on-hot", "cpu=8", On("hot")), Pod("on-cool", "cpu=8", On("cool"), Spec("priorityClassName: raised")))
+	c.kubeScheduler("upstream", fmt.Sprintf("extenders: [{urlPrefix: %q, httpTimeout: 60s, filterVerb: predicates/safe-overload, preemptVerb: preemption/safe-overload}]",
+		c.extender("--kubeconfig", c.Kubeconfig)))
+	c.create(Pod("urgent", "cpu=2", Spec("schedulerName: default-scheduler, priorityClassName: urgent")))
+	c.wantOn("cool", "urgent", 1)
+	c.wantOn("hot", "on-hot", 1)
+}
+
 func TestBerthKubeSchedulerIsSteeredByItsPlugins(t *testing.T) {
 	c := newCluster(t, append(steeringNodes(), hotAndCool()...)...)
 	c.kubeScheduler("plugins", `profiles: [

@@ -69,7 +69,7 @@ type extenderArgs struct {
 	nodes []*corev1.Node
 }
 
-func readArgs(w http.ResponseWriter, request *http.Request) (*extenderArgs, error) {
+func readBody(w http.ResponseWriter, request *http.Request) ([]byte, error) {
 	if request.ContentLength > maxBodyMiB<<20 {
 		return nil, errTooLarge
 	}
@@ -81,6 +81,14 @@ func readArgs(w http.ResponseWriter, request *http.Request) (*extenderArgs, erro
 	}
 	if manifest.HasMoreValues(body, maxValues) {
 		return nil, fmt.Errorf("the request is past the limit of %d fields and list entries", maxValues)
+	}
+	return body, nil
+}
+
+func readArgs(w http.ResponseWriter, request *http.Request) (*extenderArgs, error) {
+	body, err := readBody(w, request)
+	if err != nil {
+		return nil, err
 	}
 	var raw struct {
 		Pod       *jsontext.Value
@@ -97,11 +105,10 @@ func readArgs(w http.ResponseWriter, request *http.Request) (*extenderArgs, erro
 	case raw.Nodes == nil && raw.NodeNames == nil:
 		return nil, errors.New("the request has neither Nodes nor NodeNames")
 	}
-	pod := &corev1.Pod{}
-	if err := decode(*raw.Pod, objects.Object{Kind: objects.Pod, Object: pod}); err != nil {
-		return nil, fmt.Errorf("in Pod: %w", err)
+	args := &extenderArgs{raw: raw.Nodes}
+	if args.pod, err = decodePod(*raw.Pod); err != nil {
+		return nil, err
 	}
-	args := &extenderArgs{pod: &fw.Pod{PodInfo: new(ingest.PodReader).Read(pod).Info()}, raw: raw.Nodes}
 	if args.raw == nil {
 		args.names = *raw.NodeNames
 		return args, nil
@@ -116,6 +123,14 @@ func readArgs(w http.ResponseWriter, request *http.Request) (*extenderArgs, erro
 		args.names, args.nodes = append(args.names, node.Name), append(args.nodes, objects.SlimNode(node))
 	}
 	return args, nil
+}
+
+func decodePod(data []byte) (*fw.Pod, error) {
+	pod := &corev1.Pod{}
+	if err := decode(data, objects.Object{Kind: objects.Pod, Object: pod}); err != nil {
+		return nil, fmt.Errorf("in Pod: %w", err)
+	}
+	return &fw.Pod{PodInfo: new(ingest.PodReader).Read(pod).Info()}, nil
 }
 
 func decode(data []byte, into objects.Object) error {

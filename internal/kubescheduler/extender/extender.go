@@ -71,6 +71,7 @@ func New(options Options) (*Extender, error) {
 		e.HandleFunc("POST /scheduler/priorities/"+r.path, e.priorities(r))
 		if r.filters {
 			e.HandleFunc("POST /scheduler/predicates/"+r.path, e.predicate(r))
+			e.HandleFunc("POST /scheduler/preemption/"+r.path, e.preemption(r))
 		}
 	}
 	e.HandleFunc("POST /scheduler/bind", func(w http.ResponseWriter, _ *http.Request) {

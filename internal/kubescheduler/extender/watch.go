@@ -129,14 +129,21 @@ func (c *watchedCluster) podChanged(o objects.Object) {
 	}
 }
 
+func (c *watchedCluster) waitUntilListed() error {
+	select {
+	case <-c.listed:
+		return nil
+	case <-time.After(listWait):
+		return errListing
+	}
+}
+
 // waitUntilCurrent returns once the model can answer for a pod. kube-scheduler asks about
 // the next pod before it has bound the last, and does not say where that one
 // goes. Without the wait, a whole burst would be judged on the same figures.
 func (c *watchedCluster) waitUntilCurrent(ctx context.Context, pod *fw.Pod) error {
-	select {
-	case <-c.listed:
-	case <-time.After(listWait):
-		return errListing
+	if err := c.waitUntilListed(); err != nil {
+		return err
 	}
 	var earlier *lastRequest
 	c.Do(func() { earlier = c.last })

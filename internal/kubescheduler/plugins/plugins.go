@@ -39,6 +39,13 @@ func Command() *cobra.Command {
 	}
 	cmd := app.NewSchedulerCommand(options...)
 	cmd.Use = "berth-kube-scheduler"
+	applyGates := cmd.PersistentPreRunE
+	cmd.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
+		if err := emulateCluster(cmd.Context(), cmd.Flags()); err != nil {
+			return err
+		}
+		return applyGates(cmd, args)
+	}
 	return cmd
 }
 
