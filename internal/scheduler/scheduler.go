@@ -44,6 +44,8 @@ type Options struct {
 	Outside map[string]fw.Factory
 	// Extra are further profiles of one policy each, by name.
 	Extra map[string]func(fw.Cluster) fw.Policy
+	// Features say what the cluster's release of Kubernetes supports.
+	Features upstream.Features
 	// Client and Elapsed are set by a live scheduler.
 	Client  kubernetes.Interface
 	Elapsed func() time.Duration
@@ -130,7 +132,7 @@ func New(options Options) (*Scheduler, error) {
 		return nil, err
 	}
 	s := &Scheduler{Cluster: c, Store: ingest.New(c, options.Ingest), Edge: edge.New(c), Meter: &power.Meter{}}
-	if s.Upstream, err = upstream.New(c, options.Client); err != nil {
+	if s.Upstream, err = upstream.New(c, options.Client, options.Features); err != nil {
 		return nil, err
 	}
 	// Outside policies come first, so that their orders outrank the built-in ones.
@@ -146,6 +148,9 @@ func New(options Options) (*Scheduler, error) {
 			s.Policies = append(s.Policies, w.Policy)
 			if aware, is := w.Policy.(*poweraware.Policy); is && name == p.chosen && aware.EmptyNodesSleep {
 				s.Meter.Sleep = true
+			}
+			if measures, is := w.Policy.(interface{ Use() }); is && name == p.chosen {
+				measures.Use()
 			}
 		}
 	}

@@ -39,6 +39,11 @@ type claims struct {
 	kept, keptBefore map[types.NamespacedName]*resourcev1.ResourceClaim
 	// forStandIn says that the plugins are looking at a stand-in, which may use the kept claims.
 	forStandIn bool
+	// unbound are the pods that berth has yet to bind. extended has the claim that was made for a pod's extended resources.
+	unbound  sets.Set[types.UID]
+	extended map[types.UID]types.NamespacedName
+	// anew are stranded claims that the plugins are to see as if they had never been allocated.
+	anew []*resourcev1.ResourceClaim
 	// reserving is the placement for which the plugin's Reserve is running.
 	reserving *Preparation
 }
@@ -46,12 +51,15 @@ type claims struct {
 type pendingClaim struct {
 	claim     *resourcev1.ResourceClaim
 	allocator *Preparation
+	// replaces is set if the claim is stranded. Its old devices are taken until it has been written.
+	replaces bool
 }
 
 func newClaims() *claims {
 	return &claims{
 		inventory: newInventory(), stored: map[types.NamespacedName]*resourcev1.ResourceClaim{},
 		pending: map[types.UID]*pendingClaim{}, users: map[types.NamespacedName]int{}, leaving: sets.New[types.UID](), ended: map[types.UID][]types.NamespacedName{},
+		unbound: sets.New[types.UID](), extended: map[types.UID]types.NamespacedName{},
 		kept: map[types.NamespacedName]*resourcev1.ResourceClaim{}, keptBefore: map[types.NamespacedName]*resourcev1.ResourceClaim{},
 	}
 }
@@ -77,14 +85,17 @@ func (c *claims) change(before, after runtime.Object) {
 	defer c.mu.Unlock()
 	if claim, ok := before.(*resourcev1.ResourceClaim); ok {
 		delete(c.stored, keyOf(claim))
+		if isForExtendedResources(claim) && c.extended[claim.OwnerReferences[0].UID] == keyOf(claim) {
+			delete(c.extended, claim.OwnerReferences[0].UID)
+		}
 	}
 	c.inventory.change(before, after)
 }
 
-func (c *claims) setView(l ledger, forStandIn bool) {
+func (c *claims) setView(l ledger, forStandIn bool, anew []*resourcev1.ResourceClaim) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.ledger, c.forStandIn = l, forStandIn
+	c.ledger, c.forStandIn, c.anew = l, forStandIn, anew
 }
 
 // effective returns a claim as the selected ledger has it: with its pending
@@ -94,9 +105,9 @@ func (c *claims) effective(claim *resourcev1.ResourceClaim) *resourcev1.Resource
 	freed := allocated && c.ledger == soon && len(reservedFor) > 0 &&
 		!slices.ContainsFunc(reservedFor, func(r resourcev1.ResourceClaimConsumerReference) bool { return !c.leaving.Has(r.UID) })
 	switch pending := c.pending[claim.UID]; {
-	case pending != nil && (freed || !allocated):
+	case pending != nil && (freed || !allocated || pending.replaces):
 		return pending.claim
-	case freed && c.users[keyOf(claim)] == 0:
+	case freed && c.users[keyOf(claim)] == 0, c.isAllocatedAnew(claim):
 		free := *claim
 		free.Status = resourcev1.ResourceClaimStatus{}
 		return &free
@@ -157,7 +168,9 @@ func (c *claims) List() (all []*resourcev1.ResourceClaim, _ error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for claim := range maps.Values(c.stored) {
-		all = append(all, c.effective(claim))
+		if !isForExtendedResources(claim) || !c.isAllocatedAnew(claim) {
+			all = append(all, c.effective(claim))
+		}
 	}
 	return all, nil
 }
@@ -208,6 +221,9 @@ func (c *claims) GatherAllocatedState() (*structured.AllocatedState, error) {
 	}
 	for _, claim := range c.stored {
 		add(c.effective(claim))
+		if pending := c.pending[claim.UID]; pending != nil && pending.replaces {
+			add(claim)
+		}
 	}
 	for _, pending := range c.pending {
 		add(pending.claim)
@@ -218,7 +234,7 @@ func (c *claims) GatherAllocatedState() (*structured.AllocatedState, error) {
 func (c *claims) SignalClaimPendingAllocation(uid types.UID, claim *resourcev1.ResourceClaim) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.pending[uid] = &pendingClaim{claim, c.reserving}
+	c.pending[uid] = &pendingClaim{claim, c.reserving, c.isAllocatedAnew(claim)}
 	c.reserving.allocated = append(c.reserving.allocated, uid)
 	return nil
 }
@@ -234,6 +250,12 @@ func (c *claims) AssumeClaimAfterAPICall(claim *resourcev1.ResourceClaim) error 
 		}
 	}
 	c.stored[keyOf(claim)] = claim
+	if pending := c.pending[claim.UID]; pending != nil && claim.Status.Allocation == nil {
+		pending.replaces = false
+	}
+	if isForExtendedResources(claim) {
+		c.extended[claim.OwnerReferences[0].UID] = keyOf(claim)
+	}
 	return nil
 }
 

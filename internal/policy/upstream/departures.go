@@ -28,6 +28,17 @@ func (c *claims) noteLeaving(pod *fw.Pod) {
 	}
 }
 
+// noteUnbound keeps track of the pods that wait for berth, whose place in a claim's reservedFor is left from an earlier try.
+func (c *claims) noteUnbound(pod *fw.Pod) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if pod.Gang != nil && !pod.StandIn && (pod.State == fw.Waiting || pod.State.Planned()) {
+		c.unbound.Insert(pod.UID)
+	} else {
+		c.unbound.Delete(pod.UID)
+	}
+}
+
 func (c *claims) listsUser(keys []types.NamespacedName, user types.UID) bool {
 	return slices.ContainsFunc(keys, func(key types.NamespacedName) bool { return isReservedFor(c.stored[key], user) })
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -24,6 +25,8 @@ type podCycle struct {
 	model  *fw.Pod
 	pod    *corev1.Pod
 	state  fwk.CycleState
+	// anew are the pod's stranded claims, if this cycle allocates them anew.
+	anew []*resourcev1.ResourceClaim
 	// filters are the plugins whose PreFilter did not return Skip.
 	filters []filter
 	// nodeNames, if not nil, are the only nodes that PreFilter allows.
@@ -40,15 +43,15 @@ type filter struct {
 	volumeSelectors []*nodeaffinity.NodeSelector
 }
 
-// useLedger selects the ledger that the plugins' listers show.
-func (p *Policy) useLedger(l ledger, pod *fw.Pod) {
-	p.snapshot.ledger = l
-	p.claims.setView(l, pod.StandIn)
+// useView has the plugins' listers show the cluster as this cycle sees it.
+func (c *podCycle) useView() {
+	c.snapshot.ledger = c.ledger
+	c.claims.setView(c.ledger, c.model.StandIn, c.anew)
 }
 
-func (p *Policy) newPodCycle(model *fw.Pod, pod *corev1.Pod, plugins []plugin, l ledger) *podCycle {
-	p.useLedger(l, model)
-	c := &podCycle{Policy: p, ledger: l, model: model, pod: pod, state: framework.NewCycleState()}
+func (p *Policy) newPodCycle(model *fw.Pod, pod *corev1.Pod, plugins []plugin, l ledger, anew []*resourcev1.ResourceClaim) *podCycle {
+	c := &podCycle{Policy: p, ledger: l, model: model, pod: pod, state: framework.NewCycleState(), anew: anew}
+	c.useView()
 	p.stores.currentPod = pod
 	var volumeSelectors []*nodeaffinity.NodeSelector
 	for _, pl := range plugins {
@@ -92,7 +95,7 @@ func (c *podCycle) filter(node *fw.Node) *fwk.Status {
 	case c.nodeNames != nil && !c.nodeNames.Has(node.Name):
 		return volumeOnOtherNode
 	}
-	c.useLedger(c.ledger, c.model)
+	c.useView()
 	for _, f := range c.filters {
 		if slices.ContainsFunc(f.volumeSelectors, func(s *nodeaffinity.NodeSelector) bool { return !s.Match(node.Object) }) {
 			return volumeNodeConflict
@@ -142,12 +145,15 @@ func (p *Policy) Examine(pod *fw.Pod) (fw.Examination, *fw.Wait) {
 	if name := p.claims.claimAtUserLimit(object); name != "" {
 		return nil, fw.Waitf(fw.NoFit, "resource claim %s has as many users as it can take", name)
 	}
-	e := &examination{soon: p.newPodCycle(pod, object, plugins, soon), plugins: plugins}
+	e := &examination{soon: p.newPodCycle(pod, object, plugins, soon, nil), plugins: plugins}
 	if status := e.soon.preFilterFailure; status != nil && status.Code() != fwk.Unschedulable {
 		return nil, fw.Waitf(fw.NoFit, "%s", status.Message())
 	}
 	for _, allocator := range p.claims.allocators(object) {
 		e.mustWait = e.mustWait || allocator.pod.State == fw.Promised
+	}
+	if stranded := p.claims.strandedOf(object); len(stranded) > 0 && !pod.StandIn {
+		return strandedExamination{e, &examination{soon: p.newPodCycle(pod, object, plugins, soon, stranded), plugins: plugins, mustWait: e.mustWait}}, nil
 	}
 	if scorers := p.scorersFor(object); len(scorers) > 0 {
 		return scoringExamination{e, scorers}, nil
@@ -164,9 +170,34 @@ func (e *examination) Judge(node *fw.Node) (bool, *fw.Refusal) {
 		return !e.mustWait, nil
 	}
 	if e.now == nil {
-		e.now = e.soon.newPodCycle(e.soon.model, e.soon.pod, e.plugins, now)
+		e.now = e.soon.newPodCycle(e.soon.model, e.soon.pod, e.plugins, now, e.soon.anew)
 	}
 	return e.now.filter(node) == nil, nil
+}
+
+// strandedExamination is that of a pod with stranded claims, which may keep their allocations or get new ones.
+type strandedExamination struct{ kept, anew *examination }
+
+// Judge implements framework.Examination.
+func (e strandedExamination) Judge(node *fw.Node) (bool, *fw.Refusal) {
+	if now, refusal := e.kept.Judge(node); refusal == nil {
+		return now, nil
+	}
+	return e.anew.Judge(node)
+}
+
+// keepAllocation outweighs every other wish of a pod, so that devices are given up only where they are of no use.
+const keepAllocation = 1 << 40
+
+// Wishes implements framework.WishfulExamination.
+func (e strandedExamination) Wishes(nodes []*fw.Node) []float64 {
+	wishes := make([]float64, len(nodes))
+	for i, node := range nodes {
+		if e.kept.soon.filter(node) == nil {
+			wishes[i] = keepAllocation
+		}
+	}
+	return wishes
 }
 
 // maxRefusals bounds the cache of refusals, as some messages name an object.
@@ -211,7 +242,7 @@ type scoringExamination struct {
 // Wishes adds up the plugins' scores, each from 0 to 100. A plugin that fails adds nothing.
 func (e scoringExamination) Wishes(nodes []*fw.Node) []float64 {
 	c := e.soon
-	c.useLedger(soon, c.model)
+	c.useView()
 	if len(nodes) == 0 {
 		return nil
 	}

@@ -20,8 +20,10 @@ type inventory struct {
 	rules    map[string]*resourcev1.DeviceTaintRule
 	resolver *extendedresourcecache.ExtendedResourceCache
 	// tainted is the slices by name with the rules applied, or nil if that is out of date.
-	tainted  []*resourcev1.ResourceSlice
-	provided []string
+	tainted []*resourcev1.ResourceSlice
+	// provided are the extended resources that classes stand for, if the cluster providesResources so.
+	provided          []string
+	providesResources bool
 }
 
 func newInventory() inventory {
@@ -60,6 +62,9 @@ func (inv *inventory) change(before, after runtime.Object) {
 		inv.resolver.OnUpdate(before, after)
 	}
 	inv.provided = nil
+	if !inv.providesResources {
+		return
+	}
 	for _, class := range byName(inv.classes) {
 		inv.provided = append(inv.provided, resourcev1.ResourceDeviceClassPrefix+class.Name)
 		if name := class.Spec.ExtendedResourceName; name != nil {

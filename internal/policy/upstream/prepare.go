@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -24,6 +25,8 @@ type Preparation struct {
 	// that the placements in dependsOn allocate, which must be written first.
 	allocated, shared []types.UID
 	dependsOn         []*Preparation
+	// reservedBefore are the claims that listed the pod as a user before this placement.
+	reservedBefore []types.NamespacedName
 	// dependents are the placements that have this one in dependsOn.
 	dependents []*Preparation
 	// ended is done when the placement has ended. written is done when its claims are written.
@@ -63,6 +66,9 @@ func (prep *Preparation) Write(ctx context.Context) error {
 			return errSharedClaim
 		}
 	}
+	if err := errors.Join(prep.confirmReserved(ctx), prep.freeStranded(ctx)); err != nil {
+		return err
+	}
 	pod := *prep.cycle.pod
 	pod.Spec.NodeName = prep.nodeName
 	for _, pl := range prep.plugins {
@@ -75,6 +81,14 @@ func (prep *Preparation) Write(ctx context.Context) error {
 }
 
 // Undo gives back the claims that Write reserved for a pod that will not be bound.
+// Any that it cannot write are stranded, and dealt with when the pod is placed again.
 func (prep *Preparation) Undo(ctx context.Context) {
+	if !slices.Contains(prep.plugins, prep.cycle.devices) || !prep.isUnbound(ctx) {
+		return
+	}
+	for _, key := range claimsOf(prep.cycle.pod) {
+		_ = prep.giveBack(ctx, key)
+	}
+	// This deletes the claim that was made for extended resources.
 	prep.cycle.devices.Unreserve(ctx, prep.cycle.state, prep.cycle.pod, prep.nodeName)
 }

@@ -56,7 +56,7 @@ func (p *Policy) takeBack(pod *fw.Pod) {
 		}
 	}
 	for _, prep := range released {
-		p.useLedger(prep.cycle.ledger, prep.pod)
+		prep.cycle.useView()
 		p.assume(prep)
 	}
 }
@@ -85,8 +85,13 @@ func (p *Policy) reserve(pod *fw.Pod) {
 	for _, allocator := range prep.dependsOn {
 		prep.shared = append(prep.shared, allocator.allocated...)
 	}
-	prep.cycle = p.newPodCycle(pod, object, plugins, l)
+	prep.cycle = p.newPodCycle(pod, object, plugins, l, nil)
 	prep.err = prep.cycle.filter(pod.Node).AsError()
+	if stranded := p.claims.strandedOf(object); prep.err != nil && len(stranded) > 0 && !pod.StandIn {
+		prep.cycle = p.newPodCycle(pod, object, plugins, l, stranded)
+		prep.err = prep.cycle.filter(pod.Node).AsError()
+	}
+	prep.reservedBefore = p.claims.reservedFor(object)
 	p.assume(prep)
 }
 
@@ -110,6 +115,7 @@ func (p *Policy) assume(prep *Preparation) {
 		}
 	}
 	p.claims.countUser(prep, +1)
+	p.claims.setView(prep.cycle.ledger, prep.pod.StandIn, nil)
 	p.reserved[prep.pod] = prep
 }
 

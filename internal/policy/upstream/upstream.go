@@ -40,6 +40,7 @@ import (
 // Policy is an Examiner and a Provider.
 type Policy struct {
 	cluster  Cluster
+	client   kubernetes.Interface
 	ctx      context.Context
 	stores   *stores
 	snapshot *snapshot
@@ -80,10 +81,10 @@ type preparer interface {
 }
 
 // New returns the policy. The client is used only by a Preparation, and is nil offline.
-func New(cluster Cluster, client kubernetes.Interface) (*Policy, error) {
+func New(cluster Cluster, client kubernetes.Interface, features Features) (*Policy, error) {
 	metrics.Register() // The plugins' parallelizer panics without its metrics.
 	p := &Policy{
-		cluster: cluster, ctx: klog.NewContext(context.Background(), klog.Logger{}),
+		cluster: cluster, client: client, ctx: klog.NewContext(context.Background(), klog.Logger{}),
 		stores: newStores(), snapshot: newSnapshot(cluster), claims: newClaims(), reserved: map[*fw.Pod]*Preparation{},
 		released: map[*fw.Pod][][]*Preparation{},
 		labels:   labelIndex{cluster: cluster}, refusals: map[string]*fw.Refusal{},
@@ -103,6 +104,8 @@ func New(cluster Cluster, client kubernetes.Interface) (*Policy, error) {
 	}
 	gates := feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate)
 	gates.EnableGenericWorkload = false // berth schedules gangs itself, even if an API server in this process enables the gate.
+	gates.EnableDRAExtendedResource, gates.EnableNodeDeclaredFeatures = features.enabled(gateExtendedResources), features.enabled(gateDeclaredFeatures)
+	p.claims.providesResources = gates.EnableDRAExtendedResource
 	p.domains = domainCache{cluster: cluster, compareTolerations: gates.EnableTaintTolerationComparisonOperators}
 	build := func(name string, factory schedruntime.PluginFactoryWithFts[fwk.Plugin]) plugin {
 		built, failure := factory(p.ctx, args[name], handle, gates)
@@ -162,6 +165,7 @@ func (p *Policy) PodMoved(pod *fw.Pod, from fw.Position) {
 	p.scoring.podMoved(pod)
 	if pod.Object != nil || len(p.claims.provided) > 0 || len(p.reserved) > 0 {
 		p.claims.noteLeaving(pod)
+		p.claims.noteUnbound(pod)
 		p.syncReservation(pod, from)
 	}
 }
