@@ -10,6 +10,7 @@ import (
 	json "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/yaml"
@@ -17,6 +18,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/input/config"
 	"github.com/berth-scheduler/berth/internal/input/manifest"
 	"github.com/berth-scheduler/berth/internal/policy/overload"
+	"github.com/berth-scheduler/berth/internal/policy/upstream"
 	"github.com/berth-scheduler/berth/internal/report"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 )
@@ -26,21 +28,30 @@ type policyFlags struct {
 	environment
 	profile, config string
 	schedulers      []string
+	nodeSelector    string
+	gates           upstream.Gates
 }
 
 func (f *policyFlags) register(flags *pflag.FlagSet, schedulerDefault string) {
 	flags.StringVar(&f.profile, "profile", "", "the `profile` for pods that name none: "+strings.Join(scheduler.BuiltInProfiles(), ", ")+", or one from --config")
 	flags.StringVar(&f.config, "config", "", "a Configuration `file`")
 	flags.StringArrayVar(&f.schedulers, "scheduler-name", nil, "place and evict only pods with this schedulerName; repeatable (default "+schedulerDefault+")")
+	flags.StringVar(&f.nodeSelector, "node-selector", "", "place pods only on the nodes that this label `selector` matches")
+	flags.Var(&f.gates, "feature-gates", "the cluster's `gates` DRAExtendedResource and NodeDeclaredFeatures, as NAME=true or NAME=false, where they are not its release's defaults")
 }
 
 // options loads the configuration, and checks every name in it and in the flags.
 func (f *policyFlags) options() (scheduler.Options, error) {
 	loaded, err := config.Load(f.config)
 	options := scheduler.Options{Config: loaded, Profile: f.profile, Outside: f.outside, SafeVariables: overload.ReadVariables(os.Getenv)}
-	options.Ingest.Schedulers = f.schedulers
+	options.Ingest.Schedulers, options.Features.Gates = f.schedulers, f.gates
 	if err != nil {
 		return options, err
+	}
+	if f.nodeSelector != "" {
+		if options.Ingest.Nodes, err = labels.Parse(f.nodeSelector); err != nil {
+			return options, fmt.Errorf("--node-selector: %w", err)
+		}
 	}
 	err = scheduler.Check(options)
 	if _, unknown := errors.AsType[scheduler.ProfileError](err); unknown {

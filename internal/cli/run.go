@@ -14,7 +14,6 @@ import (
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/klog/v2"
 
@@ -32,10 +31,10 @@ type runFlags struct {
 	kubeFlags
 	policyFlags
 	// live takes the flags that need no reading.
-	live                                 live.Options
-	leaderElect                          bool
-	leaseNamespace, nodeSelector, listen string
-	logFormat, logLevel                  string
+	live                   live.Options
+	leaderElect            bool
+	leaseNamespace, listen string
+	logFormat, logLevel    string
 }
 
 func runCommand(env environment) *cobra.Command {
@@ -50,7 +49,6 @@ func runCommand(env environment) *cobra.Command {
 	f.kubeFlags.register(flags)
 	f.policyFlags.register(flags, "berth")
 	flags.BoolVar(&f.live.DryRun, "dry-run", false, "log and serve what berth would do, and write nothing, not even a Lease")
-	flags.StringVar(&f.nodeSelector, "node-selector", "", "place pods only on the nodes that this label `selector` matches")
 	flags.BoolVar(&f.leaderElect, "leader-elect", true, "schedule only while holding a Lease, so that replicas can stand by")
 	flags.StringVar(&f.leaseNamespace, "leader-elect-namespace", "", "the Lease's `namespace` (default: --own-namespace or the pod's own, else kube-system)")
 	flags.StringVar(&f.live.Namespace, "own-namespace", "", "the `namespace` for berth's own pods and checkpoints (default: the pod's own, else "+ingest.DefaultNamespace+")")
@@ -102,11 +100,6 @@ func (f *runFlags) liveOptions(stderr io.Writer) (options live.Options, err erro
 	options.Reload = f.reloader()
 	if options.Scheduler, err = f.options(); err != nil {
 		return options, err
-	}
-	if f.nodeSelector != "" {
-		if options.Scheduler.Ingest.Nodes, err = labels.Parse(f.nodeSelector); err != nil {
-			return options, fmt.Errorf("--node-selector: %w", err)
-		}
 	}
 	for _, given := range [][2]string{{"--own-namespace", options.Namespace}, {"--leader-elect-namespace", f.leaseNamespace}} {
 		if given[1] != "" && len(validation.IsDNS1123Label(given[1])) > 0 {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	"github.com/berth-scheduler/berth/internal/input/kube"
@@ -50,9 +51,7 @@ func (f *sourceFlags) read(cmd *cobra.Command, emit func(objects.Object) error, 
 		}
 		api, err := kube.Connect(cmd.Context(), config)
 		if err == nil {
-			err = api.ReadAll(cmd.Context(), emit, func(kind *objects.Kind) {
-				warn(kind.Kind, "you may not list "+kind.FullResource()+", so berth goes without them")
-			})
+			err = api.ReadAll(cmd.Context(), emit, warn)
 		}
 		if err != nil {
 			return nil, failed(err)
@@ -66,6 +65,23 @@ func (f *sourceFlags) read(cmd *cobra.Command, emit func(objects.Object) error, 
 	}
 	maps.Copy(skipped, reader.Skipped)
 	return skipped, nil
+}
+
+// clusterVersion returns nil if only files are read.
+func (f *sourceFlags) clusterVersion(cmd *cobra.Command) (*utilversion.Version, error) {
+	if len(f.files) > 0 && !f.withCluster {
+		return nil, nil
+	}
+	config, err := f.restConfig()
+	if err != nil {
+		return nil, err
+	}
+	api, err := kube.Connect(cmd.Context(), config)
+	if err != nil {
+		return nil, failed(err)
+	}
+	release, err := api.Version(cmd.Context())
+	return release, failed(err)
 }
 
 // offlineFlags are those of the commands that decide and change nothing.
@@ -122,6 +138,9 @@ func (f *offlineFlags) load(cmd *cobra.Command) (*loaded, error) {
 		return nil, err
 	}
 	l.config = options.Config
+	if options.Features.Kubernetes, err = f.clusterVersion(cmd); err != nil {
+		return nil, err
+	}
 	if l.Scheduler, err = scheduler.New(options); err != nil {
 		return nil, failed(err)
 	}

@@ -125,7 +125,7 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	defer r.abort(nil)
-	api, err := kube.Connect(ctx, r.clients.Unshared)
+	api, err := r.connect(ctx)
 	if ctx.Err() != nil {
 		return nil
 	} else if err != nil {
@@ -167,6 +167,7 @@ func newRunner(ctx context.Context, options Options) (r *runner, err error) {
 	r.heartbeat.Store(time.Now().Unix())
 	r.metrics = metrics.New(metrics.Sources{
 		Leading: r.writing, ReadModel: r.readForMetrics, WriteBacklog: func() int { return r.statusWrites.Len() + r.eventWrites.Len() },
+		FailingKinds: func() []string { return r.watcher.Failing() },
 	})
 	r.elector = &lease.Elector{
 		Namespace: options.Lease.Namespace, Name: options.Lease.Name, Identity: identity, OnLost: func() { r.abort(lease.ErrLost) }, Log: r.log,
@@ -181,11 +182,23 @@ func newRunner(ctx context.Context, options Options) (r *runner, err error) {
 	})
 	r.statusWrites, r.eventWrites = writequeue.New(r.binder.Busy, r.log), writequeue.New(r.binder.Busy, r.log)
 	r.events = &events.Recorder{Client: r.clients.General.EventsV1(), Queue: r.eventWrites, Instance: identity}
-	if r.current, err = r.newGeneration(options.Scheduler.Config); err != nil {
+	return r, nil
+}
+
+// connect learns the cluster's release, on which the first generation depends.
+func (r *runner) connect(ctx context.Context) (*kube.API, error) {
+	api, err := kube.Connect(ctx, r.clients.Unshared)
+	if err != nil {
+		return nil, err
+	}
+	if r.options.Scheduler.Features.Kubernetes, err = api.Version(ctx); err != nil {
+		return nil, err
+	}
+	if r.current, err = r.newGeneration(r.options.Scheduler.Config); err != nil {
 		return nil, err
 	}
 	r.binder.SetModel(r.current.model)
-	return r, nil
+	return api, nil
 }
 
 func (r *runner) serve(listener net.Listener) (stop func()) {

@@ -61,6 +61,13 @@ groups:
         annotations:
           summary: Over a tenth of berth's calls to the API server fail.
           description: The label code of berth_api_calls_total says how. 403 is a rule that its role lacks.
+      - alert: BerthCannotListAKind
+        expr: berth_unlistable_kinds{job="berth"} > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The API server fails to list a kind that berth reads, so the pods that depend on it wait.
+          description: berth's log names the kind. The usual cause is a conversion webhook that does not answer.
       - alert: BerthWritesBehind
         expr: berth_write_backlog{job="berth"} > 1000
         for: 15m

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
@@ -31,6 +32,8 @@ const (
 type API struct {
 	host   string
 	client *discovery.DiscoveryClient
+	// versions has each kind of which it is known whether it is served: in this version, or with "" not at all.
+	versions map[*objects.Kind]string
 }
 
 // Connect checks that the server answers.
@@ -47,45 +50,18 @@ func Connect(ctx context.Context, config *rest.Config) (*API, error) {
 	case err != nil:
 		return nil, fmt.Errorf("cannot reach the API server at %s: %w", config.Host, err)
 	}
-	return &API{config.Host, client}, nil
+	return &API{config.Host, client, map[*objects.Kind]string{}}, nil
 }
 
-// Served returns, for each kind that the server has, the version to use.
-// A group that cannot be discovered is an error only if berth reads it.
-func (a *API) Served(ctx context.Context) (map[*objects.Kind]string, error) {
-	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
-	defer cancel()
-	_, lists, err := a.client.ServerGroupsAndResourcesWithContext(ctx)
-	var failed map[schema.GroupVersion]error
-	if partial, is := errors.AsType[*discovery.ErrGroupDiscoveryFailed](err); is {
-		failed = partial.Groups
-	} else if err != nil {
-		return nil, fmt.Errorf("asking %s what it serves: %w", a.host, err)
-	}
-	resources, err := discovery.GroupVersionResources(lists)
-	if err != nil {
-		return nil, fmt.Errorf("asking %s what it serves: %w", a.host, err)
-	}
-	served := map[*objects.Kind]string{}
-	for _, kind := range objects.Kinds {
-		for _, version := range kind.Versions {
-			resource := kind.At(version)
-			if err := failed[resource.GroupVersion()]; err != nil && !apierrors.IsNotFound(err) {
-				return nil, fmt.Errorf("asking %s what it serves in %s: %w", a.host, resource.GroupVersion(), err)
-			}
-			if _, has := resources[resource]; has {
-				served[kind] = version
-				break
-			}
-		}
-	}
-	return served, nil
-}
-
-// ReadAll lists every object that berth reads, scrubbed, and writes nothing.
-// A kind other than nodes and pods that may not be listed is reported to denied.
-func (a *API) ReadAll(ctx context.Context, emit func(objects.Object) error, denied func(*objects.Kind)) error {
-	served, err := a.Served(ctx)
+// ReadAll lists every object that berth reads, scrubbed, and writes nothing. It warns of a kind other than
+// nodes and pods that may not be listed, and of one that is not essential and cannot be.
+func (a *API) ReadAll(ctx context.Context, emit func(objects.Object) error, warn func(object, message string)) error {
+	var served map[*objects.Kind]string
+	var err error
+	_ = wait.PollUntilContextTimeout(ctx, time.Second/2, reachTimeout, true, func(context.Context) (bool, error) {
+		served, err = a.Served(ctx)
+		return err == nil, nil
+	})
 	if err != nil {
 		return err
 	}
@@ -95,9 +71,13 @@ func (a *API) ReadAll(ctx context.Context, emit func(objects.Object) error, deni
 			continue
 		}
 		err := a.list(ctx, kind.At(served[kind]), kind.Label, reader)
-		if apierrors.IsForbidden(err) && kind != objects.Node && kind != objects.Pod {
-			denied(kind)
-		} else if err != nil {
+		_, answered := errors.AsType[*apierrors.StatusError](err)
+		switch {
+		case apierrors.IsForbidden(err) && kind != objects.Node && kind != objects.Pod:
+			warn(kind.Kind, "you may not list "+kind.FullResource()+", so berth goes without them")
+		case !Essential(kind) && (answered || errors.Is(err, context.DeadlineExceeded)):
+			warn(kind.Kind, fmt.Sprintf("%s cannot be listed, so berth goes without them: %.300v", kind.FullResource(), err))
+		case err != nil:
 			return fmt.Errorf("listing %s at %s: %w", kind.FullResource(), a.host, err)
 		}
 	}
@@ -106,14 +86,10 @@ func (a *API) ReadAll(ctx context.Context, emit func(objects.Object) error, deni
 
 // list gives the text of each page to the reader, as it would a file. The pager is given only the page's metadata.
 func (a *API) list(ctx context.Context, resource schema.GroupVersionResource, label string, reader *manifest.Reader) error {
-	root := "/apis/"
-	if resource.Group == "" {
-		root = "/api/"
-	}
 	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 		defer cancel()
-		result := a.client.RESTClient().Get().AbsPath(root, resource.GroupVersion().String(), resource.Resource).
+		result := a.client.RESTClient().Get().AbsPath(pathOf(resource)).
 			SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
 		if err := result.Error(); err != nil {
 			return nil, err

@@ -22,11 +22,11 @@ type Gate struct {
 	unauthorizedSince atomic.Pointer[time.Time]
 }
 
-type forbiddenKey struct{}
+type statusKey struct{}
 
-// TrackForbidden returns a context in which each answer sets the flag to whether that answer is a 403.
-func TrackForbidden(ctx context.Context, flag *atomic.Bool) context.Context {
-	return context.WithValue(ctx, forbiddenKey{}, flag)
+// TrackStatus returns a context in which each answer stores its status code.
+func TrackStatus(ctx context.Context, last *atomic.Int32) context.Context {
+	return context.WithValue(ctx, statusKey{}, last)
 }
 
 type gatedTransport struct {
@@ -54,8 +54,8 @@ func (t gatedTransport) RoundTrip(request *http.Request) (*http.Response, error)
 
 func (g *Gate) observe(request *http.Request, code int) {
 	g.Calls.WithLabelValues(request.Method, strconv.Itoa(code)).Inc()
-	if forbidden, tracked := request.Context().Value(forbiddenKey{}).(*atomic.Bool); tracked {
-		forbidden.Store(code == http.StatusForbidden)
+	if last, tracked := request.Context().Value(statusKey{}).(*atomic.Int32); tracked {
+		last.Store(int32(code))
 	}
 	switch {
 	case code == http.StatusUnauthorized:

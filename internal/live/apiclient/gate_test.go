@@ -58,13 +58,13 @@ func TestOnlyAnAcceptedCallEndsARunOf401s(t *testing.T) {
 	})
 }
 
-func TestTheForbiddenFlagFollowsTheLastAnswer(t *testing.T) {
-	var forbidden atomic.Bool
-	request := httptest.NewRequestWithContext(TrackForbidden(t.Context(), &forbidden), http.MethodGet, "/api", nil)
+func TestTheTrackedStatusIsThatOfTheLastAnswer(t *testing.T) {
+	var last atomic.Int32
+	request := httptest.NewRequestWithContext(TrackStatus(t.Context(), &last), http.MethodGet, "/api", nil)
 	for _, code := range []int{403, 200} {
 		_ = (&fixedServer{code: code}).call(newGate(nil), request)
-		if forbidden.Load() != (code == http.StatusForbidden) {
-			t.Errorf("after %d the flag is %v", code, forbidden.Load())
+		if int(last.Load()) != code {
+			t.Errorf("after %d the status is %d", code, last.Load())
 		}
 	}
 }

@@ -16,6 +16,8 @@ import (
 type Sources struct {
 	Leading      func() bool
 	WriteBacklog func() int
+	// FailingKinds are the resources that cannot be listed.
+	FailingKinds func() []string
 	// ReadModel calls read on the loop, unless this replica has no plan or the loop is too busy.
 	ReadModel func(read func(Model))
 }
@@ -60,6 +62,8 @@ func New(sources Sources) *Metrics {
 	m.ConfigValid.Set(1)
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "berth_write_backlog", Help: "Writes of status and events that are not done yet."},
 		func() float64 { return float64(sources.WriteBacklog()) })
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "berth_unlistable_kinds", Help: "Kinds that the API server serves and fails to list. The log names them."},
+		func() float64 { return float64(len(sources.FailingKinds())) })
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "berth_leader", Help: "1 on the replica that schedules."}, func() float64 {
 		if sources.Leading() {
 			return 1

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -32,8 +33,9 @@ type informer struct {
 	version      string
 	registration cache.ResourceEventHandlerRegistration
 	stop         context.CancelFunc
-	// forbidden is set while the API server answers 403.
-	forbidden atomic.Bool
+	started      time.Time
+	// lastStatus is the status code of the last list or watch that was answered.
+	lastStatus atomic.Int32
 }
 
 func startInformer(ctx context.Context, clients *apiclient.Clients, kind *objects.Kind, version string, handler Handler, log *slog.Logger) (*informer, error) {
@@ -54,11 +56,11 @@ func startInformer(ctx context.Context, clients *apiclient.Clients, kind *object
 			log.Warn("a watch failed and will be retried", "resource", kind.FullResource(), "error", err)
 		}
 	})
-	one := &informer{SharedIndexInformer: shared, kind: kind, version: version}
+	one := &informer{SharedIndexInformer: shared, kind: kind, version: version, started: time.Now()}
 	if err := one.setHandler(handler); err != nil {
 		return nil, err
 	}
-	ctx, one.stop = context.WithCancel(apiclient.TrackForbidden(ctx, &one.forbidden))
+	ctx, one.stop = context.WithCancel(apiclient.TrackStatus(ctx, &one.lastStatus))
 	go shared.RunWithContext(ctx)
 	return one, nil
 }

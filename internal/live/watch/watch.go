@@ -28,8 +28,13 @@ const (
 	discoveryInterval      = 30 * time.Second
 )
 
-// syncPoll is how often a wait for the caches looks at them.
-const syncPoll = 10 * time.Millisecond
+const (
+	// syncPoll is how often a wait for the caches looks at them.
+	syncPoll = 10 * time.Millisecond
+	// The log says what a start waits for each slowStart, and which kinds cannot be listed each failingReportInterval.
+	slowStart             = 10 * time.Second
+	failingReportInterval = time.Minute
+)
 
 // Handler is told of each object that is added, changed or deleted. A pod is an *ingest.Pod.
 // It is called from several goroutines, in order for each kind, and must not block.
@@ -113,11 +118,9 @@ func (w *Watcher) follow(ctx context.Context, served map[*objects.Kind]string) e
 		if old != nil {
 			old.stop()
 			delete(w.informers, kind)
-			for _, item := range old.GetStore().List() {
-				w.handler(objects.Object{Kind: kind, Object: item.(metav1.Object)}, true)
-			}
 		}
 		if version == "" {
+			w.dropObjects(old, nil)
 			continue
 		}
 		started, err := startInformer(ctx, w.clients, kind, version, w.handler, w.log)
@@ -125,15 +128,51 @@ func (w *Watcher) follow(ctx context.Context, served map[*objects.Kind]string) e
 			return fmt.Errorf("watching %s: %w", kind.FullResource(), err)
 		}
 		w.informers[kind] = started
+		if old != nil {
+			go w.succeed(ctx, old, started)
+		}
 	}
 	return nil
 }
 
+// succeed keeps the objects of a version that is no longer served, until those of the next are listed.
+func (w *Watcher) succeed(ctx context.Context, old, next *informer) {
+	if cache.WaitFor(ctx, "", next.HasSyncedChecker()) {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.dropObjects(old, next)
+	}
+}
+
+// dropObjects reports as deleted the objects of an informer that has stopped, but for those that the next has. Either may be nil.
+func (w *Watcher) dropObjects(old, next *informer) {
+	if old == nil {
+		return
+	}
+	for _, item := range old.GetStore().List() {
+		if next != nil {
+			if _, kept, _ := next.GetStore().Get(item); kept {
+				continue
+			}
+		}
+		w.handler(objects.Object{Kind: old.kind, Object: item.(metav1.Object)}, true)
+	}
+}
+
 // WaitForSync waits until every kind has been listed, and the handler has been given all of it.
+// It does without a kind that is not essential and cannot be listed. From then on, such kinds are logged now and then.
 func (w *Watcher) WaitForSync(ctx context.Context) error {
-	return wait.PollUntilContextCancel(ctx, syncPoll, true, func(context.Context) (bool, error) {
-		return w.Problem() == "" && w.delivered(), nil
+	lastReport := time.Now()
+	err := wait.PollUntilContextCancel(ctx, syncPoll, true, func(context.Context) (bool, error) {
+		problem := w.Problem()
+		if problem != "" && time.Since(lastReport) > slowStart {
+			lastReport = time.Now()
+			w.log.Warn("scheduling has not started", "why", problem)
+		}
+		return problem == "" && w.delivered(), nil
 	})
+	go wait.Until(w.warnOfFailing, failingReportInterval, ctx.Done())
+	return err
 }
 
 // delivered reports whether the handler has been given the first list of each kind that has one.
@@ -169,7 +208,7 @@ func (w *Watcher) setHandler(handler Handler) error {
 	return nil
 }
 
-// Problem says what berth cannot see, and is empty if it sees everything.
+// Problem says what berth must see and does not, and is empty if there is nothing.
 func (w *Watcher) Problem() string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -179,9 +218,9 @@ func (w *Watcher) Problem() string {
 	var problems []string
 	for kind, one := range w.informers {
 		switch {
-		case one.forbidden.Load():
+		case one.forbidden():
 			problems = append(problems, "berth's role needs a rule to get, list and watch "+kind.FullResource())
-		case !one.HasSynced():
+		case one.awaited():
 			problems = append(problems, "still listing "+kind.FullResource())
 		}
 	}

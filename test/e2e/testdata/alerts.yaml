@@ -42,6 +42,7 @@ tests:
       - {series: 'berth_api_calls_total{namespace="berth-system",job="berth",code="200"}', values: 0+10x60}
       - {series: 'berth_api_calls_total{namespace="berth-system",job="berth",code="503"}', values: 0+10x60}
       - {series: 'berth_write_backlog{namespace="berth-system",job="berth"}', values: 5000x60}
+      - {series: 'berth_unlistable_kinds{namespace="berth-system",job="berth"}', values: 5000x60}
       - {series: 'berth_oldest_wait_seconds{namespace="berth-system",job="berth",queue="ml"}', values: 7200x60}
       - {series: 'berth_queue_allocated{namespace="berth-system",job="berth",queue="ml",resource="gpu"}', values: 1x60}
       - {series: 'berth_queue_fair_share{namespace="berth-system",job="berth",queue="ml",resource="gpu"}', values: 8x60}
@@ -57,6 +58,7 @@ tests:
           - {labels: '{alertname="BerthEvictionsRefused"}', value: 1}
           - {labels: '{alertname="BerthPodsRefusedByKubelets"}', value: 1}
           - {labels: '{alertname="BerthAPICallsFailing"}', value: 1}
+          - {labels: '{alertname="BerthCannotListAKind"}', value: 1}
           - {labels: '{alertname="BerthWritesBehind"}', value: 1}
           - {labels: '{alertname="BerthQueueStarved"}', value: 1}
           - {labels: '{alertname="BerthPodsCannotBeScheduled"}', value: 1}
