@@ -40,17 +40,20 @@ func TestAPodLeavesAnotherTheOnlyNodeThatItFits(t *testing.T) {
 }
 
 func TestSubgroupsFindRacksWheneverSomeAssignmentFits(t *testing.T) {
-	const racks = 3
 	for seed := range uint64(300) {
 		random, w := rand.New(rand.NewPCG(seed, 0)), enginetest.New()
-		var free, wants []int
-		for i := range racks {
-			free = append(free, 3+random.IntN(5))
-			w.Node(fmt.Sprint("n", i), fmt.Sprintf("gpu=%d rack=r%d", free[i], i))
-		}
 		g := w.Gang("g", "")
-		for i := range 3 + random.IntN(3) {
-			wants = append(wants, 2+random.IntN(3))
+		// The racks have no GPU to spare, and one is sometimes in the wrong rack.
+		astray := random.IntN(2)
+		free, wants := []int{2 + astray, 2 - astray, 2}, []int{2, 2, 2}
+		for range 3 {
+			wants = append(wants, 3+random.IntN(5))
+			free[random.IntN(len(free))] += wants[len(wants)-1]
+		}
+		for i, gpus := range free {
+			w.Node(fmt.Sprint("n", i), fmt.Sprintf("gpu=%d rack=r%d", gpus, i))
+		}
+		for _, i := range random.Perm(len(wants)) {
 			w.Subgroup(g, fmt.Sprint(i), "min=1 same=rack")
 			w.Pod(fmt.Sprint("p", i), fmt.Sprintf("gpu=%d in=g/%d", wants[i], i))
 		}

@@ -41,6 +41,15 @@ func (*Policy) Constrains(_ *fw.Gang, group *fw.Group) bool { return group.Topol
 // Subsets yields the domains of the preferred level, then of each wider one up to the required.
 func (p *Policy) Subsets(request fw.SubsetRequest) iter.Seq[*fw.NodeSet] {
 	return func(yield func(*fw.NodeSet) bool) {
+		// The caller may place and roll back between two sets, and ask about other groups meanwhile.
+		caller := yield
+		yield = func(set *fw.NodeSet) bool {
+			more := caller(set)
+			if more {
+				p.tree(request.Group.Topology.Levels)
+			}
+			return more
+		}
 		c := request.Group.Topology
 		s := selection{request, p.tree(c.Levels), placedNodes(request)}
 		if request.Crowded {
