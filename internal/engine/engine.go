@@ -101,6 +101,7 @@ func (e *Engine) Cycle(now time.Time, use func(*plan.Plan)) {
 	events.Add(e.reserver.Update(events, e.choices))
 
 	// 4. Take the gangs that all this could help, in line order. Each step fits, claims room, or is refused.
+	e.draft.Guard(nil, func() { e.placer.NoteWanted(touched) })
 	pass := newPass(&e.parts, events)
 	pass.run()
 	e.carried = pass.carried

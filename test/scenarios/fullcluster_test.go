@@ -56,3 +56,14 @@ func TestAReservationOutlivesAChangeInTheGPUModelsOfQueues(t *testing.T) {
 		}
 	}
 }
+
+func TestAPodWithAChoiceLeavesAnotherItsOnlyNode(t *testing.T) {
+	nodes := Join(Queue("a", 8, -1), Node("n1", "gpu=1", ""), Node("n2", "gpu=1", ""))
+	choosy := Spec("nodeSelector: {kubernetes.io/hostname: n1}")
+	runAll(t, []scenario{
+		{name: "of equal priority", cluster: cluster{nodes, Pod("first", "gpu=1", In("a"), Age(time.Hour)), Pod("choosy", "gpu=1", In("a"), choosy)},
+			want: `node("first") == "n2"; node("choosy") == "n1"`},
+		{name: "but not if that is its own last", cluster: cluster{nodes, Pods("first", 2, "gpu=1", In("a"), Age(time.Hour)), Pod("choosy", "gpu=1", In("a"), choosy)},
+			want: `placed("first-*") == 2; pending("choosy") == 1`},
+	})
+}

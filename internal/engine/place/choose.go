@@ -135,6 +135,10 @@ func (a *Attempt) bestFirst(pod *fw.Pod, field []choice, rules Rules, limit int)
 			left.Push(c)
 		case access == LastResort:
 			lastResorts = append(lastResorts, c)
+		case c.Fit == rank.Soon && len(lastResorts) > 0 && lastResorts[0].Fit == rank.Now && a.wantedBy(pod, lastResorts[0].Node) != nil:
+			// No pod waits for room so that a later one need not.
+			chosen, lastResorts = append(chosen, lastResorts[0]), lastResorts[1:]
+			left.Push(c)
 		default:
 			chosen = append(chosen, c)
 		}

@@ -77,6 +77,8 @@ func (a *Attempt) Survey(pod *fw.Pod, within *fw.NodeSet) []Candidate {
 			reasons = append(reasons, "room is held for the pod on "+a.Pinned[pod].Name)
 		case !inside[node.ID]:
 			reasons = append(reasons, "outside the gang's "+within.Level+" "+within.Name)
+		case a.wantedBy(pod, node) != nil:
+			reasons = append(reasons, "it is the only node for another waiting pod")
 		case a.access(pod, node) != Open:
 			holder, _ := a.placer.Gatekeeper.Holder(pod, node)
 			reasons = append(reasons, "reserved for gang "+holder.Key())

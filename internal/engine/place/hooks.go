@@ -25,11 +25,17 @@ type Gatekeeper interface {
 	Holder(pod *fw.Pod, node *fw.Node) (*fw.Gang, *fw.Wait)
 }
 
-func (a *Attempt) access(pod *fw.Pod, node *fw.Node) Access {
-	if a.IgnoreReservations || a.placer.Gatekeeper == nil {
+func (a *Attempt) access(pod *fw.Pod, node *fw.Node) (access Access) {
+	if a.IgnoreReservations {
 		return Open
 	}
-	return a.placer.Gatekeeper.Access(a.Step, pod, node)
+	if a.placer.Gatekeeper != nil {
+		access = a.placer.Gatekeeper.Access(a.Step, pod, node)
+	}
+	if access == Open && a.wantedBy(pod, node) != nil {
+		return LastResort
+	}
+	return access
 }
 
 // Pairer is the hook for pods that may need room on a second node.

@@ -36,6 +36,8 @@ type Placer struct {
 
 	// proposals are the nodes that batch planners want tried first.
 	proposals map[*fw.Pod]*fw.Node
+	// wanted has the nodes that are the only ones for a pod of this cycle.
+	wanted map[*fw.Node]*fw.Pod
 	// refusals remembers the steps that found no room, until room is freed.
 	refusals map[plan.FitKey]cachedRefusal
 	// These are buffers.
@@ -47,13 +49,14 @@ type Placer struct {
 func New(c *cluster.Cluster, policies *policyset.Set, options Options) *Placer {
 	return &Placer{
 		Ranker: rank.New(c, policies, options.DisableCaches), cluster: c, policies: policies, options: options,
-		proposals: map[*fw.Pod]*fw.Node{}, refusals: map[plan.FitKey]cachedRefusal{},
+		proposals: map[*fw.Pod]*fw.Node{}, wanted: map[*fw.Node]*fw.Pod{}, refusals: map[plan.FitKey]cachedRefusal{},
 	}
 }
 
 // StartCycle forgets what held for the last cycle only.
 func (p *Placer) StartCycle() {
 	clear(p.proposals)
+	clear(p.wanted)
 	p.ForgetRefusals()
 	p.Explainer.Candidates = nil
 }
