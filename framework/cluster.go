@@ -37,6 +37,8 @@ type Cluster interface {
 	ChargeIn(dim int, pod *Pod, node *Node) int64
 	// Charge is ChargeIn for each of the Basic dimensions.
 	Charge(pod *Pod, node *Node) [Basic]int64
+	// GPUsOf returns how many GPUs a pod would hold on a node, those of its claims too.
+	GPUsOf(pod *Pod, node *Node) float64
 	// NamespaceLabels returns the labels of a namespace.
 	NamespaceLabels(name string) map[string]string
 

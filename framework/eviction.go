@@ -30,11 +30,22 @@ type Claim struct {
 	// Step is nil for StaleGang.
 	Step *Step
 	Now  time.Time
+	// WaitingSince is when the step's pods began to wait, or their queue last started a gang as large if that is later.
+	WaitingSince time.Time
+	// PatienceEnds is when it will have waited long enough to take any work for a share.
+	PatienceEnds time.Time
+	// BriskUntil is set while pods end so often that room is soon had by waiting, to when that stops if no more do.
+	BriskUntil time.Time
+	// Lacks, which is set for Reclaim, reports whether a dimension is one that keeps the step off the nodes that it can use.
+	Lacks func(dim int) bool
 	// ForQuota marks a Reclaim after which the claimant's queue is still within its quota.
 	ForQuota bool
 	// NextChange is the earliest time given to RetryAt.
 	NextChange time.Time
 }
+
+// Brisk reports whether BriskUntil is set.
+func (c *Claim) Brisk() bool { return !c.BriskUntil.IsZero() }
 
 // RetryAt is for a filter whose refusal will end by itself: the claimant searches again then.
 func (c *Claim) RetryAt(t time.Time) {
@@ -50,6 +61,17 @@ type Eviction struct {
 	Pods []*Pod
 	// Whole says that the gang stops.
 	Whole bool
+	Harm
+}
+
+// Harm is what an eviction would do to the work that it ends.
+type Harm struct {
+	// Unsaved is the longest time that any of that work would lose.
+	Unsaved time.Duration
+	// Disruptive says that a pod would not come back, is a service's only ready replica, or has asked not to be disturbed.
+	Disruptive bool
+	// EndsOwner says that the pods' controller would stop its other pods too.
+	EndsOwner bool
 }
 
 // Verdict is a policy's view of an eviction. The worst verdict stands.

@@ -32,6 +32,12 @@ type GangSpec struct {
 	Started, LastEviction time.Time
 	// StaleSince is when the gang was first seen running below its minimum.
 	StaleSince time.Time
+	// StartedWith is the minimum at which its running pods were bound, or 0 if they do not say.
+	StartedWith int
+	// HasFailedMember says that a pod that ran beside those has failed.
+	HasFailedMember bool
+	// Later is the pods that its controller makes only once the others have started.
+	Later Stage
 	// StaleGrace overrides the configured grace period.
 	StaleGrace      *time.Duration
 	PreemptionDelay time.Duration
@@ -44,6 +50,12 @@ type GangSpec struct {
 	NeverEvicts bool
 	// Indivisible gangs lose all their pods or none.
 	Indivisible bool
+}
+
+// Stage is alike pods that do not exist yet.
+type Stage struct {
+	Pod   *PodInfo
+	Count int
 }
 
 // Key returns namespace/name.
@@ -59,7 +71,7 @@ type Group struct {
 	Topology             *Constraint
 
 	// The pods below the group: those whose state is Active, those of them that are
-	// Promised and Placed, those that wait and are not blocked, and those that succeeded.
+	// Promised and Placed, those that wait and are not blocked, and those that have finished, deleted ones too.
 	Active, Promised, Placed, Waiting, Succeeded int
 }
 

@@ -25,6 +25,8 @@ type PodInfo struct {
 	// Controller is the UID of the controller that would recreate the pod.
 	Controller     types.UID
 	ControllerName string
+	// Owner is that controller. It is nil for another scheduler's pod too.
+	Owner *Owner
 	// Bounds is nil for a pod with no latency bound.
 	Bounds *Bounds
 
@@ -33,6 +35,11 @@ type PodInfo struct {
 	Deleted time.Time
 	// Estimate is how long the pod is expected to run, or 0 if that is unknown.
 	Estimate time.Duration
+	// Deadline, if above 0, is how long its kubelet lets it run.
+	Deadline time.Duration
+	// Saved is when the pod last saved its work, and SaveInterval how often it does. Each may be zero.
+	Saved        time.Time
+	SaveInterval time.Duration
 	// Blocked is set for a gated pod and for one whose request is unusable.
 	Blocked *Wait
 	// Claims are the pod's resource claims that hold GPUs.
@@ -40,12 +47,21 @@ type PodInfo struct {
 
 	// TaskPriority orders the pods of a gang, highest first.
 	TaskPriority int64
-	// Leader marks a master, launcher or head.
+	// Leader marks a master, launcher, head or driver.
 	Leader bool
 	// Daemon marks DaemonSet and mirror pods, which belong to their node.
 	Daemon bool
 	// Immovable is set by the annotation movable: "false".
 	Immovable bool
+	// DoNotDisrupt is set by the annotations that keep autoscalers off a pod.
+	DoNotDisrupt bool
+	// Irreplaceable marks a pod that its controller would not make again.
+	Irreplaceable bool
+	// Endless marks a pod whose containers are always restarted.
+	Endless bool
+	// Tracked says that the pod's Job has yet to count how it ended.
+	Tracked   bool
+	Readiness Readiness
 }
 
 // Bounds keep a pod near some origins.
@@ -87,7 +103,7 @@ type Pod struct {
 	// a waiting pod that names no leaf of its gang.
 	Gang  *Gang
 	Group *Group
-	// StandIn marks a pod that holds room for the successor of a moved pod.
+	// StandIn marks a pod that holds room for one that does not exist yet.
 	StandIn bool
 	// Wait is why the pod was last refused.
 	Wait *Wait

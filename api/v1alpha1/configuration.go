@@ -47,8 +47,20 @@ type Batch struct {
 	ReservationAfter metav1.Duration `json:"reservationAfter"`
 	// MaxReservations is how many gangs may reserve at once; 0 turns it off.
 	MaxReservations int `json:"maxReservations"`
+	// ShortFirst lets gangs like those that have finished quickly pass others of their queue and priority.
+	ShortFirst bool `json:"shortFirst"`
 	// MaxMoves is how many pods may be moved for one step; 0 turns it off.
 	MaxMoves int `json:"maxMoves"`
+	// ConsolidationPatience is the GPU-seconds that a gang waits for each that moves for it would lose; 0 moves at once.
+	ConsolidationPatience float64 `json:"consolidationPatience"`
+	// RestartCost is added to the unsaved time of every victim.
+	RestartCost metav1.Duration `json:"restartCost"`
+	// ShareReclaim lets a queue reclaim for its fair share, and not only for its quota.
+	ShareReclaim bool `json:"shareReclaim"`
+	// ShareReclaimMaxUnsaved is the most unsaved time that reclaim for a share above quota may destroy.
+	ShareReclaimMaxUnsaved metav1.Duration `json:"shareReclaimMaxUnsaved"`
+	// ShareReclaimPatience is how long a gang waits before it may take any work for its queue's share.
+	ShareReclaimPatience metav1.Duration `json:"shareReclaimPatience"`
 	// SearchBudget is how many trials one step's search may take.
 	SearchBudget int `json:"searchBudget"`
 	// GeneratorBudgets caps the trials of a scenario generator, by its name.
@@ -59,7 +71,7 @@ type Batch struct {
 	PreemptMinRuntime metav1.Duration `json:"preemptMinRuntime"`
 	// ReclaimMinRuntime applies where no queue sets its own.
 	ReclaimMinRuntime metav1.Duration `json:"reclaimMinRuntime"`
-	// StalenessGracePeriod is how long a gang may run below its minimum; negative is for ever.
+	// StalenessGracePeriod is how long a gang that cannot become whole may run; negative is for ever.
 	StalenessGracePeriod metav1.Duration `json:"stalenessGracePeriod"`
 	// UsageWeight is how strongly past use lowers a queue's share of spare capacity.
 	UsageWeight float64 `json:"usageWeight"`

@@ -26,6 +26,12 @@ const (
 	AnnotationMovable = Group + "/movable"
 	// AnnotationExpectedRuntime is a duration that lets a pod backfill reserved room.
 	AnnotationExpectedRuntime = Group + "/expected-runtime"
+	// AnnotationCheckpointedAt is the RFC 3339 time at which the pod last saved its work.
+	AnnotationCheckpointedAt = Group + "/checkpointed-at"
+	// AnnotationCheckpointInterval is a duration: the pod saves its work at least so often.
+	AnnotationCheckpointInterval = Group + "/checkpoint-interval"
+	// AnnotationStartedWith is written at binding: the minimum of the pod's gang at the time, if that is above 1.
+	AnnotationStartedWith = Group + "/started-with"
 	// AnnotationGPUs is written at binding: the GPU indexes that a sharing pod holds.
 	AnnotationGPUs = Group + "/gpus"
 	// AnnotationGPUFraction asks for a share of one GPU, above 0 and below 1.

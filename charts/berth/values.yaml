@@ -33,6 +33,10 @@ crds:
   # Turn this off in every release but one. Uninstalling never removes them.
   install: true
 
+jobs:
+  # Keeps evictions from counting against the backoffLimit of berth's Jobs, if the cluster serves MutatingAdmissionPolicy.
+  ignoreDisruptions: true
+
 gpuSharing:
   # Hold each shared GPU with a pod that reports its UUID. Without them a share is only accounting.
   reservations: true

@@ -12,6 +12,9 @@ metadata:
 spec:
   parallelism: 2
   completions: 2
+  # Without this rule every evicted pod counts as a failure, and the seventh ends the Job.
+  podFailurePolicy:
+    rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]
   template:
     spec:
       schedulerName: berth

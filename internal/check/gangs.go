@@ -34,7 +34,7 @@ func isTaken(p *pod) bool { return p.evicted() && !failsOver(p) }
 
 // reaches reports whether the group is at its minimum with some of its pods, and those that have succeeded.
 func (g *group) reaches(counts func(*pod) bool) bool {
-	pods, children := 0, 0
+	pods, children := g.finishedGone, 0
 	for _, p := range g.pods {
 		if counts(p) || p.Status.Phase == corev1.PodSucceeded {
 			pods++
@@ -58,7 +58,7 @@ func (a *audit) checkGroup(g *group) {
 		a.fault("gang %s is bound in part", g.name)
 	case has(isTaken) && has((*pod).stays) && !g.reaches(runsAtOnce):
 		a.fault("gang %s is left running below its minimum", g.name)
-	case has((*pod).arrives) && !g.reaches(runsInTheEnd) && !has(a.hasMovedSibling):
+	case has((*pod).arrives) && !g.reaches(runsInTheEnd) && !has(a.hasMovedSibling) && !has(mayAwaitSuccessor):
 		a.fault("gang %s gets room for less than its minimum", g.name)
 	}
 	if has((*pod).arrives) {
@@ -95,3 +95,6 @@ func (a *audit) checkIndivisible(g *gang) {
 		a.fault("gang %s is evicted in part, against its disruptionMode", g.key())
 	}
 }
+
+// mayAwaitSuccessor is true of a bound member whose controller may yet replace it or a lost one, in room that is held for it.
+func mayAwaitSuccessor(p *pod) bool { return p.Spec.NodeName != "" && p.controller() != "" }

@@ -22,6 +22,8 @@ type group struct {
 	children []*group
 	// It is at its minimum with so many pods, and so many children at theirs.
 	minPods, minChildren int
+	// finishedGone counts the members that have finished and been deleted.
+	finishedGone int
 	// together are the node labels on which its pods must agree.
 	together []string
 }
@@ -79,6 +81,9 @@ func (a *audit) treeOf(g *gang) *group {
 		}
 	case objects.Job.GroupKind:
 		root.minPods = max(1, wholeNumber(g.annotation("batch-min-member")))
+	}
+	if g.GroupKind != objects.LeaderWorkerSet.GroupKind {
+		a.allowForRun(root)
 	}
 	if root.together == nil {
 		root.together = a.levelsOf(topology)
@@ -195,7 +200,7 @@ func readRayCluster(root *group, spec *objects.WorkloadSpec) {
 	workers := groupBy(slices.DeleteFunc(slices.Clone(root.pods), isHead), func(p *pod) string { return p.Labels[objects.LabelRayGroup] })
 	for _, workerGroup := range spec.WorkerGroups {
 		replicas := workerGroup.MinReplicas
-		if replicas <= 0 {
+		if replicas <= 0 && !spec.Autoscaled {
 			replicas = ptr.Deref(workerGroup.Replicas, 0)
 		}
 		if !workerGroup.Suspend {

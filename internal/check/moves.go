@@ -10,7 +10,7 @@ import (
 )
 
 // moveHold is how long room is held for the successor of a moved pod.
-const moveHold = 5 * time.Minute
+const moveHold = 11 * time.Minute
 
 // move is one that an earlier plan began, as its claimant's condition records it.
 type move struct {

@@ -50,7 +50,7 @@ func TestAMovedPodKeepsItsPartOfALimit(t *testing.T) {
 			Pod("successor", "gpu=1", In("q"), Owner("apps/v1", "ReplicaSet", "r")), Pod("other", "gpu=1", In("q"))}
 	}
 	testRules(t, []rule{{"for its successor", movedAgo(time.Minute), "bind successor n2", "bind other n3", "with the room of the moved pod ml/r"}})
-	if err := checkerOf(t, movedAgo(6*time.Minute)...).LaterPlan(planOf(t, "bind other n3")); err != nil {
+	if err := checkerOf(t, movedAgo(12*time.Minute)...).LaterPlan(planOf(t, "bind other n3")); err != nil {
 		t.Errorf("once the hold has ended: %v", err)
 	}
 }

@@ -4,8 +4,10 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 )
@@ -90,9 +92,13 @@ func objectionToClaim(p *pod, claimant *gang) string {
 	return ""
 }
 
-// checkBudgets leaves out lost pods, which are not healthy.
+func isUnready(p *pod) bool {
+	return slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status != corev1.ConditionTrue })
+}
+
+// checkBudgets follows the Eviction API. It leaves out lost pods, which are not healthy.
 func (a *audit) checkBudgets() {
-	victims := slices.DeleteFunc(slices.Clone(a.pods), func(p *pod) bool { return !p.evicted() || p.lost })
+	victims := slices.DeleteFunc(slices.Clone(a.pods), func(p *pod) bool { return !p.evicted() || p.lost || p.Status.Phase == corev1.PodPending })
 	byNamespace := groupBy(victims, func(p *pod) string { return p.Namespace })
 	covered := map[*pod]bool{}
 	for _, budget := range all[*policyv1.PodDisruptionBudget](a.Checker) {
@@ -109,6 +115,10 @@ func (a *audit) checkBudgets() {
 				a.fault("%s cannot be a victim: two disruption budgets select it", p.key)
 			}
 			covered[p] = true
+			healthy := budget.Status.DesiredHealthy > 0 && budget.Status.CurrentHealthy >= budget.Status.DesiredHealthy
+			if (isUnready(p) || a.failed(p.before.node)) && (healthy || ptr.Deref(budget.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow) {
+				continue
+			}
 			left--
 			if left < 0 {
 				a.fault("the disruption budget %s/%s is broken", budget.Namespace, budget.Name)

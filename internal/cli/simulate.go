@@ -24,6 +24,8 @@ type simulateFlags struct {
 	nodes, pods, queues       string
 	usage                     string
 	reportFile, decisionsFile string
+	runsFile                  string
+	checkpoint                time.Duration
 	fill                      bool
 	nodeScale, loadScale      float64
 }
@@ -52,8 +54,12 @@ func simulateCommand(env environment) *cobra.Command {
 	flags.Float64Var(&f.loadScale, "scale-load", 1, "have pods arrive so many times as fast")
 	flags.StringVar(&f.reportFile, "report", "", "write a page of charts to this HTML `file`")
 	flags.StringVar(&f.decisionsFile, "decisions", "", "write each pod's node and GPUs to this CSV `file`")
+	flags.StringVar(&f.runsFile, "runs", "", "write each time that a pod held a node to this CSV `file`")
+	flags.DurationVar(&f.checkpoint, "checkpoint", 0, "have every job save its work this often, and restart from its last save")
 	cmd.MarkFlagsRequiredTogether("nodes", "pods")
-	for _, other := range []string{"nodes", "queues", "fill", "scale-load"} {
+	cmd.MarkFlagsMutuallyExclusive("fill", "runs")
+	cmd.MarkFlagsMutuallyExclusive("fill", "checkpoint")
+	for _, other := range []string{"nodes", "queues", "fill", "scale-load", "runs", "checkpoint"} {
 		cmd.MarkFlagsMutuallyExclusive("usage", other)
 	}
 	return cmd
@@ -65,8 +71,12 @@ func (f *simulateFlags) load(cmd *cobra.Command) (options sim.Options, err error
 		return options, errors.New("--scale-nodes and --scale-load must be above 0")
 	case f.decisionsFile != "" && len(f.profiles) > 1:
 		return options, errors.New("--decisions takes one profile")
+	case f.runsFile != "" && len(f.profiles) > 1:
+		return options, errors.New("--runs takes one profile")
+	case f.checkpoint < 0:
+		return options, errors.New("--checkpoint must not be negative")
 	}
-	options.Fill = f.fill
+	options.Fill, options.Checkpoint = f.fill, f.checkpoint
 	if options.Scheduler, err = (&policyFlags{environment: f.environment, config: f.config}).options(); err != nil {
 		return options, err
 	}
@@ -145,7 +155,11 @@ func (f *simulateFlags) run(cmd *cobra.Command) error {
 	if result.Profiles, err = compare(cmd, f.profiles, trace, options, func(o sim.Options) (*sim.Outcome, error) { return sim.Run(trace, o) }); err != nil {
 		return err
 	}
-	return f.write(cmd, result)
+	err = f.write(cmd, result)
+	if f.runsFile != "" {
+		err = errors.Join(err, writeFile(f.runsFile, result.WriteRuns))
+	}
+	return err
 }
 
 // compare makes one run for each profile.

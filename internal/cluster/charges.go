@@ -22,6 +22,15 @@ func (c *Cluster) Charge(pod *fw.Pod, node *fw.Node) [fw.Basic]int64 {
 	return [fw.Basic]int64{fw.DimGPU: gpus, fw.DimCPU: shape.Requests.CPU, fw.DimMemory: shape.Requests.Memory}
 }
 
+// GPUsOf implements framework.Cluster.
+func (c *Cluster) GPUsOf(pod *fw.Pod, node *fw.Node) float64 {
+	gpus := float64(c.ChargeIn(fw.DimGPU, pod, node)) / float64(fw.WholeGPU)
+	for _, claim := range pod.Claims {
+		gpus += float64(claim.GPUs)
+	}
+	return gpus
+}
+
 // appendCharges appends a pod's charge where it stands, in every dimension. Every move of every
 // trial comes here, so the rows that all clusters have are worked out in one go.
 func (c *Cluster) appendCharges(charges []int64, pod *fw.Pod) []int64 {
@@ -129,4 +138,18 @@ func (c *Cluster) countInQueue(pod *fw.Pod, sign int) {
 			post(fw.DimGPU, fw.MulCapped(claim.GPUs, fw.WholeGPU))
 		}
 	}
+}
+
+// ShareOfNode returns the larger of the parts that a shape takes of a node's CPU and memory. nil is the average node.
+func (c *Cluster) ShareOfNode(shape *fw.Shape, node *fw.Node) float64 {
+	var cpu, memory float64
+	if node != nil {
+		cpu, memory = float64(node.Allocatable.CPU), float64(node.Allocatable.Memory)
+	} else if c.servingNodes > 0 {
+		for _, pool := range c.pools {
+			cpu += pool.Capacity[fw.DimCPU].Float() / float64(c.servingNodes)
+			memory += pool.Capacity[fw.DimMemory].Float() / float64(c.servingNodes)
+		}
+	}
+	return max(float64(shape.Requests.CPU)/max(1, cpu), float64(shape.Requests.Memory)/max(1, memory))
 }

@@ -20,15 +20,16 @@ import (
 
 // Cluster is the model. It is not safe for concurrent use.
 type Cluster struct {
-	nodes       []*fw.Node
-	nodesByName map[string]*fw.Node
-	vacantNodes []*fw.Node
-	nodeEpoch   uint64
-	changes     changeList
-	pools       []*fw.Pool
-	gpuSizes    map[int64]int
-	smallestGPU int64
-	claimable   claimableGPUs
+	nodes        []*fw.Node
+	nodesByName  map[string]*fw.Node
+	vacantNodes  []*fw.Node
+	nodeEpoch    uint64
+	servingNodes int
+	changes      changeList
+	pools        []*fw.Pool
+	gpuSizes     map[int64]int
+	smallestGPU  int64
+	claimable    claimableGPUs
 
 	shapes                     map[string]*fw.Shape
 	gpuTurnover, otherTurnover int
@@ -38,7 +39,9 @@ type Cluster struct {
 	// byController is built when it is first asked for, as few clusters need it.
 	byController map[types.UID][]*fw.Pod
 
-	gangs map[*fw.Gang]struct{}
+	// staged are the gangs that have a later stage.
+	gangs, staged map[*fw.Gang]struct{}
+	History       History
 	queueTree
 	backups
 	// decided is set once an engine has made a plan.
@@ -72,6 +75,7 @@ func New() *Cluster {
 		shapes:      map[string]*fw.Shape{},
 		leaving:     map[*fw.Pod]struct{}{},
 		gangs:       map[*fw.Gang]struct{}{},
+		staged:      map[*fw.Gang]struct{}{},
 		backups:     backups{map[*fw.Pod]struct{}{}, map[*fw.Node]*Placeholder{}, map[*fw.Pod]struct{}{}},
 		namespaces:  map[string]map[string]string{},
 		warnings:    map[Warning]struct{}{},
@@ -154,6 +158,9 @@ func (c *Cluster) Turnover() (gpu, other int) { return c.gpuTurnover, c.otherTur
 
 // Gangs yields every gang, in no fixed order.
 func (c *Cluster) Gangs() iter.Seq[*fw.Gang] { return maps.Keys(c.gangs) }
+
+// StagedGangs returns those with a later stage, in no fixed order.
+func (c *Cluster) StagedGangs() []*fw.Gang { return slices.Collect(maps.Keys(c.staged)) }
 
 // Leaving yields the pods in that state, in no fixed order.
 func (c *Cluster) Leaving() iter.Seq[*fw.Pod] { return maps.Keys(c.leaving) }

@@ -23,6 +23,8 @@ const (
 	ObjectChanged
 	// SharesChanged is a change to what a queue is owed.
 	SharesChanged
+	// EndlessPodLeft comes with RoomFreed, for a pod that would not have ended by itself.
+	EndlessPodLeft
 	// TermsChanged is a change to queues, namespaces or policies, which could help any waiting gang.
 	TermsChanged
 
@@ -86,6 +88,9 @@ func (e *Events) notePod(pod, before *fw.Pod) {
 		pod.State.InSoon() == before.State.InSoon() && pod.Gang == before.Gang && maps.Equal(pod.Labels, before.Labels) && slices.Equal(pod.Claims, before.Claims)
 	if !same {
 		e.Free(before.Node, before.Backup)
+		if before.Node != nil && before.Endless {
+			e.Kinds |= EndlessPodLeft
+		}
 	}
 	if pod.Node == nil {
 		return
@@ -99,9 +104,17 @@ func (e *Events) notePod(pod, before *fw.Pod) {
 			e.Kinds |= ObjectChanged // Other members have become surplus.
 		}
 	}
-	if before.Node != nil && (pod.Immovable != before.Immovable || pod.Controller != before.Controller || pod.Estimate != before.Estimate) {
+	if before.Node != nil && pod.Gang != nil && mayBeEasierToEvict(pod, before) {
 		e.Kinds |= ObjectChanged
 	}
+}
+
+// mayBeEasierToEvict also covers the other replicas of a service, when one more of them is ready.
+func mayBeEasierToEvict(pod, before *fw.Pod) bool {
+	readiness := pod.Readiness != before.Readiness && before.State == fw.Running &&
+		(before.Readiness == fw.Ready || pod.Readiness == fw.Ready && pod.Owner != nil && pod.Owner.Service)
+	return readiness || pod.Immovable != before.Immovable || pod.DoNotDisrupt != before.DoNotDisrupt || pod.Irreplaceable != before.Irreplaceable ||
+		pod.Controller != before.Controller || pod.Tracked != before.Tracked || pod.Estimate != before.Estimate || !pod.Saved.Equal(before.Saved) || pod.SaveInterval != before.SaveInterval
 }
 
 func (e *Events) noteGang(gang *fw.Gang, next *fw.GangSpec) {

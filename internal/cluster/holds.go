@@ -19,13 +19,17 @@ const (
 	Nomination HoldKind = iota
 	// Move is room for the successor of a moved pod. The pod that gained by the move owns it.
 	Move
+	// LostMember is room for the successor of a pod without which a running gang is below its minimum. The gang owns it.
+	LostMember
+	// LaterStage is room for a pod that a running gang's controller has yet to make. The gang owns it.
+	LaterStage
 	// Reservation is room that is still in use, and is kept for a gang as it frees. The gang owns it.
 	Reservation
 	holdKinds
 )
 
 // Hold is room for one pod on one node, while no pod is there. Holds last from cycle to
-// cycle. Each cycle enters nominations and moves in the ledgers anew, as Promised pods.
+// cycle. Each cycle enters all but reservations in the ledgers anew, as Promised pods.
 type Hold struct {
 	Node string
 	// GPUs are the indexes that are held for a moved sharer. On others it could undo what the move gained.
@@ -35,6 +39,8 @@ type Hold struct {
 	// Gang is who gets the room, if that is known, and Queue names who pays.
 	Gang  *fw.Gang
 	Queue string
+	// Group names the leaf of the gang that a lost member was in.
+	Group string
 	// Predecessor is the pod whose controller is to make one that takes the room. One that
 	// was read back after a restart has only its names, its controller and a bare shape.
 	Predecessor *fw.PodInfo
@@ -42,6 +48,10 @@ type Hold struct {
 	// and known, and Until when the hold lapses. Each may be zero.
 	Since, Start, Until time.Time
 }
+
+// SuccessorPatience is how long a controller may take to replace a pod that has gone.
+// The Job controller backs off for up to ten minutes.
+const SuccessorPatience = 11 * time.Minute
 
 // HoldOwner is what some holds begin and end with: a pod or a gang.
 type HoldOwner struct {
@@ -133,4 +143,9 @@ func (c *Cluster) Nominated(pod *fw.Pod) string {
 		return holds[0].Node
 	}
 	return ""
+}
+
+// Add adds one to an owner's holds.
+func (h *Holds) Add(owner HoldOwner, hold Hold) {
+	h.Set(owner, append(slices.Clone(h.Of(owner)), hold))
 }

@@ -80,6 +80,7 @@ func (c *Cluster) relist(pod, before *fw.Pod) {
 		if old := before.Gang; old != nil {
 			if old.Pods = remove(old.Pods, pod); len(old.Pods) == 0 {
 				delete(c.gangs, old)
+				delete(c.staged, old)
 			}
 		}
 		if pod.Gang != nil {
@@ -138,6 +139,7 @@ func (c *Cluster) count(pod *fw.Pod, sign int) {
 	}
 	if pod.Gang != nil {
 		countInGroups(pod, sign)
+		countInOwner(pod, sign)
 		c.countInQueue(pod, sign)
 	}
 }
@@ -175,6 +177,11 @@ func (c *Cluster) SetGang(gang *fw.Gang, spec fw.GangSpec, groupOf func(*fw.Pod)
 	}
 	c.events.noteGang(gang, &spec)
 	gang.GangSpec = spec
+	if spec.Later.Count > 0 {
+		c.staged[gang] = struct{}{}
+	} else if len(c.staged) > 0 {
+		delete(c.staged, gang)
+	}
 	c.assignQueue(gang)
 	for _, pod := range gang.Pods {
 		pod.Group = groupOf(pod)

@@ -28,6 +28,7 @@ func (c *Cluster) recountPools() {
 	for _, pool := range c.pools {
 		emptyPool(pool, len(c.dimensions))
 	}
+	c.servingNodes = 0
 	clear(c.claimable.users)
 	if c.claimable.unattached > 0 {
 		c.countUnattached(+1)
@@ -44,6 +45,7 @@ func (c *Cluster) countNodeInPool(node *fw.Node, sign int) {
 	if !node.Serves() {
 		return
 	}
+	c.servingNodes += sign
 	pool := c.pool(node.GPUModel)
 	for dim, d := range c.dimensions {
 		pool.Capacity[dim].Add(d.Capacity(node), sign)

@@ -69,6 +69,7 @@ func New(c *cluster.Cluster, options Options) *Engine {
 		c.Admission.Profiles = append(c.Admission.Profiles, profile.Name)
 	}
 	draft := plan.NewDraft(c, policies)
+	draft.Meter.RestartCost, draft.Meter.Timeless = batch.RestartCost.Duration, policies.OrdersVictims()
 	placer := place.New(c, policies, place.Options{SearchBudget: batch.SearchBudget, DisableCaches: naive})
 	p := parts{
 		cluster: c, policies: policies, draft: draft, placer: placer,
@@ -143,6 +144,9 @@ func (e *Engine) begin(now time.Time) cluster.Events {
 			events.Kinds |= cluster.TermsChanged
 		}
 	})
+	if e.draft.Turnover.StartCycle(now) {
+		events.Kinds |= cluster.TermsChanged
+	}
 	if e.policies.Shares.Changed() {
 		events.Kinds |= cluster.SharesChanged
 	}
@@ -200,6 +204,7 @@ func (e *Engine) Observe(now time.Time) {
 	e.draft.Open(now)
 	e.backups.Expire(now)
 	events := e.cluster.TakeEvents()
+	e.holds.Observe()
 	e.noteGangs(events.Gangs)
 	e.gangs.Recovered()
 	for _, g := range events.Gangs {

@@ -1,8 +1,12 @@
 package engine
 
 import (
+	"strconv"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/engine/backup"
 	"github.com/berth-scheduler/berth/internal/engine/place"
@@ -52,8 +56,14 @@ func (e *Engine) Reservations() []plan.Reservation { return e.reserver.Reservati
 // FairShare returns a queue's share in the present or last cycle.
 func (e *Engine) FairShare(queue *fw.Queue) []float64 { return e.policies.Shares.FairShare(queue) }
 
-// Annotations returns what the policies write on a placed pod as it is bound, or nil.
-func (e *Engine) Annotations(pod *fw.Pod) map[string]string { return e.policies.Annotations(pod) }
+// Annotations returns what is written on a placed pod as it is bound, or nil.
+func (e *Engine) Annotations(pod *fw.Pod) map[string]string {
+	annotations, minimum := e.policies.Annotations(pod), pod.Gang.Root.Minimum()
+	if minimum <= 1 {
+		return annotations
+	}
+	return labels.Merge(annotations, labels.Set{v1alpha1.AnnotationStartedWith: strconv.Itoa(minimum)})
+}
 
 // Window returns how long the pods that have just come should gather before a live cycle.
 func (e *Engine) Window() time.Duration { return e.planners.Window(e.cluster.ChangedGangs()) }

@@ -26,6 +26,7 @@ func (e *Engine) EvictionFailed(pod *fw.Pod) {
 	e.holds.CancelMove(pod.UID)
 	if (pod.State == fw.Leaving || pod.State == fw.Stuck) && pod.Deleted.IsZero() {
 		e.cluster.SetPosition(pod, pod.In(fw.Running))
+		e.cluster.History.Add(pod.Controller, -1, e.draft.Now)
 	}
 }
 

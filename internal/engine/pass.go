@@ -190,6 +190,7 @@ func (p *pass) commit(t *turn, step *fw.Step, victims []*plan.Victim, freed []*f
 	}
 	events.Free(freed...)
 	events.Add(p.reserver.Release(t.Gang))
+	p.draft.Guard(t.Gang, func() { p.holds.EnterLaterStage(t.Gang) })
 	p.draft.Guard(nil, p.policies.Tune)
 	p.join(p.pool.Remove(t.Gang))
 	t.key = nil
@@ -225,11 +226,12 @@ func (p *pass) refuse(t *turn, refusal plan.Refusal) {
 		t.frees = p.frees
 	}
 	t.refused, t.refusal.Wake = append(t.refused, t.Choices...), t.refusal.Or(refusal.Wake)
+	wait := p.reserver.Explain(t.Gang, refusal.Wait)
 	if t.key != nil {
 		t.refusal.Wait = refusal.Wait
 	}
 	for _, pod := range t.GiveUp() {
-		p.tell(t, pod, refusal.Wait)
+		p.tell(t, pod, wait)
 	}
 	p.advance(t)
 }

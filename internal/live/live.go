@@ -253,6 +253,7 @@ func (r *runner) campaign() (release func(), err error) {
 
 func (r *runner) startWorkers() {
 	r.tasks.Background(r.binder.Run)
+	r.tasks.Background(r.keepHistory)
 	r.tasks.Background(func() { r.statusWrites.Run(r.running) })
 	r.tasks.Background(func() { r.eventWrites.Run(r.running) })
 	if r.options.Reload != nil {

@@ -45,6 +45,8 @@ type chartPage struct {
 	Header                   []string
 	Profiles                 []profileView
 	Charts                   []chart
+	// ByQueue is a further table, with its header first.
+	ByQueue [][]string
 }
 
 // newChartPage takes a summary whose header comes first.
@@ -89,6 +91,7 @@ func (s *Simulation) WriteHTML(w io.Writer) error {
 	if s.Fill {
 		axis, waiting, page.MapTitle = "GPUs asked for, % of the cluster", "Pods dropped", "Every GPU, at the end"
 	}
+	page.ByQueue = s.queueRows()
 	var runs [][]sim.Sample
 	for i, o := range s.Profiles {
 		runs = append(runs, o.Samples)

@@ -48,6 +48,8 @@ type Eviction struct {
 	For    string    `json:"for"`
 	To     string    `json:"to,omitempty"`
 	GPUs   []int     `json:"gpus,omitempty"`
+	// LostGPUSeconds is the work that ends with the pod.
+	LostGPUSeconds float64 `json:"lostGPUSeconds"`
 }
 
 // Pending is a pod that waits.
@@ -151,7 +153,8 @@ func zonesOf(at fw.Position) (zones []int) {
 
 func evictionsOf(d plan.Decision) (evictions []Eviction) {
 	for _, ev := range d.Evictions {
-		evictions = append(evictions, Eviction{Pod: ev.Pod.Key(), Reason: ev.Action, For: d.Claimant, To: nameOf(ev.To), GPUs: ev.GPUs})
+		evictions = append(evictions, Eviction{Pod: ev.Pod.Key(), Reason: ev.Action, For: d.Claimant, To: nameOf(ev.To), GPUs: ev.GPUs,
+			LostGPUSeconds: math.Round(ev.LostGPUSeconds*1000) / 1000})
 	}
 	return evictions
 }

@@ -117,10 +117,10 @@ func writeEvictions(out page, evictions []Eviction, style Style) {
 		return
 	}
 	out.heading("Evicted")
-	out.row("  POD", "REASON", "FOR", "RESTARTS ON")
+	out.row("  POD", "REASON", "FOR", "RESTARTS ON", "GPU-HOURS LOST")
 	shown := style.limit(len(evictions))
 	for _, e := range evictions[:shown] {
-		out.row("  "+e.Pod, string(e.Reason), e.For, cmp.Or(e.To, "-"))
+		out.row("  "+e.Pod, string(e.Reason), e.For, cmp.Or(e.To, "-"), english.Sprintf("%.2f", e.LostGPUSeconds/3600))
 	}
 	out.more(shown, len(evictions))
 }

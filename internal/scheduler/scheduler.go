@@ -138,7 +138,7 @@ func New(options Options) (*Scheduler, error) {
 	// Outside policies come first, so that their orders outrank the built-in ones.
 	always := slices.Concat(p.outside, []fw.Policy{
 		noderules.New(c, batch.RestrictNodeScheduling), s.Upstream, quota.New(c), s.Edge, fairshare.New(c, batch, policyset.Implementing[fw.Divider](p.outside)...),
-		order.Policy{}, topology.New(c), protect.New(batch), budget.New(c),
+		order.New(batch.ShortFirst), topology.New(c), protect.New(batch), budget.New(c),
 	}, p.zones.always, scenario.Generators())
 	s.Policies = slices.Clone(always)
 	var profiles []policyset.ProfileConfig

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,18 +18,29 @@ import (
 	"github.com/berth-scheduler/berth/internal/input/objects"
 )
 
-// shutdownSeconds is how long a victim takes to leave. Its successor starts its work over.
-const shutdownSeconds = 30
+const (
+	// shutdownSeconds is how long a victim takes to leave. Its successor starts from the last save.
+	shutdownSeconds = 30
+	// quietSeconds is how long after the last arrival or exit the engine is still woken when it asks to be.
+	quietSeconds = 7 * 86400
+)
 
 // replay runs a trace by its own times.
 type replay struct {
 	*world
 	out *Outcome
 	now float64
+	// checkpoint is how often jobs save, or 0. wake is when the engine wants its next cycle.
+	checkpoint time.Duration
+	wake       float64
 	// exits are sorted, the soonest last.
 	exits     []exit
 	gangSizes map[string]int
-	waits     []float64
+	// done has the members that have finished, of each gang that has not.
+	done map[string][]*life
+	// cleared are deleted after the cycle in which the engine sees that they have finished.
+	cleared []*life
+	waits   []float64
 	// waiting counts the pods that wait, and hungry those of them that want a GPU.
 	waiting, hungry int
 	// got and owed are GPU-seconds by queue.
@@ -43,8 +55,9 @@ type exit struct {
 	evicted bool
 }
 
-func newReplay(w *world, out *Outcome, queues []objects.Object) *replay {
-	r := &replay{world: w, out: out, gangSizes: map[string]int{}, got: map[string]float64{}, owed: map[string]float64{}}
+func newReplay(w *world, out *Outcome, options Options) *replay {
+	r := &replay{world: w, out: out, checkpoint: options.Checkpoint, wake: math.Inf(1), done: map[string][]*life{},
+		gangSizes: map[string]int{}, got: map[string]float64{}, owed: map[string]float64{}}
 	named := map[string]bool{}
 	for _, pod := range w.trace.Pods {
 		r.gangSizes[pod.Gang]++
@@ -52,7 +65,7 @@ func newReplay(w *world, out *Outcome, queues []objects.Object) *replay {
 			named[pod.Queue] = true
 		}
 	}
-	for _, o := range queues {
+	for _, o := range options.Queues {
 		w.Store.Set(o)
 		clear(named)
 	}
@@ -76,13 +89,18 @@ func (r *replay) run(progress func()) {
 	start, arrivals := lives[0].Arrival, lives
 	r.now = start
 	var history []Sample
-	for len(arrivals) > 0 || len(r.exits) > 0 {
+	for lastEvent := start; ; {
 		next := math.Inf(1)
 		if len(arrivals) > 0 {
 			next = arrivals[0].Arrival
 		}
 		if len(r.exits) > 0 {
 			next = min(next, r.exits[len(r.exits)-1].at)
+		}
+		if next <= r.wake || r.waiting == 0 || math.IsInf(next, 1) && r.wake > lastEvent+quietSeconds {
+			lastEvent = next
+		} else {
+			next = r.wake
 		}
 		if next > 2*maxSeconds {
 			break
@@ -96,11 +114,21 @@ func (r *replay) run(progress func()) {
 			progress()
 		}
 		r.Cycle(clock(r.now), r.apply)
+		for _, l := range r.cleared {
+			r.Store.Delete(objects.Object{Kind: objects.Pod, Object: l.object})
+		}
+		r.cleared = nil
 		history = append(history, Sample{(r.now - start) / 3600, r.percent(r.allocated()), r.Meter.Watts(r.Cluster) / 1000, float64(r.waiting)})
 		if r.out.GPUMap == nil && len(arrivals) <= len(lives)/2 {
 			r.out.GPUMap = r.gpuMap()
 		}
 	}
+	for _, l := range lives {
+		if l.running {
+			r.endRun(l, r.now-l.started)
+		}
+	}
+	r.out.countHarm(lives)
 	r.conclude(r.now-start, history)
 }
 
@@ -133,7 +161,10 @@ func (r *replay) enter(l *life) {
 	r.submit(l, r.now, func(pod *corev1.Pod) {
 		owner := strconv.Itoa(l.index)
 		pod.Spec.Priority, pod.Labels[v1alpha1.LabelQueue] = &l.Priority, l.Queue
-		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: owner, UID: types.UID(owner), Controller: new(true)}}
+		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Name: owner, UID: types.UID(owner), Controller: new(true)}}
+		if r.checkpoint > 0 {
+			pod.Annotations[v1alpha1.AnnotationCheckpointInterval] = r.checkpoint.String()
+		}
 		if l.Gang != "" {
 			pod.Labels[v1alpha1.LabelGang], pod.Annotations[v1alpha1.AnnotationMinMembers] = l.Gang, strconv.Itoa(cmp.Or(l.MinMembers, r.gangSizes[l.Gang]))
 		}
@@ -152,12 +183,43 @@ func (r *replay) leave() {
 	if r.exits = r.exits[:len(r.exits)-1]; e.run != e.life.runs {
 		return
 	}
-	if r.stop(e.life, !e.evicted); e.evicted {
-		r.enter(e.life)
+	l := e.life
+	r.stop(l, !e.evicted)
+	if !e.evicted {
+		l.finished = true
+		r.endRun(l, l.Duration-l.saved)
+		r.clearAway(l)
+		return
+	}
+	kept := 0.0
+	if every := r.checkpoint.Seconds(); every > 0 {
+		kept = min(math.Floor((r.now-l.started)/every)*every, l.Duration-l.saved)
+	}
+	l.lost += r.now - l.started - kept
+	r.endRun(l, kept)
+	r.enter(l)
+}
+
+// endRun records a run that has done so many seconds of lasting work.
+func (r *replay) endRun(l *life, saved float64) {
+	l.saved, l.ended = l.saved+saved, r.now
+	r.out.Runs = append(r.out.Runs, PodRun{l.Name, l.object.Spec.NodeName, l.started, r.now})
+}
+
+// clearAway has a gang's pods deleted once the last of them has finished.
+func (r *replay) clearAway(l *life) {
+	r.done[l.Gang] = append(r.done[l.Gang], l)
+	if l.Gang == "" || len(r.done[l.Gang]) == r.gangSizes[l.Gang] {
+		r.cleared = append(r.cleared, r.done[l.Gang]...)
+		delete(r.done, l.Gang)
 	}
 }
 
 func (r *replay) apply(result *plan.Plan) {
+	r.wake = math.Inf(1)
+	if !result.NextCycle.IsZero() {
+		r.wake = max(r.now+1, math.Ceil(result.NextCycle.Sub(epoch).Seconds()))
+	}
 	for _, d := range result.Decisions {
 		for _, placement := range d.Placements {
 			if d.AfterEvictions {
@@ -165,7 +227,7 @@ func (r *replay) apply(result *plan.Plan) {
 			}
 			l := r.start(placement.Pod, r.now)
 			r.count(l, -1)
-			r.schedule(exit{r.now + l.Duration, l, l.runs, false})
+			r.schedule(exit{r.now + l.Duration - l.saved, l, l.runs, false})
 			if r.out.Decisions[l.index].Node == "" {
 				r.out.decide(l)
 				r.waits = append(r.waits, r.now-l.Arrival)
@@ -175,7 +237,7 @@ func (r *replay) apply(result *plan.Plan) {
 			l := r.pods[ev.Pod.Name]
 			r.exits = slices.DeleteFunc(r.exits, func(e exit) bool { return e.life == l })
 			r.schedule(exit{r.now + shutdownSeconds, l, l.runs, true})
-			r.out.Evictions++
+			l.evictions++
 		}
 	}
 }

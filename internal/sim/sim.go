@@ -3,6 +3,7 @@ package sim
 import (
 	"errors"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -18,6 +19,8 @@ type Options struct {
 	Fill bool
 	// Queues are objects for a timed replay. Without them the trace's queues share the GPUs equally.
 	Queues []objects.Object
+	// Checkpoint, if above 0, is how often every job of a timed replay saves its work.
+	Checkpoint time.Duration
 	// Progress is called for each arrival.
 	Progress func()
 	// Warn is told of each setting that is ignored.
@@ -42,11 +45,15 @@ type Outcome struct {
 	EnergyKWh       float64 `json:"energyKWh"`
 	MeanWaitSeconds float64 `json:"meanWaitSeconds"`
 	P99WaitSeconds  float64 `json:"p99WaitSeconds"`
-	Evictions       int     `json:"evictions"`
+	Harm
 	// Fairness is Jain's index over the queues, of the part of its fair share that each got; 1 is even.
 	Fairness float64 `json:"fairness"`
 
-	Samples   []Sample   `json:"-"`
+	Queues []QueueOutcome `json:"queues,omitempty"`
+
+	Samples []Sample `json:"-"`
+	// Runs are those of a replay, in the order in which they ended.
+	Runs      []PodRun   `json:"-"`
 	Decisions []Decision `json:"-"`
 	// GPUMap is at the end of a fill, and half-way through the arrivals of a replay.
 	GPUMap [][]int64 `json:"-"`
@@ -99,7 +106,7 @@ func Run(trace *Trace, options Options) (*Outcome, error) {
 	if options.Fill {
 		w.fill(out, options.Progress)
 	} else {
-		newReplay(w, out, options.Queues).run(options.Progress)
+		newReplay(w, out, options).run(options.Progress)
 	}
 	out.Unplaced = len(trace.Pods) - out.Placed
 	return out, w.problems(options.Warn)

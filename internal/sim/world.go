@@ -43,6 +43,13 @@ type life struct {
 	started float64
 	devices []int
 	running bool
+
+	// saved is the seconds of its work that are done for good, and lost those that evictions have wasted.
+	saved, lost float64
+	evictions   int
+	finished    bool
+	// ended is when its last run did.
+	ended float64
 }
 
 // machine maps berth's slots, which only sharers have, to the node's devices.
@@ -138,7 +145,8 @@ func (w *world) stop(l *life, succeeded bool) {
 	}
 	l.running = false
 	delete(w.pods, l.object.Name)
-	if o := (objects.Object{Kind: objects.Pod, Object: l.object}); succeeded && l.Gang != "" {
+	o := objects.Object{Kind: objects.Pod, Object: l.object}
+	if succeeded {
 		l.object.Status.Phase = corev1.PodSucceeded
 		w.Store.Set(o)
 	} else {

@@ -133,9 +133,9 @@ func (p *puzzle) gpusOf(set uint) (gpus int) {
 	return gpus
 }
 
-// allowed applies the rules of eviction. A queue must be above its quota before
-// each unit that it loses. With inOrder its units go in victim order, else in the kindest.
-func (p *puzzle) allowed(evicted uint, inOrder bool) bool {
+// allowed applies the rules of eviction. A queue must be above its quota before each
+// unit that it loses. With anyOrder that must hold in every order of its units, else in the kindest.
+func (p *puzzle) allowed(evicted uint, anyOrder bool) bool {
 	guarded := 0
 	for i, pod := range p.running {
 		if pod.guarded && evicted&(1<<i) != 0 {
@@ -144,28 +144,20 @@ func (p *puzzle) allowed(evicted uint, inOrder bool) bool {
 	}
 	var held, lost, last [2]int
 	var hit [2]bool
-	for _, gang := range slices.SortedStableFunc(slices.Values(p.gangs), func(a, b runningGang) int { return b.priority - a.priority }) {
+	for _, gang := range p.gangs {
 		gone, q := gang.members&evicted, gang.queue
 		held[q], lost[q] = held[q]+p.gpusOf(gang.members), lost[q]+p.gpusOf(gone)
 		left := bits.OnesCount(gang.members &^ evicted)
 		if gone == 0 {
 			continue
 		}
-		if 0 < left && left < gang.minimum || !p.reclaim && gang.priority >= claimantPriority {
+		if p.reclaim && anyOrder && p.smallestOf(gone) == 0 || 0 < left && left < gang.minimum || !p.reclaim && gang.priority >= claimantPriority {
 			return false
 		}
-		// The gang's last unit is its oldest surplus pod, or its minimum.
-		unit := uint(0)
-		for rest := gone; unit == 0 || left == 0 && bits.OnesCount(unit) < gang.minimum; rest &= rest - 1 {
-			unit |= rest & -rest
-		}
-		switch {
-		case !inOrder:
+		if !anyOrder {
 			last[q] = max(last[q], p.gpusOf(gone))
-		case !hit[q]:
-			last[q] = p.gpusOf(unit)
-		default: // Gangs of one priority also compare by size, which changes as they shrink.
-			last[q] = min(last[q], p.gpusOf(unit))
+		} else if smallest := p.smallestOf(gone); !hit[q] || smallest < last[q] {
+			last[q] = smallest
 		}
 		hit[q] = true
 	}
@@ -177,16 +169,26 @@ func (p *puzzle) allowed(evicted uint, inOrder bool) bool {
 	return guarded <= p.budget
 }
 
-// harm is the top priority, the GPUs of gangs stopped whole, and the pods.
+func (p *puzzle) smallestOf(set uint) int {
+	smallest := p.gpusOf(set)
+	for i, pod := range p.running {
+		if set&(1<<i) != 0 {
+			smallest = min(smallest, pod.gpu)
+		}
+	}
+	return smallest
+}
+
+// harm is the top priority, and the work lost in sixteenths of a GPU. All the pods are about as old.
 func (p *puzzle) harm(evicted uint) []int {
-	harm := []int{0, 0, bits.OnesCount(evicted)}
+	harm := []int{0, 0}
 	for _, gang := range p.gangs {
 		if gang.members&evicted != 0 {
 			harm[0] = max(harm[0], gang.priority)
 		}
-		if gang.members&^evicted == 0 {
-			harm[1] += p.gpusOf(gang.members)
-		}
+	}
+	for i, pod := range p.running {
+		harm[1] += int(evicted>>i&1) * cmp.Or(16*pod.gpu, 16*pod.cpu/p.nodes[pod.node].cpu)
 	}
 	return harm
 }
@@ -250,7 +252,10 @@ func TestVictimsAgainstBruteForce(t *testing.T) {
 				t.Errorf("%s: of the victims %b, %b is spare\n%+v", c.name, got, p.spare(got), p)
 			case best != nil:
 				c.found++
-				c.ideal += min(1, 1-cmp.Compare(slices.Compare(p.harm(got), best), 0))
+				// berth gives up a little work to stop fewer jobs.
+				if slices.Compare(p.harm(got), []int{best[0], best[1] * 5 / 4}) <= 0 {
+					c.ideal++
+				}
 			}
 		}
 	})

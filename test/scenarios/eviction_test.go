@@ -49,7 +49,7 @@ func TestPreempt(t *testing.T) {
 			Node("n1", "gpu=4", ""), Node("n2", "gpu=1", ""), Pod("r", "gpu=1", On("n1"), Replica), Pod("p", "gpu=4", urgent),
 		}, want: `moved_to("r") == "n2"; evicted_why("r") == ["Preempt"]`},
 		{name: "the GPU with the fewest sharers is cleared", cluster: cluster{
-			Node("n1", "gpu=2", ""), Pods("many", 3, "", On("n1"), Age(time.Minute), Notes("gpu-fraction=0.2 berth.scheduler/gpus=0")),
+			Node("n1", "gpu=2", ""), Pods("many", 3, "", On("n1"), Notes("gpu-fraction=0.2 berth.scheduler/gpus=0")),
 			Pod("one", "", On("n1"), Notes("gpu-fraction=0.6 berth.scheduler/gpus=1")), Pod("p", "gpu=1", urgent),
 		}, want: `victims() == ["one"]`},
 		{name: "the holder of a host port goes, and nobody else", cluster: cluster{
@@ -92,10 +92,10 @@ func TestReclaim(t *testing.T) {
 			Node("n1", "gpu=6", ""), Node("n2", "gpu=6", ""), Queue("a", 4, -1), Queue("b", 4, -1), Queue("c", 4, -1),
 			Pods("a", 6, "gpu=1", On("n1"), In("a")), Pods("b", 6, "gpu=1", On("n2"), In("b")), Pods("c", 9, "gpu=1", In("c")),
 		}, want: `evicted("a-*") == 2 and evicted("b-*") == 2; placed() == 4`},
-		{name: "the queue furthest over its share gives first", cluster: cluster{
+		{name: "of equal work, the queue furthest over its share gives first", cluster: cluster{
 			Node("n1", "gpu=8", ""), Node("n2", "gpu=4", ""), Objectf(objects.Queue, "a", "spec: {resources: {gpu: {quota: 2, overQuotaWeight: 0}}}"),
 			Objectf(objects.Queue, "b", "spec: {resources: {gpu: {quota: 2, overQuotaWeight: 0}}}"), Queue("c", 8, -1),
-			Pods("a", 8, "gpu=1", On("n1"), In("a")), Pods("b", 4, "gpu=1", On("n2"), In("b"), Age(time.Minute)), Pods("c", 6, "gpu=1", In("c")),
+			Pods("a", 8, "gpu=1", On("n1"), In("a")), Pods("b", 4, "gpu=1", On("n2"), In("b")), Pods("c", 6, "gpu=1", In("c")),
 		}, want: `evicted("a-*") == 5 and evicted("b-*") == 1`},
 		{name: "under a parent the leaf that borrowed gives, whatever the priorities", cluster: cluster{
 			Node("n1", "gpu=4", ""), Queue("org", 2, -1), Queue("a", 1, -1, "parentQueue: org"), Queue("b", 1, -1, "parentQueue: org"), Queue("c", 2, -1),

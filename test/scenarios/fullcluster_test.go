@@ -32,7 +32,7 @@ func TestMovesOnAFullCluster(t *testing.T) {
 	}, {
 		name: "two claimants do not move a gang below its minimum",
 		cluster: cluster{Node("a", "gpu=2 cpu=8", ""), Node("b", "gpu=2 cpu=8", ""), Node("c", "gpu=1 cpu=8", ""), Node("d", "gpu=1 cpu=8", ""), Node("e", "gpu=1 cpu=8", ""),
-			Queue("q", 0, -1), member("train-0", "a"), member("train-1", "b"), member("train-2", "c"), Pods("big", 2, "gpu=2", In("q"))},
+			Queue("q", 0, -1), member("train-0", "a"), member("train-1", "b"), member("train-2", "c"), Pods("big", 2, "gpu=2", In("q"), Age(24*time.Hour))},
 		want: `placed("big-*") > 0; evicted("train-*") in (1, 3)`,
 	}})
 }

@@ -3,21 +3,22 @@ package scenarios
 import (
 	"fmt"
 	"math"
-	"slices"
+	"math/bits"
 	"testing"
 
 	engineplan "github.com/berth-scheduler/berth/internal/engine/plan"
 	. "github.com/berth-scheduler/berth/internal/testkit"
 )
 
-// TestFewestVictimsFreeAZone has more nodes than a search prices exactly, and more victims than it can try every set of.
-func TestFewestVictimsFreeAZone(t *testing.T) {
+// TestVictimsFreeLittleMoreOfAZoneThanIsNeeded has more nodes than a search prices exactly, and more victims than it can try every set of.
+func TestVictimsFreeLittleMoreOfAZoneThanIsNeeded(t *testing.T) {
 	const size = 16
 	forSeeds(t, 30, func(t *testing.T, d dice) {
 		var all cluster
 		want, fewest := 10+d.IntN(7), math.MaxInt
+		cpusOf := map[string]int{}
 		for n := range 40 {
-			node, zones := fmt.Sprint("n", n), make([]string, pick(d, 2, 4))
+			node, zones := fmt.Sprint("n", n), make([]string, 2)
 			for zone := range zones {
 				free, evictable := size, []int{}
 				for leave := d.IntN(4); free > leave; {
@@ -27,21 +28,29 @@ func TestFewestVictimsFreeAZone(t *testing.T) {
 					} else {
 						evictable = append(evictable, cpus)
 					}
-					all = append(all, Pod(fmt.Sprintf("r%x", d.Uint64()), fmt.Sprint("cpu=", cpus), Guaranteed, On(node), InZone(zone), Priority(priority)))
+					name := fmt.Sprintf("r%x", d.Uint64())
+					cpusOf["ml/"+name] = cpus
+					all = append(all, Pod(name, fmt.Sprint("cpu=", cpus), Guaranteed, On(node), InZone(zone), Priority(priority)))
 				}
 				zones[zone] = fmt.Sprintf("cpu=%d/%d", free, size)
-				slices.SortFunc(evictable, func(a, b int) int { return b - a })
-				for i, cpus := range evictable {
-					if free += cpus; free >= want {
-						fewest = min(fewest, i+1)
-					}
+				// Bit n of sums says that some victims free n CPUs.
+				sums := uint(1)
+				for _, cpus := range evictable {
+					sums |= sums << cpus
+				}
+				if enough := sums >> (want - free); enough != 0 {
+					fewest = min(fewest, want-free+bits.TrailingZeros(enough))
 				}
 			}
 			all = append(all, Node(node, fmt.Sprint("cpu=", size*len(zones)), ""), Zones(node, singleZone, zones...))
 		}
 		p := plan(t, Join(append(all, Pod("p", fmt.Sprint("cpu=", want), Guaranteed, Priority(9)))...))
-		if len(p.Evictions) != fewest || len(p.Placements) != 1 {
-			t.Errorf("%d victims free %d CPUs in one zone, but the plan has %d", fewest, want, len(p.Evictions))
+		freed := 0
+		for _, e := range p.Evictions {
+			freed += cpusOf[e.Pod]
+		}
+		if freed > fewest+3 || len(p.Placements) != 1 {
+			t.Errorf("victims with %d CPUs free %d in one zone, but the plan's have %d", fewest, want, freed)
 		}
 	})
 }

@@ -189,7 +189,9 @@ func TestNUMARecordIsAllThatWasDrawn(t *testing.T) {
 	w := newWorld(t, Join(zoned(singleZone, "cpu=4 memory=8Gi", "cpu=8 memory=8Gi gpu=1"),
 		Pod("p", "cpu=1", Beside("init", "cpu=3 memory=2Gi"), Beside("app", "cpu=500m memory=1536Mi gpu=1"), Guaranteed)))
 	var got string
-	w.Cycle(Now, func(r *engineplan.Plan) { got = w.Annotations(r.Decisions[0].Placements[0].Pod)[v1alpha1.AnnotationNUMA] })
+	w.Cycle(Now, func(r *engineplan.Plan) {
+		got = w.Annotations(r.Decisions[0].Placements[0].Pod)[v1alpha1.AnnotationNUMA]
+	})
 	if want := `[{"zone":"node-0","amount":{"cpu":"3","memory":"2Gi"}},{"zone":"node-1","amount":{"memory":"1536Mi","nvidia.com/gpu":"1"}}]`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

@@ -96,7 +96,7 @@ func TestClassesAndIdenticalNodesChangeNoDecision(t *testing.T) {
 
 func TestAFailedConsolidationIsTriedAgainAsSoonAsRoomAppears(t *testing.T) {
 	// Three pods must leave any node and only one has somewhere to go, which takes many trials to find.
-	site := cluster{Queue("q", 1000, -1), Node("spare", "gpu=1 cpu=1", ""), Pod("big", "gpu=4 cpu=1", In("q"))}
+	site := cluster{Queue("q", 1000, -1), Node("spare", "gpu=1 cpu=1", ""), Pod("big", "gpu=4 cpu=1", In("q"), Age(time.Hour))}
 	for i := range 40 {
 		name := fmt.Sprint("n", i)
 		site = append(site, Node(name, "gpu=4 cpu=3", ""), Pods(name, 3, "gpu=1 cpu=1", On(name), In("q"), Replica))

@@ -9,7 +9,9 @@ rules:
   {{- range $group, $resources := dict
     "" "namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods"
     "apps" "deployments, replicasets, statefulsets"
+    "argoproj.io" "workflows"
     "batch" "cronjobs, jobs"
+    "batch.volcano.sh" "jobs"
     "berth.scheduler" "nodelatencies, podgroups, queues, topologies"
     "jobset.x-k8s.io" "jobsets"
     "kai.scheduler" "topologies"

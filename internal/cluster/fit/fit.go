@@ -22,6 +22,22 @@ func Of(shape *fw.Shape, provided []string) Demand {
 	return Demand{&shape.Requests, shape.Slice, provided}
 }
 
+// Only returns the demand for one resource alone, and false if the ledgers count none of that for it.
+func (d Demand) Only(resource string) (Demand, bool) {
+	only, amount := Demand{Requests: &fw.Resources{}}, d.Requests.Get(resource)
+	switch resource {
+	case fw.GPU:
+		only.Requests.GPUs, only.Slice = amount, d.Slice
+	case fw.CPU:
+		only.Requests.CPU = amount
+	case fw.Memory:
+		only.Requests.Memory = amount
+	default:
+		only.Requests.Other = []fw.Amount{{Name: resource, Value: amount}}
+	}
+	return only, (amount > 0 || only.Slice.Devices > 0) && !slices.Contains(d.Provided, resource)
+}
+
 // SharedGPU names room on single devices, counted as framework.Share.
 const SharedGPU = "GPU share"
 

@@ -52,13 +52,13 @@ func New(policies ...fw.Policy) *World { return NewWithProfile(nil, policies...)
 
 // NewWithProfile also fills the default profile.
 func NewWithProfile(inProfile []fw.Policy, policies ...fw.Policy) *World {
-	c, batch := cluster.New(), v1alpha1.Batch{MaxMoves: 16, SearchBudget: 2000, SaturationMultiplier: 1}
+	c, batch := cluster.New(), v1alpha1.Batch{MaxMoves: 16, SearchBudget: 2000, SaturationMultiplier: 1, ShareReclaim: true}
 	w := &World{Cluster: c, Batch: batch, Edge: edge.New(c), gangs: map[string]*fw.Gang{}}
 	profile := policyset.ProfileConfig{Name: "default"}
 	for _, policy := range inProfile {
 		profile.Policies = append(profile.Policies, policyset.Weighted[fw.Policy]{Policy: policy, Weight: 1})
 	}
-	builtIn := []fw.Policy{noderules.New(c, false), quota.New(c), w.Edge, fairshare.New(c, batch), order.Policy{}, topology.New(c), protect.New(batch)}
+	builtIn := []fw.Policy{noderules.New(c, false), quota.New(c), w.Edge, fairshare.New(c, batch), order.New(false), topology.New(c), protect.New(batch)}
 	w.Policies = policyset.New(policyset.Config{
 		Policies: slices.Concat(policies, builtIn, scenario.Generators()), Profiles: []policyset.ProfileConfig{profile}, DefaultProfile: profile.Name,
 	})
@@ -66,6 +66,7 @@ func NewWithProfile(inProfile []fw.Policy, policies ...fw.Policy) *World {
 		c.Attach(policy)
 	}
 	w.Draft = plan.NewDraft(c, w.Policies)
+	w.Draft.Meter.RestartCost = time.Minute
 	w.Placer = place.New(c, w.Policies, place.Options{SearchBudget: batch.SearchBudget})
 	return w
 }

@@ -18,8 +18,10 @@ type rights struct {
 	queue    *fw.Queue
 	priority int32
 	// withinQuota has a bit for each depth at which the step keeps its queue within quota,
-	// and charged one for each dimension in which it asks for something.
-	withinQuota, charged uint64
+	// and charged and lacks one for each dimension in which it asks for something, and is short.
+	withinQuota, charged, lacks uint64
+	// patient says that it has waited long enough to take any work for a share.
+	patient bool
 	// only is set for a gang that has rights of its own.
 	only *fw.Gang
 }
@@ -60,9 +62,9 @@ func (c *caches) rightsOf(claim *fw.Claim) rights {
 	if claim.Action != fw.Reclaim {
 		return r
 	}
-	r.priority = 0
+	r.priority, r.patient = 0, !claim.Now.Before(claim.PatienceEnds)
 	for q := gang.Queue; q != nil; q = q.Parent {
-		if c.policies.Shares.Standing(q, claim.Step.Charge) == 0 {
+		if c.policies.Shares.WithinQuota(q, claim) {
 			r.withinQuota |= 1 << q.Depth
 		}
 	}
@@ -71,6 +73,9 @@ func (c *caches) rightsOf(claim *fw.Claim) rights {
 			r.only = gang
 		} else if amount > 0 {
 			r.charged |= 1 << dim
+		}
+		if claim.Lacks(dim) && dim < 64 {
+			r.lacks |= 1 << dim
 		}
 	}
 	if c.overuse == nil {
@@ -164,7 +169,7 @@ type failure struct {
 // covers reports whether a step with the same rights is no easier.
 func (f *failure) covers(key *plan.ClaimKey) bool {
 	return key.Count >= f.Count && key.Profile == f.Profile && key.Queue == f.Queue && key.Priority == f.Priority &&
-		key.Preemptible == f.Preemptible && key.Estimate == f.Estimate && (f.Constraint == nil || key.Constraint == f.Constraint) &&
+		key.Preemptible == f.Preemptible && key.Estimate == f.Estimate && key.Deadline == f.Deadline && (f.Constraint == nil || key.Constraint == f.Constraint) &&
 		(key.Shape == f.Shape || !f.exact && noEasierThan(key.Shape, f.Shape))
 }
 

@@ -13,6 +13,8 @@ import (
 type candidate struct {
 	pod  *fw.Pod
 	cost cost
+	// rate is the weight of that for each GPU that the pod itself frees.
+	rate int64
 	// with is the group that goes with it, or nil.
 	with *fw.Group
 }
@@ -38,6 +40,9 @@ func (f *candidates) of(pod *fw.Pod) (candidate, bool) {
 	} else {
 		c.cost = f.groupCost(pod.Gang, c.with)
 	}
+	if !s.draft.Meter.Timeless {
+		c.rate = int64(float64(c.cost.weight) / s.draft.Meter.SizeOf(pod) / 1000)
+	}
 	return c, c.cost.verdict != fw.Forbidden
 }
 
@@ -56,7 +61,7 @@ func (f *candidates) groupCost(gang *fw.Gang, group *fw.Group) cost {
 
 // compare puts first those whose loss ranks least, and then follows victim order.
 func (f *candidates) compare(a, b candidate) int {
-	c := cmp.Or(cmp.Compare(a.cost.verdict, b.cost.verdict), cmp.Compare(a.cost.priority, b.cost.priority), min(a.cost.pods, 1)-min(b.cost.pods, 1))
+	c := cmp.Or(a.cost.compareRank(b.cost), min(a.cost.pods, 1)-min(b.cost.pods, 1), cmp.Compare(a.rate, b.rate))
 	if c != 0 {
 		return c
 	}
@@ -97,7 +102,7 @@ func (f *candidates) couldMove(pod *fw.Pod) bool {
 	profile := f.scenario.policies.ProfileOf(pod.Gang)
 	// Asking about a shape that no other pod has would cost a pass over the nodes.
 	unique := pod.Shape.Count <= 1 && len(pod.GPUs) == 0
-	if fitsNextGPU(pod) || unique || f.scenario.placer.Ranker.FitsSomewhere(pod.Shape, profile) {
+	if fitsNextGPU(pod) || unique || f.scenario.placer.Ranker.FitsElsewhere(pod.Shape, profile, pod.Node) {
 		return true
 	}
 	f.unmovable[pod.Shape] = profile

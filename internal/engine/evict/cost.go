@@ -7,41 +7,49 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 )
 
-// cost is what evictions do to their victims. Its fields compare in order, least first.
+// cost is what evictions do to their victims. Its first fields compare in order, least first.
 type cost struct {
 	verdict  fw.Verdict
 	priority int32
-	// gpus is what gangs that are stopped whole lose, and pods how many running pods go.
-	gpus fw.Share
-	pods int
+	// disruptive says that something would not come back, or has asked not to be disturbed.
+	disruptive bool
+	weight     int64
+	// gangs counts those that are stopped whole, and pods the running pods that go.
+	gangs, pods int
+
+	// lost is in GPU-seconds, and rises by growth each second.
+	lost, growth float64
 }
 
 var noCost = cost{priority: math.MinInt32}
 
 func (c cost) plus(o cost) cost {
-	return cost{max(c.verdict, o.verdict), max(c.priority, o.priority), fw.AddCapped(c.gpus, o.gpus), c.pods + o.pods}
+	return cost{
+		verdict: max(c.verdict, o.verdict), priority: max(c.priority, o.priority), disruptive: c.disruptive || o.disruptive,
+		weight: fw.AddCapped(c.weight, o.weight), gangs: c.gangs + o.gangs, pods: c.pods + o.pods, lost: c.lost + o.lost, growth: c.growth + o.growth,
+	}
+}
+
+// compareRank compares what rules and priorities say, which no saving of work outweighs.
+func (c cost) compareRank(o cost) int {
+	return cmp.Or(cmp.Compare(c.verdict, o.verdict), cmp.Compare(c.priority, o.priority), fw.TrueFirst(!c.disruptive, !o.disruptive))
 }
 
 func (c cost) compare(o cost) int {
-	return cmp.Or(cmp.Compare(c.verdict, o.verdict), cmp.Compare(c.priority, o.priority), cmp.Compare(c.gpus, o.gpus), c.pods-o.pods)
+	return cmp.Or(c.compareRank(o), cmp.Compare(c.weight, o.weight), min(c.gangs, 1)-min(o.gangs, 1), c.pods-o.pods)
 }
 
 // costOf leaves out the verdict.
 func (t *tools) costOf(eviction fw.Eviction) cost {
-	c := cost{priority: eviction.Gang.Priority}
+	loss := t.draft.Meter.Of(eviction.Pods, t.draft.Now)
+	c := cost{priority: eviction.Gang.Priority, disruptive: loss.Disruptive, weight: loss.Weight, lost: loss.GPUSeconds, growth: loss.Growth}
 	for _, pod := range eviction.Pods {
 		if pod.State == fw.Running {
 			c.pods++
 		}
 	}
-	if !eviction.Whole {
-		return c
-	}
-	for _, pod := range eviction.Gang.Pods {
-		// Surplus that went first is lost with the rest.
-		if pod.State == fw.Running || pod.State == fw.Leaving && pod.Deleted.IsZero() {
-			c.gpus = fw.AddCapped(c.gpus, t.cluster.ChargeIn(fw.DimGPU, pod, pod.Node))
-		}
+	if eviction.Whole && c.pods > 0 {
+		c.gangs = 1
 	}
 	return c
 }

@@ -40,9 +40,9 @@ type Evictor struct {
 	pacer pacer
 	// caches is nil until the cycle's first search.
 	caches *caches
-	// failed has the claims that this cycle has refused, with the number of decisions before each.
+	// failed has the claims that this cycle has refused.
 	// One search a cycle is all that a claim gets, or each eviction would start them all again.
-	failed map[plan.ClaimKey]int
+	failed map[plan.ClaimKey]failedClaim
 	// nextChange is the first time at which a filter's refusal in this cycle ends.
 	nextChange time.Time
 }
@@ -50,7 +50,7 @@ type Evictor struct {
 // New returns an evictor.
 func New(c *cluster.Cluster, policies *policyset.Set, draft *plan.Draft, placer *place.Placer, options Options) *Evictor {
 	return &Evictor{tools: tools{c, policies, draft, placer, options.Batch, options.DisableCaches},
-		pacer: newPacer(options.Elapsed), failed: map[plan.ClaimKey]int{}}
+		pacer: newPacer(options.Elapsed), failed: map[plan.ClaimKey]failedClaim{}}
 }
 
 // StartCycle forgets what held for the last cycle only.
@@ -82,26 +82,33 @@ func (e *Evictor) Claim(request Request) (*fw.Step, []*plan.Victim, plan.Wake) {
 	first := request.Choices[0]
 	key := e.draft.ClaimKeyOf(first)
 	claims, wake := e.openClaims(request)
-	decisions, failed := e.failed[key]
-	switch nothingNew := failed && decisions == e.draft.Len(); {
+	last, failed := e.failed[key]
+	switch nothingNew := failed && last.decisions == e.draft.Len(); {
 	case len(claims) == 0, nothingNew && !e.disableCaches:
-		e.failed[key] = e.draft.Len()
+		e.failed[key] = failedClaim{e.draft.Len(), last.retryAt}
 	case !nothingNew && (failed || request.Spent), !e.pacer.allows(key, first.Gang, request.Since != cluster.AnyEvent):
-		e.failed[key], wake.At = putOff, e.draft.Now
+		e.failed[key] = failedClaim{putOff, e.draft.Now}
 	default:
 		for _, claim := range claims {
-			if victims := e.search(claim); victims != nil {
+			victims, retryAt := e.search(claim)
+			if victims != nil {
 				return claim.Step, victims, plan.Wake{}
 			}
+			last.retryAt = plan.Earliest(last.retryAt, retryAt)
 		}
-		e.failed[key] = e.draft.Len()
+		e.failed[key] = failedClaim{e.draft.Len(), last.retryAt}
 		e.pacer.noteFailure(key)
 	}
-	wake.At = plan.Earliest(wake.At, e.nextChange)
+	wake.At = plan.Earliest(wake.At, e.failed[key].retryAt, e.nextChange)
 	return nil, nil, wake
 }
 
-// putOff stands in Evictor.failed for a claim that is left to the next cycle.
+type failedClaim struct {
+	// decisions is how many there were before it, or putOff if it is left to the next cycle.
+	decisions int
+	retryAt   time.Time
+}
+
 const putOff = -1
 
 // openClaims returns those that the policies allow and the events could help, and what to wait for should they fail.
@@ -116,7 +123,8 @@ func (e *Evictor) openClaims(request Request) (claims []*fw.Claim, wake plan.Wak
 			claim, allowed := e.open(action, step)
 			if allowed {
 				claims = append(claims, claim)
-			} else if claim != nil {
+			}
+			if claim != nil {
 				wake.At = plan.Earliest(wake.At, claim.NextChange)
 			}
 		}
@@ -157,8 +165,12 @@ func (e *Evictor) open(action fw.Action, step *fw.Step) (claim *fw.Claim, allowe
 		return nil, false
 	}
 	claim = e.draft.NewClaim(action, step)
-	claim.ForQuota = action == fw.Reclaim && e.policies.Shares.Standing(step.Gang.Queue, step.Charge) == 0
-	if !e.mayClaim(claim) {
+	e.setPatience(claim)
+	if action == fw.Reclaim {
+		claim.Lacks = e.lacksOf(step)
+		claim.ForQuota = e.policies.Shares.WithinQuota(step.Gang.Queue, claim)
+	}
+	if e.tooSoonToMove(claim) || !e.mayClaim(claim) {
 		return claim, false
 	}
 	wait := e.policies.Admit(step)
@@ -187,44 +199,43 @@ func (e *Evictor) mayFindVictims(action fw.Action, step *fw.Step) bool {
 
 // clusterHasTotal reports whether the free room, all added up, would hold the step.
 func (e *Evictor) clusterHasTotal(step *fw.Step) bool {
-	for dim, d := range e.cluster.Dimensions().Resources {
-		free := 0.0
-		for _, pool := range e.cluster.Pools() {
-			free += max(0, pool.Capacity[dim].Float()-pool.Used[dim].Float())
-		}
-		if d.Above(step.Charge[dim], free) {
+	for dim := range e.cluster.Dimensions().Resources {
+		if e.clusterLacks(step, dim) {
 			return false
 		}
 	}
 	return true
 }
 
-// search returns nil, and changes nothing, if no evictions let the step fit.
-func (e *Evictor) search(claim *fw.Claim) []*plan.Victim {
+// search returns nil, and changes nothing, if no evictions let the step fit or none are worth it.
+// retryAt, if set, is when some may be.
+func (e *Evictor) search(claim *fw.Claim) (victims []*plan.Victim, retryAt time.Time) {
 	if e.caches == nil || e.disableCaches {
 		e.caches = newCaches(&e.tools)
 	}
 	step, rights, key := claim.Step, e.caches.rightsOf(claim), e.draft.ClaimKeyOf(claim.Step)
 	// A filter may keep notes on the last claim that it was asked about.
 	if e.caches.knownToFail(rights, &key) || !e.mayClaim(claim) || e.beyondHelp(step) {
-		return nil
+		return nil, retryAt
 	}
-	sc := &scenario{tools: &e.tools, claim: claim, step: step, plain: !e.policies.Examined(step.Pods...), reservation: e.cluster.ReservationOf(step.Gang)}
+	claim.NextChange = time.Time{} // What victims add to it holds for every claim that shares their estimates.
+	sc := &scenario{tools: &e.tools, claim: claim, step: step, plain: !e.policies.Examined(step.Pods...),
+		reservation: e.cluster.ReservationOf(step.Gang), allowance: e.allowanceFor(claim)}
 	s := &search{scenario: sc, candidates: candidates{scenario: sc, unmovable: e.caches.unmovable}, caches: e.caches, rights: rights,
 		base: e.cluster.Mark(), budget: e.pacer.budget()}
 	s.run()
 	e.nextChange = plan.Earliest(e.nextChange, claim.NextChange)
-	if s.best != nil {
-		return s.carryOut()
+	if s.best != nil && !s.betterToWait() {
+		return s.carryOut(), retryAt
 	}
 	// A set of victims that a policy refuses as a whole says nothing of a larger step.
-	if !s.refused {
+	if !s.refused && !s.allowance.exceeded {
 		if key.Constraint == nil && s.mostPlaced > 0 {
 			key.Count = min(key.Count, s.mostPlaced+1)
 		}
 		e.caches.addFailure(rights, key)
 	}
-	return nil
+	return nil, s.allowance.retryAt
 }
 
 // beyondHelp reports whether a pod lacks something that no eviction brings, such as its volume claim.
@@ -243,11 +254,11 @@ func (e *Evictor) FindRestarts() {
 			continue
 		}
 		running := slices.DeleteFunc(slices.Clone(victim.Pods), func(pod *fw.Pod) bool { return pod.State != fw.Leaving })
-		if len(running) == 0 || victim.Whole && len(running) < victim.Gang.Root.Minimum() {
+		if len(running) == 0 || !comesBack(victim) || victim.Whole && len(running) < victim.Gang.Root.Minimum() {
 			continue
 		}
 		e.draft.Guard(victim.Gang, func() {
-			if standIns := e.restart(victim.Gang, running); standIns != nil {
+			if standIns := e.restart(victim.Gang, running, nil); standIns != nil {
 				victim.Successors = map[*fw.Pod]*fw.Pod{}
 				for i, pod := range running {
 					victim.Successors[pod] = standIns[i]
@@ -256,6 +267,12 @@ func (e *Evictor) FindRestarts() {
 			}
 		})
 	}
+}
+
+func comesBack(victim *plan.Victim) bool {
+	return !slices.ContainsFunc(victim.Pods, func(pod *fw.Pod) bool {
+		return pod.Controller == "" || pod.Irreplaceable || pod.Owner != nil && pod.Owner.Failing > pod.Owner.Retries
+	})
 }
 
 // MustYield reports whether a gang must wait for the next cycle, as it could take for good

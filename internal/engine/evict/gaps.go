@@ -92,6 +92,7 @@ func (gs gaps) cheapest(all []candidate) (chosen []candidate, least cost) {
 		return cmp.Or(
 			cmp.Compare(max(a.cost.verdict, least.verdict), max(b.cost.verdict, least.verdict)),
 			cmp.Compare(max(a.cost.priority, least.priority), max(b.cost.priority, least.priority)),
+			fw.TrueFirst(least.disruptive || !a.cost.disruptive, least.disruptive || !b.cost.disruptive),
 			cmp.Compare(gs.partClosedBy(b.pod), gs.partClosedBy(a.pod)))
 	})
 	if fewer, total := gs.takeInOrder(largestFirst); total.compare(least) < 0 {

@@ -49,6 +49,12 @@ func (s *search) cheapestNode(a *place.Attempt, pod *fw.Pod, within *fw.NodeSet)
 		if s.avoided[next.node] {
 			continue
 		}
+		if !s.affords(next.cost) {
+			if next.cost.priority == s.step.Gang.Priority {
+				break // The rest cost more.
+			}
+			continue
+		}
 		n := &nodeSearch{scenario: s.scenario, budget: &s.budget, attempt: a, pod: pod, node: next.node}
 		if !n.run(s.candidates.on(next.node, func(*fw.Pod) bool { return true })) {
 			s.budget.trials++

@@ -105,14 +105,14 @@ func (n *nodeSearch) descend(from int) {
 			n.extend(c, func() {})
 		}
 	}
-	var previous *fw.Pod
+	var previous *candidate
 	for i := from; i < len(n.candidates) && gaps.closedBy(n.candidates[i:]); i++ {
 		c := n.candidates[i]
-		if !c.pod.State.Active() || !gaps.narrowedBy(c.pod) || len(gaps) > 0 && n.interchangeable(previous, c.pod) {
+		if !c.pod.State.Active() || !gaps.narrowedBy(c.pod) || len(gaps) > 0 && previous != nil && previous.cost == c.cost && n.interchangeable(previous.pod, c.pod) {
 			continue
 		}
 		if n.extend(c, func() { n.descend(i + 1) }) {
-			previous = c.pod
+			previous = &n.candidates[i]
 		}
 	}
 }
@@ -132,9 +132,9 @@ func (n *nodeSearch) extend(c candidate, further func()) (taken bool) {
 	return taken
 }
 
-// interchangeable reports whether evicting one pod or the other frees the same room at the same cost.
+// interchangeable reports whether evicting one pod or the other frees the same room under the same rules.
 func (n *nodeSearch) interchangeable(a, b *fw.Pod) bool {
-	return a != nil && a.Shape == b.Shape && a.State == b.State && slices.Equal(a.GPUs, b.GPUs) &&
+	return a.Shape == b.Shape && a.State == b.State && slices.Equal(a.GPUs, b.GPUs) &&
 		!slices.ContainsFunc(n.remedy, func(g fw.Gap) bool { return g.Held[a] != g.Held[b] }) &&
 		(a.Group == b.Group || len(a.Gang.Pods)+len(b.Gang.Pods) == 2 && a.Gang.Queue == b.Gang.Queue && a.Gang.Priority == b.Gang.Priority)
 }

@@ -34,6 +34,7 @@ type scenario struct {
 	// plain says that only cached rules touch the step.
 	plain       bool
 	reservation []cluster.Hold
+	allowance   allowance
 	// estimating counts the claimant's own pods as victims, since other claimants share the estimates.
 	estimating bool
 
@@ -60,7 +61,7 @@ func (s *scenario) reaches(pod *fw.Pod) bool {
 	q := gang.Queue
 	switch s.claim.Action {
 	case fw.Consolidate:
-		return !q.Implicit && gang.Barred == nil && gang.Priority <= claimant.Priority
+		return !q.Implicit && !pod.StandIn && gang.Barred == nil && gang.Priority <= claimant.Priority
 	case fw.Reclaim:
 		return q != claimant.Queue
 	}
@@ -69,7 +70,7 @@ func (s *scenario) reaches(pod *fw.Pod) bool {
 
 // overstays reports whether a pod backfilled the claimant's reservation, and has outrun its estimate.
 func (s *scenario) overstays(pod *fw.Pod) bool {
-	if s.reservation == nil || pod.Estimate == 0 || !pod.Gang.Preemptible || pod.Started.Before(s.reservation[0].Since) {
+	if s.reservation == nil || pod.StandIn || pod.Estimate == 0 || !pod.Gang.Preemptible || pod.Started.Before(s.reservation[0].Since) {
 		return false
 	}
 	if !slices.ContainsFunc(s.reservation, func(hold cluster.Hold) bool { return hold.Node == pod.Node.Name }) {
@@ -108,6 +109,8 @@ func (s *scenario) movesTooMany(more cost) bool {
 	return s.moves() && s.total().pods+more.pods > s.batch.MaxMoves
 }
 
+func (s *scenario) affords(more cost) bool { return s.allowance.covers(s.total().plus(more)) }
+
 // takePod evicts the least that must go with a pod.
 func (s *scenario) takePod(pod *fw.Pod) bool {
 	return s.reaches(pod) && s.take(s.draft.EvictionOf(pod))
@@ -117,7 +120,7 @@ func (s *scenario) take(eviction fw.Eviction) bool {
 	// What was all the rest of a gang is so no longer once a spare victim is back.
 	eviction.Whole = len(eviction.Pods) == eviction.Gang.Root.Active
 	c := s.costOf(eviction)
-	if s.movesTooMany(c) {
+	if s.movesTooMany(c) || !s.affords(c) {
 		return false
 	}
 	victim := s.draft.Evict(s.claim, eviction, s.causeFor(eviction.Gang))
@@ -186,7 +189,7 @@ func (s *scenario) relocate(units []*unit) (places []placement, ok bool) {
 		return cmp.Or(fw.TrueFirst(x.Whole, y.Whole), place.LargestFirst(x.Pods[0], y.Pods[0]))
 	})
 	for _, u := range units {
-		placed := s.restart(u.Gang, u.Pods)
+		placed := s.restart(u.Gang, u.Pods, s.step.Gang)
 		if placed == nil {
 			return nil, false
 		}
@@ -199,8 +202,9 @@ func (s *scenario) relocate(units []*unit) (places []placement, ok bool) {
 
 // restart places pods that have lost their room elsewhere, all or none. For one
 // that is leaving it places a stand-in. It returns what it placed, in order.
-func (t *tools) restart(gang *fw.Gang, pods []*fw.Pod) []*fw.Pod {
-	if gang.Barred != nil || slices.ContainsFunc(pods, func(pod *fw.Pod) bool { return pod.State == fw.Leaving && pod.Controller == "" }) {
+// The nodes that are reserved for the claimant, if there is one, are open to them.
+func (t *tools) restart(gang *fw.Gang, pods []*fw.Pod, claimant *fw.Gang) []*fw.Pod {
+	if gang.Barred != nil || slices.ContainsFunc(pods, func(pod *fw.Pod) bool { return pod.StandIn }) {
 		return nil
 	}
 	pods = slices.Clone(pods)
@@ -211,7 +215,7 @@ func (t *tools) restart(gang *fw.Gang, pods []*fw.Pod) []*fw.Pod {
 	}
 	step, mark := t.draft.StepOf(pods...), t.cluster.Mark()
 	// It must not start to run below its minimum, as surplus would whose gang was stopped later.
-	if t.policies.Admit(step) != nil || !t.placer.Place(place.Request{Step: step}) || !gang.Root.Satisfied() {
+	if t.policies.Admit(step) != nil || !t.placer.Place(place.Request{Step: step, For: claimant}) || !gang.Root.Satisfied() {
 		t.cluster.RollBack(mark)
 		return nil
 	}

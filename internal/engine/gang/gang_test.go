@@ -102,12 +102,14 @@ func TestABackoffBarsAGangUntilItsTime(t *testing.T) {
 	enginetest.Equal(t, "a step after the backoff", steps.Next(), true)
 }
 
-// shortGang runs one pod of the two that it needs.
+// shortGang has lost one of the two pods that it needs.
 func shortGang() (*enginetest.World, *gang.Tracker, *fw.Pod) {
 	w := enginetest.New()
 	w.Node("n1", "")
 	g, tracker := w.Gang("g", "min=2"), newTracker(w)
-	pod := w.Pod("left", "in=g on=n1")
+	pod, lost := w.Pod("left", "in=g on=n1"), w.Pod("lost", "in=g on=n1")
+	tracker.Note(g, enginetest.Now)
+	w.Remove(lost)
 	tracker.Note(g, enginetest.Now)
 	return w, tracker, pod
 }

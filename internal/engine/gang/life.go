@@ -1,5 +1,4 @@
-// Package gang follows a gang's life: what it places next, and when it has run
-// below its minimum for too long.
+// Package gang follows a gang's life, and says what it places next.
 package gang
 
 import (
@@ -13,6 +12,30 @@ import (
 	"github.com/berth-scheduler/berth/internal/engine/policyset"
 )
 
+// Phase is a stage in a gang's life.
+//
+//	Waiting ─ Whole ─┬─ Finishing
+//	                 ├─ Growing ────────────── Whole
+//	                 └─ Recovering ─ Stale ─┬─ Whole
+//	                                        └─ evicted, and Waiting again
+type Phase uint8
+
+// The phases.
+const (
+	// Waiting has no pod on a node.
+	Waiting Phase = iota
+	// Whole has its minimum, or room for it.
+	Whole
+	// Finishing has a member that has finished, and is no longer held to its minimum.
+	Finishing
+	// Growing has lost nothing, and is below a minimum that was raised after it started.
+	Growing
+	// Recovering has lost members, and their owner means to replace them.
+	Recovering
+	// Stale has lost members or is half bound, and cannot become whole. Only now does its grace period run.
+	Stale
+)
+
 // Tracker follows the gangs of one cluster.
 type Tracker struct {
 	cluster  *cluster.Cluster
@@ -20,10 +43,17 @@ type Tracker struct {
 	draft    *plan.Draft
 	grace    time.Duration
 
-	// short has the gangs that run below their minimum, and since when.
-	short map[*fw.Gang]time.Time
+	// wholeAt has the minimum at which each gang of several pods was last seen whole.
+	wholeAt map[*fw.Gang]int
+	// short has the gangs that are Recovering or Stale.
+	short map[*fw.Gang]*shortage
 	// backoffs has the gangs that the API server has lately refused to bind.
 	backoffs map[*fw.Gang]backoff
+}
+
+type shortage struct {
+	// since is when it began, and stale when the grace period did. That is zero while the gang is Recovering.
+	since, stale time.Time
 }
 
 type backoff struct {
@@ -31,9 +61,10 @@ type backoff struct {
 	wait  *fw.Wait
 }
 
-// NewTracker returns a tracker. grace is how long a gang may run below its minimum, unless it says otherwise.
+// NewTracker returns a tracker. grace is how long a gang may be Stale, unless it says otherwise.
 func NewTracker(c *cluster.Cluster, policies *policyset.Set, draft *plan.Draft, grace time.Duration) *Tracker {
-	return &Tracker{cluster: c, policies: policies, draft: draft, grace: grace, short: map[*fw.Gang]time.Time{}, backoffs: map[*fw.Gang]backoff{}}
+	return &Tracker{cluster: c, policies: policies, draft: draft, grace: grace,
+		wholeAt: map[*fw.Gang]int{}, short: map[*fw.Gang]*shortage{}, backoffs: map[*fw.Gang]backoff{}}
 }
 
 // BackOff keeps a gang from being placed for a while, so that others are served.
@@ -54,24 +85,74 @@ func (t *Tracker) barred(gang *fw.Gang) (*fw.Wait, time.Time) {
 	return gang.Barred, time.Time{}
 }
 
-// isShort reports whether a gang has running pods, yet is below its minimum.
-// One with a member that succeeded is finishing.
-func isShort(gang *fw.Gang) bool {
+// PhaseOf returns where a gang stands.
+func (t *Tracker) PhaseOf(gang *fw.Gang) Phase {
 	root := gang.Root
-	return len(gang.Pods) > 0 && root.Active > 0 && root.Succeeded == 0 && gang.Blocked == nil && !root.Satisfied()
+	switch {
+	case len(gang.Pods) == 0 || fw.CountBinding(root) == 0:
+		return Waiting
+	case root.Succeeded > 0:
+		return Finishing
+	case root.Satisfied() || gang.Blocked != nil: // Without its objects, its minimum is unknown.
+		return Whole
+	case !t.hasLostMembers(gang):
+		return Growing
+	case !missingPodsExist(gang) && t.awaitsOwner(gang):
+		return Recovering
+	}
+	return Stale
+}
+
+func missingPodsExist(gang *fw.Gang) bool {
+	return gang.Root.SatisfiedBy(func(g *fw.Group) int { return g.Active + g.Waiting })
+}
+
+func ownerOwes(gang *fw.Gang) bool {
+	return slices.ContainsFunc(gang.Pods, func(pod *fw.Pod) bool { return pod.Owner.Owes() })
+}
+
+// hasLostMembers goes by what this process has seen, and else by what the objects show.
+func (t *Tracker) hasLostMembers(gang *fw.Gang) bool {
+	fellBelow := func(started int) bool { return gang.Root.Minimum() <= started || fw.CountBinding(gang.Root) < started }
+	if started, seen := t.wholeAt[gang]; seen {
+		return fellBelow(started)
+	}
+	if gang.StartedWith == 0 {
+		return gang.HasFailedMember || !gang.StaleSince.IsZero()
+	}
+	// Members that are simply gone may have finished.
+	return fellBelow(gang.StartedWith) && (gang.HasFailedMember || !gang.StaleSince.IsZero() || missingPodsExist(gang) || ownerOwes(gang))
+}
+
+func (t *Tracker) awaitsOwner(gang *fw.Gang) bool {
+	if t.cluster.Holds(cluster.LostMember).Of(cluster.HoldOwner{Gang: gang}) != nil {
+		return true
+	}
+	s := t.short[gang]
+	return ownerOwes(gang) && (s == nil || t.draft.Now.Before(s.since.Add(cluster.SuccessorPatience)))
 }
 
 // Note is told of each gang that has changed.
 func (t *Tracker) Note(gang *fw.Gang, now time.Time) {
-	if isShort(gang) && t.short[gang].IsZero() {
-		t.short[gang] = now
+	switch phase := t.PhaseOf(gang); {
+	case phase == Waiting:
+		if len(t.wholeAt) > 0 {
+			delete(t.wholeAt, gang)
+		}
+	case phase == Whole && gang.Blocked == nil && len(gang.Pods) > 1 && gang.Root.SatisfiedBy(fw.CountBinding):
+		t.wholeAt[gang] = gang.Root.Minimum()
+	case phase >= Recovering && t.short[gang] == nil:
+		t.short[gang] = &shortage{since: now}
+		if phase == Stale {
+			t.short[gang].stale = now
+		}
 	}
 }
 
 // Recovered forgets the gangs that are no longer short, and returns them.
 func (t *Tracker) Recovered() (gangs []*fw.Gang) {
 	for gang := range t.short {
-		if !isShort(gang) {
+		if t.PhaseOf(gang) < Recovering {
 			delete(t.short, gang)
 			gangs = append(gangs, gang)
 		}
@@ -79,36 +160,50 @@ func (t *Tracker) Recovered() (gangs []*fw.Gang) {
 	return gangs
 }
 
-// StopStale evicts the gangs that have been short for longer than their grace. It returns
-// the others with the time since when they are, and when the first of their graces ends.
-func (t *Tracker) StopStale() (events cluster.Events, short map[*fw.Gang]time.Time, next time.Time) {
+// StopStale evicts the gangs that have been Stale for longer than their grace. It returns the
+// others with the time since when they are, and when a gang's phase may next change by itself.
+func (t *Tracker) StopStale() (events cluster.Events, stale map[*fw.Gang]time.Time, next time.Time) {
 	if len(t.short) == 0 {
 		return events, nil, next
 	}
-	short = map[*fw.Gang]time.Time{}
+	stale = map[*fw.Gang]time.Time{}
 	for _, gang := range slices.SortedFunc(maps.Keys(t.short), policyset.CompareGangNames) {
-		since, grace := gang.StaleSince, t.grace
-		if since.IsZero() {
-			since = t.short[gang]
+		s := t.short[gang]
+		if t.PhaseOf(gang) == Recovering {
+			s.stale = time.Time{}
+			if end := s.since.Add(cluster.SuccessorPatience); end.After(t.draft.Now) {
+				next = plan.Earliest(next, end)
+			}
+			continue
 		}
-		if gang.StaleGrace != nil {
-			grace = *gang.StaleGrace
+		s.stale = plan.Earliest(s.stale, t.draft.Now)
+		stale[gang] = plan.Earliest(gang.StaleSince, s.stale)
+		stopped, due := t.stopIfDue(gang, stale[gang])
+		if len(stopped.Gangs) > 0 {
+			delete(stale, gang)
 		}
-		short[gang] = since
-		switch end := since.Add(grace); {
-		case grace < 0:
-		case t.draft.Now.Before(end):
-			next = plan.Earliest(next, end)
-		default:
-			claim := t.draft.NewClaim(fw.StaleGang, nil)
-			t.draft.Guard(gang, func() {
-				if victim := t.draft.Evict(claim, t.draft.EvictionOfGroup(gang, gang.Root), plan.BelowMinimum); victim != nil {
-					events.Add(t.draft.CommitEvictions(victim))
-					delete(short, gang)
-				}
-			})
-			next = plan.Earliest(next, claim.NextChange)
-		}
+		events.Add(stopped)
+		next = plan.Earliest(next, due)
 	}
-	return events, short, next
+	return events, stale, next
+}
+
+func (t *Tracker) stopIfDue(gang *fw.Gang, since time.Time) (events cluster.Events, next time.Time) {
+	grace := t.grace
+	if gang.StaleGrace != nil {
+		grace = *gang.StaleGrace
+	}
+	if grace < 0 {
+		return events, next
+	}
+	if end := since.Add(grace); t.draft.Now.Before(end) {
+		return events, end
+	}
+	claim := t.draft.NewClaim(fw.StaleGang, nil)
+	t.draft.Guard(gang, func() {
+		if victim := t.draft.Evict(claim, t.draft.EvictionOfGroup(gang, gang.Root), plan.BelowMinimum); victim != nil {
+			events = t.draft.CommitEvictions(victim)
+		}
+	})
+	return events, claim.NextChange
 }

@@ -21,7 +21,10 @@ func (k *Keeper) Blame(step *fw.Step, refusal *plan.Refusal) *plan.Refusal {
 	if holder, node := k.holderInTheWay(step); holder != nil {
 		name := holder.Key()
 		if holder.StandIn {
-			name = "the successor of " + name
+			name = "a pod that " + holder.Gang.Kind + " " + holder.Gang.Key() + " has yet to get"
+			if holder.Controller != "" {
+				name = "the successor of " + holder.Key()
+			}
 		}
 		wait := &fw.Wait{Reason: fw.Reserved, MoreNodesHelp: true, Detail: fw.Sayf("the room on %s is held for %s", node.Name, name)}
 		// Once the holder has started, the reason is another.

@@ -1,5 +1,5 @@
-// Package hold carries nominations and moves from one cycle to the next. Each cycle
-// enters them in the ledgers before any gang has its turn, and ends those that no longer fit.
+// Package hold keeps room from one cycle to the next: for nominated pods, the successors of moved pods
+// and lost members, and later stages. Each cycle enters those holds in the ledgers before any gang has its turn, and ends those that no longer fit.
 package hold
 
 import (
@@ -39,6 +39,8 @@ type Keeper struct {
 	steps map[*fw.Gang][]*fw.Step
 	// entered are all the pods that hold room from an earlier cycle, stand-ins too.
 	entered []*fw.Pod
+	// standsFor has the Predecessor of each stand-in's hold.
+	standsFor map[*fw.Pod]*fw.PodInfo
 	// before is the room that was held when the last cycle ended.
 	before map[heldRoom]*fw.Gang
 	// blamed remembers Blame's answers, by the refusal that alike steps share.
@@ -53,16 +55,18 @@ type heldRoom struct {
 // New returns a keeper.
 func New(c *cluster.Cluster, policies *policyset.Set, draft *plan.Draft, placer *place.Placer) *Keeper {
 	return &Keeper{cluster: c, policies: policies, draft: draft, placer: placer, Nodes: map[*fw.Pod]*fw.Node{}, gpus: map[*fw.Pod][]int{},
+		standsFor:  map[*fw.Pod]*fw.PodInfo{},
 		successors: map[*fw.Pod]cluster.Hold{}, steps: map[*fw.Gang][]*fw.Step{}, before: map[heldRoom]*fw.Gang{}, blamed: map[*plan.Refusal]*plan.Refusal{}}
 }
 
-// StartCycle works out Nodes, and enters the room of moved pods that have no successor yet.
+// StartCycle works out Nodes, and enters the room of pods that do not exist yet.
 // The caller is to Enter the steps of the pods in Nodes.
 func (k *Keeper) StartCycle() {
 	clear(k.Nodes)
 	clear(k.successors)
 	clear(k.gpus)
 	clear(k.steps)
+	clear(k.standsFor)
 	clear(k.blamed)
 	k.entered, k.Next = nil, time.Time{}
 	k.giveUpOnStuckPods()
@@ -71,7 +75,10 @@ func (k *Keeper) StartCycle() {
 			k.Nodes[pod] = k.cluster.Node(holds[0].Node)
 		}
 	}
-	k.matchSuccessors()
+	matched := map[*fw.Pod]bool{}
+	k.matchMoves(matched)
+	k.matchLostMembers(matched)
+	k.matchLaterStages(matched)
 }
 
 func (k *Keeper) giveUpOnStuckPods() {
@@ -118,7 +125,7 @@ func (k *Keeper) placeOn(step *fw.Step, nodes map[*fw.Pod]*fw.Node, gpus map[*fw
 func (k *Keeper) EndEntering() (events cluster.Events) {
 	for _, pod := range slices.SortedFunc(k.Successors(), cluster.ByName) {
 		if pod.State == fw.Waiting {
-			k.enterStandIn(k.successors[pod], nil)
+			k.enterMove(k.successors[pod], nil)
 		}
 	}
 	for _, pod := range k.entered {
@@ -181,6 +188,7 @@ func (k *Keeper) placeToBind(request place.Request) bool {
 
 // EndCycle notes the room that the plan leaves held.
 func (k *Keeper) EndCycle(p *plan.Plan) {
+	k.endTakenHolds()
 	for _, standIn := range k.draft.StandIns {
 		k.before[heldRoom{standIn.UID, standIn.Node}] = standIn.Gang
 	}
@@ -189,14 +197,14 @@ func (k *Keeper) EndCycle(p *plan.Plan) {
 			if decision.AfterEvictions {
 				k.before[heldRoom{placement.Pod.UID, placement.Node}] = decision.Gang
 			} else if hold, is := k.successors[placement.Pod]; is && hold.Node != placement.Node.Name {
-				k.endMove(func(other cluster.Hold) bool { return other.Predecessor == hold.Predecessor })
+				k.end(cluster.Move, func(other cluster.Hold) bool { return other.Predecessor == hold.Predecessor })
 			}
 		}
 		if len(decision.Moves) > 0 {
-			k.Next = plan.Earliest(k.Next, k.draft.Now.Add(moveLife))
+			k.lapsesAt(k.draft.Now.Add(cluster.SuccessorPatience))
 		}
 	}
-	if len(k.before) == 0 {
+	if len(k.before)+k.cluster.Holds(cluster.LostMember).Len() == 0 {
 		k.Next = time.Time{}
 	}
 }

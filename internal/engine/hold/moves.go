@@ -13,37 +13,52 @@ import (
 	"github.com/berth-scheduler/berth/internal/engine/plan"
 )
 
-// moveLife is how long room is held for the successor of a moved pod.
-const moveLife = 5 * time.Minute
-
-// matchSuccessors gives each moved pod's successor the room that is held for it.
+// matchMoves gives each moved pod's successor the room that is held for it.
 // Otherwise the successor could take the very room that the move freed.
-func (k *Keeper) matchSuccessors() {
+func (k *Keeper) matchMoves(matched map[*fw.Pod]bool) {
 	moves := k.cluster.Holds(cluster.Move)
 	if moves.Len() == 0 {
 		return
 	}
-	byOwner, matched := maps.Collect(moves.All()), map[*fw.Pod]bool{}
+	byOwner := maps.Collect(moves.All())
 	for _, owner := range slices.SortedFunc(maps.Keys(byOwner), func(a, b cluster.HoldOwner) int { return cmp.Compare(a.Pod, b.Pod) }) {
 		var open []cluster.Hold
 		for _, hold := range byOwner[owner] {
-			hold.Until = hold.Since.Add(moveLife)
 			successor := k.successorOf(hold, matched)
 			matched[successor] = true
-			if k.draft.Now.After(hold.Until) || successor != nil && successor.State != fw.Waiting {
+			relative := k.complete(&hold)
+			if !k.renew(&hold) || successor != nil && successor.State != fw.Waiting {
 				continue
 			}
-			relative := k.complete(&hold)
 			if successor == nil {
-				k.enterStandIn(hold, relative)
+				k.enterMove(hold, relative)
 			} else {
-				k.Nodes[successor], k.gpus[successor], k.successors[successor] = k.cluster.Node(hold.Node), hold.GPUs, hold
+				k.giveTo(successor, hold)
+				k.successors[successor] = hold
 			}
-			open, k.Next = append(open, hold), plan.Earliest(k.Next, hold.Until.Add(time.Second))
+			open = append(open, hold)
+			k.lapsesAt(hold.Until)
 		}
 		moves.Set(owner, open)
 	}
 }
+
+// renew works out until when a successor may come, and reports whether one still can.
+// Most controllers make it only once the old pod has gone.
+func (k *Keeper) renew(hold *cluster.Hold) bool {
+	old, from := hold.Predecessor, hold.Since
+	for _, pod := range k.cluster.PodsOf(old.Controller) {
+		if pod.UID == old.UID && pod.State == fw.Leaving && pod.Deleted.After(from) {
+			from = pod.Deleted
+		}
+	}
+	if until := from.Add(cluster.SuccessorPatience); until.After(hold.Until) {
+		hold.Until = until
+	}
+	return !k.draft.Now.After(hold.Until) && (old.Owner == nil || !old.Owner.Ended && old.Owner.Wants != 0)
+}
+
+func (k *Keeper) lapsesAt(until time.Time) { k.Next = plan.Earliest(k.Next, until.Add(time.Second)) }
 
 // successorOf returns a pod of the controller that has taken the room since the move, else one that waits, else nil.
 func (k *Keeper) successorOf(hold cluster.Hold, matched map[*fw.Pod]bool) (best *fw.Pod) {
@@ -77,6 +92,9 @@ func (k *Keeper) complete(hold *cluster.Hold) (relative *fw.Pod) {
 		return cmp.Or(fw.TrueFirst(a.Name == old.Name, b.Name == old.Name), fw.TrueFirst(a.Controller == old.Controller, b.Controller == old.Controller), cluster.ByName(a, b))
 	})
 	hold.Queue = cmp.Or(hold.Queue, relative.Gang.Queue.Name)
+	if old.Owner == nil && relative.Controller == old.Controller {
+		old.Owner = relative.Owner
+	}
 	if old.UID == "" && relative.Name == old.Name && relative.State != fw.Waiting {
 		hold.Predecessor, hold.Gang = new(relative.PodInfo), relative.Gang
 	}
@@ -87,23 +105,19 @@ func (k *Keeper) complete(hold *cluster.Hold) (relative *fw.Pod) {
 	return relative
 }
 
-// enterStandIn enters a move's room, if it is still there, and charges it to its queue.
+// enterMove enters a move's room, if it is still there, and charges it to its queue.
 // With a relative it also counts in that pod's gang.
-func (k *Keeper) enterStandIn(hold cluster.Hold, relative *fw.Pod) {
-	standIn := plan.StandInFor(&fw.Pod{PodInfo: *hold.Predecessor})
-	if hold.Predecessor.UID == "" {
-		standIn.UID = types.UID("for-" + hold.Predecessor.Key())
-	}
+func (k *Keeper) enterMove(hold cluster.Hold, relative *fw.Pod) {
+	var standIn *fw.Pod
 	if relative != nil {
-		standIn.Gang, standIn.Group = relative.Gang, relative.Group
+		standIn = standInFor(&hold, relative.Gang, relative.Group)
 	} else {
-		standIn.Gang = k.gangOfOne(hold)
-		standIn.Group = standIn.Gang.Root
+		gang := k.gangOfOne(hold)
+		standIn = standInFor(&hold, gang, gang.Root)
 	}
 	node := k.cluster.Node(hold.Node)
 	if node != nil && k.placer.PlaceUnfiltered(standIn, node, hold.GPUs...) {
-		k.draft.CommitHeld(&fw.Step{Gang: standIn.Gang, Pods: []*fw.Pod{standIn}})
-		k.entered = append(k.entered, standIn)
+		k.commitStandIn(standIn, hold)
 	}
 }
 
@@ -119,14 +133,14 @@ func (k *Keeper) gangOfOne(hold cluster.Hold) *fw.Gang {
 
 // CancelMove ends the room that is held for the successor of a pod that stays after all.
 func (k *Keeper) CancelMove(pod types.UID) {
-	k.endMove(func(hold cluster.Hold) bool { return hold.Predecessor.UID == pod })
+	k.end(cluster.Move, func(hold cluster.Hold) bool { return hold.Predecessor.UID == pod })
 }
 
-func (k *Keeper) endMove(is func(cluster.Hold) bool) {
-	moves := k.cluster.Holds(cluster.Move)
-	for owner, holds := range moves.All() {
+func (k *Keeper) end(kind cluster.HoldKind, is func(cluster.Hold) bool) {
+	all := k.cluster.Holds(kind)
+	for owner, holds := range all.All() {
 		if slices.ContainsFunc(holds, is) {
-			moves.Set(owner, slices.DeleteFunc(slices.Clone(holds), is))
+			all.Set(owner, slices.DeleteFunc(slices.Clone(holds), is))
 			return
 		}
 	}

@@ -20,7 +20,7 @@ const (
 
 // Gatekeeper is the hook that judges access to reserved nodes.
 type Gatekeeper interface {
-	Access(step *fw.Step, pod *fw.Pod, node *fw.Node) Access
+	Access(request *Request, pod *fw.Pod, node *fw.Node) Access
 	// Holder returns the gang that a node is reserved for, other than the pod's, and what to tell the pod.
 	Holder(pod *fw.Pod, node *fw.Node) (*fw.Gang, *fw.Wait)
 }
@@ -30,7 +30,7 @@ func (a *Attempt) access(pod *fw.Pod, node *fw.Node) (access Access) {
 		return Open
 	}
 	if a.placer.Gatekeeper != nil {
-		access = a.placer.Gatekeeper.Access(a.Step, pod, node)
+		access = a.placer.Gatekeeper.Access(&a.Request, pod, node)
 	}
 	if access == Open && a.wantedBy(pod, node) != nil {
 		return LastResort

@@ -88,6 +88,8 @@ type Request struct {
 	NowOnly bool
 	// IgnoreReservations goes past the Gatekeeper.
 	IgnoreReservations bool
+	// For, if set, is the gang for whose sake the step is moved. Its reservation is not in the way.
+	For *fw.Gang
 	// Final says that success will be kept, so `explain` should see it.
 	Final bool
 }

@@ -131,7 +131,7 @@ func TestAProposedNodeIsTakenOnlyIfItFits(t *testing.T) {
 // gates has the access to each node by its name.
 type gates map[string]place.Access
 
-func (g gates) Access(_ *fw.Step, _ *fw.Pod, node *fw.Node) place.Access { return g[node.Name] }
+func (g gates) Access(_ *place.Request, _ *fw.Pod, node *fw.Node) place.Access { return g[node.Name] }
 func (gates) Holder(pod *fw.Pod, _ *fw.Node) (*fw.Gang, *fw.Wait) {
 	return pod.Gang, fw.Waitf(fw.Reserved, "closed")
 }

@@ -36,7 +36,7 @@ func (d *Draft) addEvictions(decision *Decision, victims []*Victim) {
 			if victim.From[i].State != fw.Running {
 				continue
 			}
-			eviction := Eviction{Pod: pod, Action: victim.Action, Cause: victim.Cause, From: victim.From[i].Node, To: victim.Backup}
+			eviction := Eviction{Pod: pod, Action: victim.Action, Cause: victim.Cause, From: victim.From[i].Node, To: victim.Backup, LostGPUSeconds: victim.lost[i]}
 			if standIn := victim.Successors[pod]; standIn != nil {
 				eviction.To, eviction.GPUs = standIn.Node, standIn.GPUs
 				moves = append(moves, cluster.Hold{Node: standIn.Node.Name, GPUs: standIn.GPUs, Gang: pod.Gang, Queue: pod.Gang.Queue.Name,
@@ -87,6 +87,9 @@ func (d *Draft) HandOut() {
 		}
 	}
 	for _, decision := range d.decisions {
+		for _, eviction := range decision.Evictions {
+			d.cluster.History.Add(eviction.Pod.Controller, +1, d.Now)
+		}
 		for _, placement := range decision.Placements {
 			if pod := placement.Pod; decision.AfterEvictions {
 				d.cluster.Move(pod, fw.Position{State: fw.Waiting})

@@ -7,7 +7,9 @@ import (
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
+	"github.com/berth-scheduler/berth/internal/engine/loss"
 	"github.com/berth-scheduler/berth/internal/engine/policyset"
+	"github.com/berth-scheduler/berth/internal/engine/turnover"
 )
 
 // Draft is the plan of the present cycle.
@@ -15,7 +17,9 @@ type Draft struct {
 	cluster  *cluster.Cluster
 	policies *policyset.Set
 	// Now is the time of the present cycle, or of the last.
-	Now time.Time
+	Now      time.Time
+	Meter    loss.Meter
+	Turnover *turnover.Tracker
 
 	decisions []Decision
 	// victims has those of each decision that has any, by its index.
@@ -37,7 +41,7 @@ type Draft struct {
 
 // NewDraft returns a draft that serves one cycle after another.
 func NewDraft(c *cluster.Cluster, policies *policyset.Set) *Draft {
-	return &Draft{cluster: c, policies: policies, victims: map[int][]*Victim{},
+	return &Draft{cluster: c, policies: policies, Meter: loss.Meter{Cluster: c}, Turnover: turnover.New(c), victims: map[int][]*Victim{},
 		revocable: map[*fw.Pod]bool{}, needed: map[*fw.Pod]bool{}, spared: map[*fw.Pod]time.Time{}}
 }
 
@@ -102,9 +106,8 @@ func (d *Draft) CommitHeld(step *fw.Step) {
 	for _, pod := range step.Pods {
 		if pod.StandIn {
 			d.StandIns = append(d.StandIns, pod)
-		} else {
-			d.revocable[pod] = true
 		}
+		d.revocable[pod] = true
 	}
 }
 
@@ -117,6 +120,7 @@ func (d *Draft) Commit(step *fw.Step, victims ...*Victim) cluster.Events {
 	}
 	if others := fw.CountBinding(step.Gang.Root) - len(step.Pods); !decision.AfterEvictions {
 		decision.Starts, decision.Completes = others == 0, others < step.Gang.Root.Minimum()
+		d.Turnover.NoteStart(step, d.Now, d.cluster.ReservationOf(step.Gang) != nil)
 	}
 	decision.Placements = make([]Placement, len(step.Pods))
 	for i, pod := range inBindingOrder(step.Pods) {
@@ -159,6 +163,9 @@ func (d *Draft) record(decision Decision, victims []*Victim) (events cluster.Eve
 	d.decisions = append(d.decisions, decision)
 	for _, victim := range victims {
 		events.Touch(victim.Gang)
+		if slices.ContainsFunc(victim.Pods, func(pod *fw.Pod) bool { return pod.StandIn }) {
+			d.StandIns = slices.DeleteFunc(d.StandIns, func(pod *fw.Pod) bool { return pod.State == fw.Gone })
+		}
 		for _, from := range victim.From {
 			events.Free(from.Node, from.Backup)
 		}

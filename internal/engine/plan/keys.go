@@ -74,17 +74,31 @@ type ClaimKey struct {
 	Queue                    *fw.Queue
 	Priority                 int32
 	Preemptible, NeverEvicts bool
-	// Estimate decides what may backfill.
-	Estimate time.Duration
+	// Estimate and Deadline decide what may backfill.
+	Estimate, Deadline time.Duration
 	// Only is set, and the rest is not, for a step that is like no other. It is the step's first pod.
 	Only *fw.Pod
 }
 
-// ClaimKeyOf returns a key that is equal for steps that are sure to share a fate.
+// WaitingSince returns when a step began to wait. That is its gang's creation if the pods came soon
+// after it, so that of gangs with one key the first in line has also waited longest.
+func WaitingSince(step *fw.Step) time.Time {
+	since := step.Pods[0].Created
+	for _, pod := range step.Pods {
+		since = Earliest(since, pod.Created)
+	}
+	if since.Sub(step.Gang.Created) < time.Minute && step.Gang.Root.Active == 0 {
+		return step.Gang.Created
+	}
+	return since
+}
+
+// ClaimKeyOf returns a key that is equal for steps that are sure to share a fate, unless a later one has waited longer.
 func (d *Draft) ClaimKeyOf(step *fw.Step) ClaimKey {
 	gang, first := step.Gang, step.Pods[0]
 	unique := d.policies.InspectGangs || gang.Root.Active > 0 || gang.PreemptionDelay > 0 || d.cluster.ReservationOf(gang) != nil ||
-		slices.ContainsFunc(step.Pods, func(pod *fw.Pod) bool { return pod.Estimate != first.Estimate })
+		!WaitingSince(step).Equal(gang.Created) ||
+		slices.ContainsFunc(step.Pods, func(pod *fw.Pod) bool { return pod.Estimate != first.Estimate || pod.Deadline != first.Deadline })
 	if unique {
 		return ClaimKey{Only: first}
 	}
@@ -92,5 +106,5 @@ func (d *Draft) ClaimKeyOf(step *fw.Step) ClaimKey {
 	if !ok {
 		return ClaimKey{Only: first}
 	}
-	return ClaimKey{FitKey: fit, Queue: gang.Queue, Priority: gang.Priority, Preemptible: gang.Preemptible, NeverEvicts: gang.NeverEvicts, Estimate: first.Estimate}
+	return ClaimKey{FitKey: fit, Queue: gang.Queue, Priority: gang.Priority, Preemptible: gang.Preemptible, NeverEvicts: gang.NeverEvicts, Estimate: first.Estimate, Deadline: first.Deadline}
 }

@@ -17,7 +17,7 @@ type Plan struct {
 	// Pending has the pods whose reason is new, or was worked out anew. It has no fixed order.
 	Pending      []Pending
 	Reservations []Reservation
-	// Stale has the gangs that run below their minimum, and since when.
+	// Stale has the gangs that cannot become whole, and since when.
 	Stale map[*fw.Gang]time.Time
 	// Touched are the gangs that events have changed since the last cycle.
 	Touched []*fw.Gang
@@ -60,6 +60,8 @@ type Eviction struct {
 	Action fw.Action
 	Cause  Cause
 	From   *fw.Node
+	// LostGPUSeconds is the work that ends with the pod.
+	LostGPUSeconds float64
 	// To, if set, is where room is held for the pod to restart, and GPUs are a sharer's there.
 	To   *fw.Node
 	GPUs []int

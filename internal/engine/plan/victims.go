@@ -15,6 +15,8 @@ type Victim struct {
 	Verdict fw.Verdict
 	// From is where each pod was.
 	From []fw.Position
+	// lost is the GPU-seconds that each loses.
+	lost []float64
 	// Successors, if the victim moves, has what holds each pod's new place: a
 	// stand-in, or the pod itself if it had only been promised its old one.
 	Successors map[*fw.Pod]*fw.Pod
@@ -45,11 +47,12 @@ func (d *Draft) OwnClaim(action fw.Action, pod *fw.Pod) *fw.Claim {
 // Evict is the one way to evict: it judges the eviction, and takes the pods' room
 // away inside the transaction. It returns nil if that is not allowed.
 func (d *Draft) Evict(claim *fw.Claim, eviction fw.Eviction, cause Cause) *Victim {
-	verdict := d.Judge(claim, eviction)
+	verdict := d.judge(claim, &eviction)
 	if verdict == fw.Forbidden {
 		return nil
 	}
 	v := &Victim{Eviction: eviction, Action: claim.Action, Cause: cause, Verdict: verdict, From: make([]fw.Position, len(eviction.Pods))}
+	v.lost = d.Meter.ByPod(eviction.Pods, d.Now)
 	for i, pod := range eviction.Pods {
 		v.From[i] = pod.Position
 		d.Vacate(pod)
@@ -59,7 +62,12 @@ func (d *Draft) Evict(claim *fw.Claim, eviction fw.Eviction, cause Cause) *Victi
 
 // Judge returns the worst verdict on an eviction, in the cluster as it is.
 // It forbids any that would spoil an earlier decision.
-func (d *Draft) Judge(claim *fw.Claim, eviction fw.Eviction) (worst fw.Verdict) {
+func (d *Draft) Judge(claim *fw.Claim, eviction fw.Eviction) fw.Verdict {
+	return d.judge(claim, &eviction)
+}
+
+// judge fills in the Harm.
+func (d *Draft) judge(claim *fw.Claim, eviction *fw.Eviction) (worst fw.Verdict) {
 	for _, pod := range eviction.Pods {
 		if !d.Evictable(pod) || len(d.needed) > 0 && d.needed[pod] {
 			return fw.Forbidden
@@ -69,8 +77,9 @@ func (d *Draft) Judge(claim *fw.Claim, eviction fw.Eviction) (worst fw.Verdict) 
 			return fw.Forbidden
 		}
 	}
+	eviction.Harm = d.Meter.Of(eviction.Pods, d.Now).Harm
 	for _, filter := range d.policies.VictimFilters {
-		worst = max(worst, filter.JudgeVictim(claim, eviction))
+		worst = max(worst, filter.JudgeVictim(claim, *eviction))
 		if worst == fw.Forbidden {
 			break
 		}
@@ -89,6 +98,10 @@ func (d *Draft) Spare(pod *fw.Pod, until time.Time) { d.spared[pod] = until }
 // Vacate takes a pod's room away with no check, for a trial that will be rolled back.
 // A pod that was only promised its room just waits again.
 func (d *Draft) Vacate(pod *fw.Pod) {
+	if pod.StandIn {
+		d.cluster.Move(pod, fw.Position{})
+		return
+	}
 	if pod.State.Planned() {
 		d.cluster.Move(pod, fw.Position{State: fw.Waiting})
 		return

@@ -11,6 +11,8 @@ type Shares interface {
 	// Standing is 0 if the queue with the charge added is within its quota, 1 if
 	// it is within its fair share, and else 2.
 	Standing(queue *fw.Queue, charge []float64) int
+	// WithinQuota reports whether a queue above a Reclaim's claimant stays within its quota, in what the claim is judged by.
+	WithinQuota(queue *fw.Queue, claim *fw.Claim) bool
 	// Changed reports whether the last start of a cycle changed any share.
 	Changed() bool
 	// Overuse counts the dimensions in which a queue is above its quota, and above its entitlement.

@@ -83,6 +83,9 @@ func (o *Orders) ComparePods(a, b *fw.Pod) int {
 	return cmp.Or(a.Created.Compare(b.Created), strings.Compare(a.Name, b.Name))
 }
 
+// OrdersVictims reports whether there is a VictimOrder.
+func (o *Orders) OrdersVictims() bool { return len(o.victims) > 0 }
+
 // AskVictimOrders returns 0 if no VictimOrder tells the gangs apart.
 func (o *Orders) AskVictimOrders(a, b *fw.Gang) int {
 	for _, order := range o.victims {

@@ -141,7 +141,8 @@ type Known struct {
 // Lookup returns what is known of a gang's class. key is as for Add.
 func (p *Pool) Lookup(gang *fw.Gang, key *plan.ClaimKey) Known {
 	c := p.classes[keyOf(gang, key)]
-	if c == nil || p.disableCaches {
+	// A gang that has waited longer than its class may claim more.
+	if c == nil || p.disableCaches || gang.Created.Before(c.first().created) {
 		return Known{Since: cluster.AnyEvent}
 	}
 	r, happened := c.refusal, p.since(c.refusedAt)

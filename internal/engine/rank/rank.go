@@ -92,6 +92,19 @@ func (r *Ranker) FitsSomewhere(shape *fw.Shape, profile *policyset.Profile) bool
 	return r.Best(shape, profile, nil).Fit != Never
 }
 
+// FitsElsewhere is FitsSomewhere for the nodes but one.
+func (r *Ranker) FitsElsewhere(shape *fw.Shape, profile *policyset.Profile, except *fw.Node) bool {
+	if best := r.Best(shape, profile, nil); best.Node != except {
+		return best.Fit != Never
+	}
+	for c := range r.Candidates(shape, profile, nil) {
+		if c.Node != except {
+			return true
+		}
+	}
+	return false
+}
+
 // smallSet is the size up to which rating a set anew beats updating a tournament.
 const smallSet = 32
 

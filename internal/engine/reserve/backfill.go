@@ -11,12 +11,12 @@ import (
 )
 
 // Access implements place.Gatekeeper.
-func (r *Reserver) Access(step *fw.Step, pod *fw.Pod, node *fw.Node) (worst place.Access) {
+func (r *Reserver) Access(request *place.Request, pod *fw.Pod, node *fw.Node) (worst place.Access) {
 	var last *fw.Gang
 	for _, hold := range r.holds.On(node) {
 		switch {
-		case hold.Gang == pod.Gang || hold.Gang == last || r.endsBefore(pod, hold) || r.fitsBeside(pod.Shape, node, hold):
-		case r.outranks(step, hold.Gang):
+		case hold.Gang == pod.Gang || hold.Gang == request.For || hold.Gang == last || r.leavesInTime(pod, hold) || r.fitsBeside(pod.Shape, node, hold):
+		case r.outranks(request.Step, hold.Gang):
 			worst = max(worst, place.LastResort)
 		default:
 			return place.Closed
@@ -24,6 +24,14 @@ func (r *Reserver) Access(step *fw.Step, pod *fw.Pod, node *fw.Node) (worst plac
 		last = hold.Gang
 	}
 	return worst
+}
+
+// leavesInTime believes an estimate only of a pod that can be evicted for overrunning it. A kubelet enforces a deadline.
+func (r *Reserver) leavesInTime(pod *fw.Pod, hold *cluster.Hold) bool {
+	if pod.Gang.Preemptible {
+		return r.endsBefore(pod, hold)
+	}
+	return pod.Deadline > 0 && !hold.Start.IsZero() && r.draft.Now.Add(pod.Deadline).Unix() <= hold.Start.Unix()
 }
 
 // endsBefore reports whether a pod is known to be done before the held room is needed.

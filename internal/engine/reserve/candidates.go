@@ -25,6 +25,8 @@ type class struct {
 	// unfit says that they would not fit the emptied cluster. With unfitForNow
 	// that may be due to an object or a reservation, and not only to the nodes.
 	unfit, unfitForNow bool
+	// keptOut says that they would fit but for pods that have no end and cannot be evicted.
+	keptOut bool
 	// undeservingIn is the last pass in which they were found not to deserve a reservation.
 	undeservingIn uint64
 }
@@ -36,16 +38,17 @@ type candidates struct {
 	sorted, added, unfit []*candidate
 	classes              map[plan.ClaimKey]*class
 	// gone counts those in the lists that are candidates no longer.
-	gone int
-	pass uint64
+	gone       int
+	anyKeptOut bool
+	pass       uint64
 }
 
 func newCandidates() candidates {
 	return candidates{byGang: map[*fw.Gang]*candidate{}, classes: map[plan.ClaimKey]*class{}}
 }
 
-// note reports whether the gang is or was a candidate.
-func (cs *candidates) note(gang *fw.Gang, after time.Duration) bool {
+// note reports whether the gang is or was a candidate. Its wait counts from no earlier than lapsed.
+func (cs *candidates) note(gang *fw.Gang, lapsed time.Time, after time.Duration) bool {
 	old := cs.byGang[gang]
 	if old != nil {
 		old.gang = nil
@@ -53,7 +56,7 @@ func (cs *candidates) note(gang *fw.Gang, after time.Duration) bool {
 		cs.dropGone()
 	}
 	root := gang.Root
-	if len(gang.Pods) == 0 || root.Waiting == 0 || root.Satisfied() || root.Waiting == 1 && !slices.ContainsFunc(gang.Pods, mayWantSeveralGPUs) {
+	if len(gang.Pods) == 0 || root.Waiting == 0 || root.Satisfied() || root.Waiting == 1 && !slices.ContainsFunc(gang.Pods, mayBeLarge) {
 		return old != nil
 	}
 	var oldest *fw.Pod
@@ -63,6 +66,9 @@ func (cs *candidates) note(gang *fw.Gang, after time.Duration) bool {
 		}
 	}
 	c := &candidate{gang: gang, since: oldest.Created.Add(after)}
+	if lapsed.After(oldest.Created) {
+		c.since = lapsed.Add(after)
+	}
 	cs.byGang[gang], cs.added = c, append(cs.added, c)
 	return true
 }
@@ -82,7 +88,11 @@ func (cs *candidates) dropGone() {
 	}
 }
 
-func mayWantSeveralGPUs(pod *fw.Pod) bool {
+// mayBeLarge rules out most pods without a look at the nodes.
+func mayBeLarge(pod *fw.Pod) bool {
+	if !pod.Shape.WantsGPU() && len(pod.Claims) == 0 {
+		return pod.Shape.Requests.CPU >= 2000 || pod.Shape.Requests.Memory >= 8<<30
+	}
 	return fw.AddCapped(fw.MulCapped(pod.Shape.Requests.GPUs, fw.WholeGPU), pod.Shape.OtherGPUs) > fw.WholeGPU || pod.Shape.Slice.Devices > 1 || len(pod.Claims) > 0
 }
 
@@ -113,12 +123,24 @@ func (cs *candidates) forgetSteps() {
 
 // retryUnfit takes back those that were unfit for now.
 func (cs *candidates) retryUnfit() {
+	cs.retry(func(c *class) bool { return c.unfitForNow || c.keptOut })
+}
+
+// retryKeptOut takes back those that a pod's departure could help.
+func (cs *candidates) retryKeptOut() {
+	if cs.anyKeptOut {
+		cs.retry(func(c *class) bool { return c.keptOut })
+	}
+}
+
+func (cs *candidates) retry(due func(*class) bool) {
+	cs.anyKeptOut = false
 	cs.unfit = slices.DeleteFunc(cs.unfit, func(c *candidate) bool {
-		if c.gang != nil && c.class.unfitForNow {
+		if c.gang != nil && due(c.class) {
 			c.class.unfit = false
 			cs.added = append(cs.added, c)
 		}
-		return c.gang == nil || c.class.unfitForNow
+		return c.gang == nil || due(c.class)
 	})
 }
 
@@ -135,7 +157,7 @@ func (cs *candidates) inOrder(yield func(*candidate) bool) {
 	kept := slices.DeleteFunc(cs.sorted[:visited], func(c *candidate) bool {
 		unfit := c.gang != nil && c.class != nil && c.class.unfit
 		if unfit {
-			cs.unfit = append(cs.unfit, c)
+			cs.unfit, cs.anyKeptOut = append(cs.unfit, c), cs.anyKeptOut || c.class.keptOut
 		}
 		return unfit || c.gang == nil
 	})

@@ -20,7 +20,7 @@ func (r *Reserver) findNodes(request place.Request, since time.Time) (holds []cl
 		return nil
 	}
 	start, ok := r.placeWhenPodsEnd(a)
-	if !ok && !r.placeOnEmptiedNodes(a) {
+	if !ok && !r.placeOnEmptiedNodes(a, endsByItself) && !r.placeOnEmptiedNodes(a, mayLeave) {
 		return nil
 	}
 	for _, pod := range step.Pods {
@@ -54,17 +54,30 @@ func (r *Reserver) placeWhenPodsEnd(a *place.Attempt) (start time.Time, ok bool)
 	return time.Unix(ends[n-1], 0).UTC(), true
 }
 
-// placeOnEmptiedNodes places the step on the nodes with the most free GPUs, once they are empty.
-func (r *Reserver) placeOnEmptiedNodes(a *place.Attempt) bool {
+func endsByItself(pod *fw.Pod) bool { return !pod.Endless || pod.Estimate > 0 }
+
+func mayLeave(pod *fw.Pod) bool { return endsByItself(pod) || pod.Gang != nil && pod.Gang.Preemptible }
+
+// placeOnEmptiedNodes places the step on the nodes with the most free GPUs, once they are rid of the pods that leave.
+// Those on which its reservation has lapsed come last.
+func (r *Reserver) placeOnEmptiedNodes(a *place.Attempt, leaves func(*fw.Pod) bool) bool {
+	lapsed := r.lapsed[a.Step.Gang].nodes
 	nodes := slices.SortedFunc(slices.Values(r.cluster.Nodes()), func(x, y *fw.Node) int {
-		return cmp.Or(emptierFirst(x, y), strings.Compare(x.Name, y.Name))
+		return cmp.Or(fw.TrueFirst(!lapsed[x.Name], !lapsed[y.Name]), emptierFirst(x, y), strings.Compare(x.Name, y.Name))
 	})
 	_, ok := r.placeAfterFewest(a, len(nodes), func(i int) []*fw.Pod {
 		return slices.DeleteFunc(slices.Clone(nodes[i].Pods), func(pod *fw.Pod) bool {
-			return pod.Daemon || !pod.State.Active() || pod.Gang == a.Step.Gang
+			return pod.Daemon || !pod.State.Active() || pod.Gang == a.Step.Gang || !leaves(pod)
 		})
 	})
 	return ok
+}
+
+// keptOutForGood reports whether a step that finds no nodes would, but for pods that have no end and cannot be evicted.
+func (r *Reserver) keptOutForGood(step *fw.Step) bool {
+	defer r.cluster.RollBack(r.cluster.Mark())
+	a := r.placer.Attempt(place.Request{Step: step, IgnoreReservations: true})
+	return a.FitsEmptyNodes() && !r.placeOnEmptiedNodes(a, mayLeave) && r.placeOnEmptiedNodes(a, func(*fw.Pod) bool { return true })
 }
 
 func emptierFirst(x, y *fw.Node) int {

@@ -33,7 +33,12 @@ type Reserver struct {
 	holds      *cluster.Holds
 	holders    map[*fw.Gang]*holder
 	candidates candidates
-	nodeEpoch  uint64
+	// progress has the holders, and lapsed the candidates whose reservation has led nowhere.
+	progress map[*fw.Gang]progress
+	lapsed   map[*fw.Gang]lapse
+	// keptOut are the candidates that have been found, in this Update, to be kept out for good.
+	keptOut   []*fw.Gang
+	nodeEpoch uint64
 	// changed says that Update has work even if no event has come.
 	changed bool
 	// next is when a gang will have waited long enough, or a holder is expected to start. It may be zero.
@@ -52,7 +57,8 @@ type holder struct {
 // New returns a reserver.
 func New(c *cluster.Cluster, policies *policyset.Set, draft *plan.Draft, placer *place.Placer, options Options) *Reserver {
 	return &Reserver{cluster: c, policies: policies, draft: draft, placer: placer, options: options,
-		holds: c.Holds(cluster.Reservation), holders: map[*fw.Gang]*holder{}, candidates: newCandidates()}
+		holds: c.Holds(cluster.Reservation), holders: map[*fw.Gang]*holder{}, candidates: newCandidates(),
+		progress: map[*fw.Gang]progress{}, lapsed: map[*fw.Gang]lapse{}}
 }
 
 // Note is told of each gang that has changed.
@@ -63,7 +69,10 @@ func (r *Reserver) Note(gang *fw.Gang) {
 	if h := r.holders[gang]; h != nil {
 		h.outdated = true
 	}
-	r.changed = r.candidates.note(gang, r.options.After) || r.changed
+	r.changed = r.candidates.note(gang, r.lapsed[gang].at, r.options.After) || r.changed
+	if len(r.lapsed) > 0 && r.candidates.byGang[gang] == nil {
+		delete(r.lapsed, gang)
+	}
 }
 
 // Release ends a gang's reservation, if it has one, and returns the room that this frees.
@@ -75,8 +84,8 @@ func (r *Reserver) Release(gang *fw.Gang) (events cluster.Events) {
 		events.Free(r.cluster.Node(hold.Node))
 	}
 	events.Kinds |= cluster.RoomFreed
-	delete(r.holders, gang)
-	r.holds.Set(cluster.HoldOwner{Gang: gang}, nil)
+	r.drop(gang)
+	delete(r.progress, gang)
 	r.changed = true
 	r.candidates.retryUnfit()
 	return events
@@ -91,7 +100,10 @@ func (r *Reserver) Update(events cluster.Events, choices func(*fw.Gang) []*fw.St
 	}
 	r.noteEvents(events)
 	before := maps.Collect(r.holds.All())
+	r.endFruitless()
+	maps.DeleteFunc(r.progress, func(gang *fw.Gang, _ progress) bool { return r.holders[gang] == nil })
 	r.choose(choices)
+	changes.Gangs, r.keptOut = r.keptOut, nil
 	for owner, old := range before {
 		if !slices.EqualFunc(old, r.holds.Of(owner), sameRoom) {
 			changes.Touch(owner.Gang)
@@ -109,6 +121,10 @@ func (r *Reserver) Update(events cluster.Events, choices func(*fw.Gang) []*fw.St
 			h.standings = standings
 			changes.Kinds |= cluster.SharesChanged
 		}
+		if _, noted := r.progress[gang]; !noted {
+			r.progress[gang] = progress{r.inTheWay(r.cluster.ReservationOf(gang)), r.draft.Now}
+		}
+		r.next = plan.Earliest(r.next, r.lapsesAt(gang))
 		if start := r.cluster.ReservationOf(gang)[0].Start; !start.IsZero() {
 			r.next = plan.Earliest(r.next, start.Add(time.Second))
 		}
@@ -136,6 +152,8 @@ func (r *Reserver) noteEvents(events cluster.Events) {
 		r.candidates.forgetSteps()
 	} else if events.Kinds&cluster.ObjectChanged != 0 || len(events.Altered) > 0 {
 		r.candidates.retryUnfit()
+	} else if events.Kinds&cluster.EndlessPodLeft != 0 {
+		r.candidates.retryKeptOut()
 	}
 	for gang, h := range r.holders {
 		holds := r.cluster.ReservationOf(gang)
@@ -162,8 +180,7 @@ func (r *Reserver) choose(choices func(*fw.Gang) []*fw.Step) {
 	dropOthers := func() {
 		for gang := range r.holders {
 			if !kept[gang] {
-				delete(r.holders, gang)
-				r.holds.Set(cluster.HoldOwner{Gang: gang}, nil)
+				r.drop(gang)
 			}
 		}
 	}
@@ -174,7 +191,7 @@ func (r *Reserver) choose(choices func(*fw.Gang) []*fw.Step) {
 			return
 		}
 		if c.since.After(r.draft.Now) {
-			r.next = c.since
+			r.next = plan.Earliest(r.next, c.since)
 			return
 		}
 		if h := r.holders[c.gang]; h != nil && !h.outdated && r.deserves(h.step) {
@@ -195,6 +212,7 @@ func (r *Reserver) reserveFor(c *candidate, choices func(*fw.Gang) []*fw.Step, m
 		c.steps = choices(c.gang)
 		r.candidates.classify(c, r.draft)
 	}
+	c.class.unfit = c.class.unfit || !slices.ContainsFunc(c.steps, r.isLarge)
 	if c.class.unfit || c.class.undeservingIn == r.candidates.pass {
 		return false
 	}
@@ -205,7 +223,7 @@ func (r *Reserver) reserveFor(c *candidate, choices func(*fw.Gang) []*fw.Step, m
 	}
 	// Younger holders make way only for a gang that is sure to find nodes.
 	if len(r.holders) > 0 && !slices.ContainsFunc(deserving, r.fitsEmptiedCluster) {
-		c.class.unfit = true
+		r.setAside(c, deserving[0])
 		return false
 	}
 	makeWay()
@@ -216,18 +234,53 @@ func (r *Reserver) reserveFor(c *candidate, choices func(*fw.Gang) []*fw.Step, m
 			return true
 		}
 	}
-	c.class.unfit, c.class.unfitForNow = true, c.class.unfitForNow || len(r.holders) > 0
+	r.setAside(c, deserving[0])
+	c.class.unfitForNow = c.class.unfitForNow || len(r.holders) > 0
 	return false
+}
+
+func (r *Reserver) setAside(c *candidate, step *fw.Step) {
+	was := c.class.keptOut
+	c.class.unfit, c.class.keptOut = true, r.keptOutForGood(step)
+	if c.class.keptOut && !was && !r.options.DisableCaches {
+		r.keptOut = append(r.keptOut, c.gang)
+	}
+}
+
+// Explain adds to a gang's reason that it has no reservation because pods with no end keep it out.
+func (r *Reserver) Explain(gang *fw.Gang, wait *fw.Wait) *fw.Wait {
+	c := r.candidates.byGang[gang]
+	if c == nil || c.class == nil || !c.class.keptOut {
+		return wait
+	}
+	explained := *wait
+	explained.Detail = fw.Sayf("%s; no nodes are reserved for it, as it would not fit beside the pods that have no end and cannot be evicted", wait.Detail)
+	return &explained
+}
+
+// isLarge reports whether smaller pods could starve a step: it has several pods or GPUs, or takes over a quarter of a node.
+func (r *Reserver) isLarge(step *fw.Step) bool {
+	pod := step.Pods[0]
+	return len(step.Pods) > 1 || step.Charge[fw.DimGPU] >= 2*float64(fw.WholeGPU) || step.Charge[fw.DimGPU] == 0 && mayBeLarge(pod) && r.cluster.ShareOfNode(pod.Shape, nil) > 0.25
 }
 
 func (r *Reserver) fitsEmptiedCluster(step *fw.Step) bool {
 	return r.holders[step.Gang] != nil || r.findNodes(place.Request{Step: step, IgnoreReservations: true}, time.Time{}) != nil
 }
 
+// leftToTurnover reports whether a step that would borrow is likely to find room with no nodes kept idle for it.
+func (r *Reserver) leftToTurnover(step *fw.Step) bool {
+	until := r.draft.Turnover.ServesUntil(step, plan.WaitingSince(step))
+	if !r.draft.Now.Before(until) || r.holders[step.Gang] != nil || r.policies.Shares.Standing(step.Gang.Queue, step.Charge) == 0 {
+		return false
+	}
+	r.next = plan.Earliest(r.next, until)
+	return true
+}
+
 // deserves reports whether a step is large, is admitted, and is by itself within the share of every queue above it.
 func (r *Reserver) deserves(step *fw.Step) bool {
-	small := len(step.Pods) < 2 && step.Charge[fw.DimGPU] < 2*float64(fw.WholeGPU)
-	if small || r.policies.Admit(step) != nil {
+	if !r.isLarge(step) || r.policies.Admit(step) != nil || r.leftToTurnover(step) {
 		return false
 	}
 	for q := step.Gang.Queue; q != nil; q = q.Parent {

@@ -86,7 +86,7 @@ func TestOnlyAPodThatCannotDelayTheHolderMayBackfill(t *testing.T) {
 		"cpu=4": place.Open, "cpu=5": place.Closed, "gpu=1 priority=1": place.LastResort,
 	} {
 		pod := w.Pod(words, words)
-		enginetest.Equal(t, "access for "+words, r.Access(w.Draft.StepOf(pod), pod, n1), want)
+		enginetest.Equal(t, "access for "+words, r.Access(&place.Request{Step: w.Draft.StepOf(pod)}, pod, n1), want)
 	}
 }
 

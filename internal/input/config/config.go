@@ -24,6 +24,8 @@ func Default() *v1alpha1.Configuration {
 	return &v1alpha1.Configuration{Batch: v1alpha1.Batch{
 		ReservationAfter: metav1.Duration{Duration: 10 * time.Minute}, MaxReservations: 1, MaxMoves: 16, SearchBudget: 2000,
 		SaturationMultiplier: 1, StalenessGracePeriod: metav1.Duration{Duration: time.Minute}, UsageWeight: 1,
+		ShortFirst: true, ConsolidationPatience: 1, RestartCost: metav1.Duration{Duration: 90 * time.Second},
+		ShareReclaim: true, ShareReclaimMaxUnsaved: metav1.Duration{Duration: 2 * time.Hour}, ShareReclaimPatience: metav1.Duration{Duration: 24 * time.Hour},
 	}}
 }
 
@@ -87,7 +89,8 @@ func validate(c *v1alpha1.Configuration) error {
 		{"batch.maxMoves", float64(b.MaxMoves), 0}, {"batch.searchBudget", float64(b.SearchBudget), 1},
 		{"batch.saturationMultiplier", b.SaturationMultiplier, 1}, {"batch.usageWeight", b.UsageWeight, 0},
 		{"batch.preemptMinRuntime", b.PreemptMinRuntime.Seconds(), 0}, {"batch.reclaimMinRuntime", b.ReclaimMinRuntime.Seconds(), 0},
-		{"batch.usageHalfLife", b.UsageHalfLife.Seconds(), 0},
+		{"batch.usageHalfLife", b.UsageHalfLife.Seconds(), 0}, {"batch.consolidationPatience", b.ConsolidationPatience, 0}, {"batch.restartCost", b.RestartCost.Seconds(), 0},
+		{"batch.shareReclaimMaxUnsaved", b.ShareReclaimMaxUnsaved.Seconds(), 0}, {"batch.shareReclaimPatience", b.ShareReclaimPatience.Seconds(), 0},
 	}
 	for _, name := range slices.Sorted(maps.Keys(b.GeneratorBudgets)) {
 		floors = append(floors, floor{"batch.generatorBudgets." + name, float64(b.GeneratorBudgets[name]), 0})

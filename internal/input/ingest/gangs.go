@@ -15,6 +15,7 @@ import (
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 )
 
@@ -40,10 +41,12 @@ type gangKey struct {
 }
 
 type gangEntry struct {
-	key     gangKey
-	model   fw.Gang
-	members []*entry
-	dirty   bool
+	key   gangKey
+	model fw.Gang
+	// members leaves out the pods of earlier runs under the same name.
+	members, earlier []*entry
+	run              run
+	dirty            bool
 	// leaves finds a pod's subgroup by the name that leafName gives. It is nil if there are none.
 	leaves   map[string]*fw.Group
 	leafName func(*entry) string
@@ -91,15 +94,26 @@ func (s *Store) regroup(e *entry) {
 	for _, claim := range e.claims {
 		claims = append(claims, objects.ResourceClaim.Ref(e.Namespace, claim))
 	}
-	if !s.Serves(e.Pod) || e.phase == corev1.PodFailed || e.Node == "" && e.DeletionTimestamp != nil {
+	if !s.Serves(e.Pod) || e.Node == "" && (e.DeletionTimestamp != nil || e.failed()) {
+		s.controllers.release(e)
 		s.depend(e, claims)
 		s.join(e, nil)
 		return
 	}
+	s.controllers.adopt(e, s.Get)
 	e.owners = s.Owners(e.Pod)
+	if e.controller != nil && len(e.owners) == 0 {
+		claims = append(claims, e.controller.ref)
+	}
 	s.depend(e, append(slices.Clip(e.owners), claims...))
 
 	key := s.gangKeyOf(e)
+	s.losses.note(e, key)
+	if e.failed() {
+		s.losses.countFailed(e, &failure{key, e.info.Controller})
+		s.join(e, nil)
+		return
+	}
 	switch {
 	case e.gang != nil && e.gang.key == key:
 	case key.GroupKind == objects.Pod.GroupKind && key.Name == e.Name:
@@ -124,8 +138,10 @@ func (s *Store) gangKeyOf(e *entry) gangKey {
 
 func (s *Store) join(e *entry, g *gangEntry) {
 	if old := e.gang; old != nil {
-		if old.members = without(old.members, e); len(old.members) == 0 && s.gangs[old.key] == old {
+		old.members, old.earlier, e.earlier = without(old.members, e), without(old.earlier, e), false
+		if len(old.members)+len(old.earlier) == 0 && s.gangs[old.key] == old {
 			delete(s.gangs, old.key)
+			s.c.Holds(cluster.LostMember).Set(cluster.HoldOwner{Gang: &old.model}, nil)
 		}
 		s.touchGang(old)
 	}
@@ -158,8 +174,11 @@ func (s *Store) changePriorityClass(name string, after metav1.Object) {
 	s.touchAllGangs()
 }
 
-// leafOf returns nil for a waiting pod that names no leaf.
+// leafOf returns nil for a waiting pod that names no leaf, and for a pod of an earlier run.
 func (g *gangEntry) leafOf(e *entry) *fw.Group {
+	if e.earlier {
+		return nil
+	}
 	if g.leaves == nil {
 		return g.model.Root
 	}
@@ -171,12 +190,28 @@ func (g *gangEntry) leafOf(e *entry) *fw.Group {
 
 // resolve works out a gang's spec from its objects.
 func (s *Store) resolve(g *gangEntry) {
-	if g.dirty = false; len(g.members) == 0 {
+	for _, e := range g.earlier {
+		e.earlier = false
+	}
+	g.members, g.earlier, g.dirty = append(g.members, g.earlier...), nil, false
+	if len(g.members) == 0 {
 		return
 	}
 	slices.SortFunc(g.members, func(a, b *entry) int {
 		return cmp.Or(a.info.Created.Compare(b.info.Created), strings.Compare(a.Name, b.Name))
 	})
+	d := s.readGang(g)
+	if g.setEarlierRunsAside(d.Root.Minimum()) {
+		d = s.readGang(g)
+	}
+	d.readRun()
+	d.HasFailedMember = g.run.declared > 1 && s.losses.hasFailedMember(g)
+	s.c.SetGang(&g.model, d.GangSpec, func(pod *fw.Pod) *fw.Group {
+		return g.leafOf(s.pods[typesKey(pod)])
+	})
+}
+
+func (s *Store) readGang(g *gangEntry) *draft {
 	oldest := g.members[0]
 	d := &draft{entry: g, GangSpec: fw.GangSpec{
 		Namespace: g.key.Namespace, Name: g.key.Name + g.key.part, Kind: g.key.Kind, Root: &fw.Group{MinPods: 1},
@@ -218,9 +253,7 @@ func (s *Store) resolve(g *gangEntry) {
 	s.readStamps(d, stamps)
 
 	d.Root.Name = d.Name
-	s.c.SetGang(&g.model, d.GangSpec, func(pod *fw.Pod) *fw.Group {
-		return g.leafOf(s.pods[typesKey(pod)])
-	})
+	return d
 }
 
 func (s *Store) warnGang(d *draft, format string, args ...any) {

@@ -28,7 +28,7 @@ func typesKey(pod *fw.Pod) types.NamespacedName {
 func (s *Store) Owners(p *Pod) (owners []objects.Ref) {
 	climb := func(ref objects.Ref, ok bool) {
 		// A workflow's steps have nothing to do with each other.
-		for ok && len(owners) < maxOwnerDepth && !slices.Contains(owners, ref) && (ref.Group != "argoproj.io" || ref.Kind != "Workflow") {
+		for ok && len(owners) < maxOwnerDepth && !slices.Contains(owners, ref) && ref.GroupKind != objects.Workflow.GroupKind {
 			owners = append(owners, ref)
 			owner := s.others[ref]
 			if ok = owner != nil; ok {
@@ -146,6 +146,8 @@ func (d *draft) readLeaderWorkerSet(spec *objects.WorkloadSpec) {
 	leaderBound := slices.ContainsFunc(d.entry.members, func(e *entry) bool { return isLeader(e) && e.Node != "" })
 	if spec.StartupPolicy != "LeaderReady" || leaderBound && len(d.entry.members) > 1 {
 		d.Root.MinPods = objects.OrOne(spec.LeaderWorkerTemplate.Size)
+	} else {
+		d.expect("worker", spec.LeaderWorkerTemplate.Worker, objects.OrOne(spec.LeaderWorkerTemplate.Size)-len(d.entry.members), false)
 	}
 }
 
@@ -163,6 +165,7 @@ func (d *draft) readKubeflowJob(spec *objects.WorkloadSpec) {
 	if launcher := roles["Launcher"]; launcher != nil && spec.LauncherCreationPolicy == "WaitForWorkersReady" &&
 		!slices.ContainsFunc(d.entry.members, func(e *entry) bool { return e.info.Leader }) {
 		d.Root.MinPods = max(1, d.Root.MinPods-objects.OrOne(launcher.Replicas))
+		d.expect("launcher", launcher.Template, objects.OrOne(launcher.Replicas), true)
 	}
 }
 
@@ -177,7 +180,7 @@ func (d *draft) readRayCluster(spec *objects.WorkloadSpec) {
 	d.addLeaf(d.Root, head, 1)
 	for _, group := range spec.WorkerGroups {
 		replicas := int(group.MinReplicas)
-		if replicas <= 0 && group.Replicas != nil {
+		if replicas <= 0 && group.Replicas != nil && !spec.Autoscaled {
 			replicas = objects.OrOne(group.Replicas)
 		}
 		if !group.Suspend && d.entry.leaves[group.GroupName] == nil {

@@ -92,7 +92,7 @@ func readPod(pod *corev1.Pod) *Pod {
 	}
 	p.Reservation = readReservation(pod)
 	p.readRole()
-	p.readEstimate(spec.ActiveDeadlineSeconds)
+	p.readProgress(pod)
 	for _, c := range pod.Status.Conditions {
 		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
 			p.Unscheduled = &c
@@ -143,7 +143,9 @@ func (p *Pod) readRole() {
 	p.info.Daemon = objects.IsDaemon(p)
 
 	role := strings.ToLower(p.Labels[objects.LabelKubeflowRole])
-	p.info.Leader = role == "master" || role == "launcher" || p.Labels[objects.LabelRayNodeType] == "head"
+	// A Spark application ends with its driver.
+	p.info.Irreplaceable = p.Labels[objects.LabelSparkRole] == "driver"
+	p.info.Leader = role == "master" || role == "launcher" || p.Labels[objects.LabelRayNodeType] == "head" || p.info.Irreplaceable
 	p.info.TaskPriority = math.MinInt64
 	if text := either(p.Labels, "task-priority"); text != "" {
 		if priority, err := strconv.ParseInt(text, 10, 64); err == nil {
@@ -151,21 +153,6 @@ func (p *Pod) readRole() {
 		} else {
 			p.warnings = append(p.warnings, fmt.Sprintf("label task-priority is ignored: %q is not a whole number", text))
 		}
-	}
-}
-
-func (p *Pod) readEstimate(deadlineSeconds *int64) {
-	if deadlineSeconds != nil && *deadlineSeconds > 0 {
-		p.info.Estimate = time.Duration(min(*deadlineSeconds, math.MaxInt32)) * time.Second
-	}
-	text, given := p.Annotations[v1alpha1.AnnotationExpectedRuntime]
-	if !given {
-		return
-	}
-	if expected, err := time.ParseDuration(strings.TrimSpace(text)); err != nil || expected <= 0 {
-		p.warnings = append(p.warnings, fmt.Sprintf("annotation %s is ignored: %.40q is not a duration such as 90m", v1alpha1.AnnotationExpectedRuntime, text))
-	} else if p.info.Estimate == 0 || expected < p.info.Estimate {
-		p.info.Estimate = expected
 	}
 }
 

@@ -36,6 +36,19 @@ type entry struct {
 	dependsOn         []objects.Ref
 	dirty, deleted    bool
 	nominationChanged bool
+
+	// controller is nil for a pod that has none, or is another scheduler's.
+	controller *controller
+	// interrupted says that it was told to stop before it had finished, and lost that its gang has been told of its end.
+	interrupted, lost bool
+	// earlier says that it belongs to an earlier run under its gang's name.
+	earlier  bool
+	failedIn *failure
+}
+
+// gpus returns the indexes that a bound sharer says it holds, or nil.
+func (e *entry) gpus() []int {
+	return parseGPUs(e.Annotations[v1alpha1.AnnotationGPUs], e.info.Shape.Slice.Devices)
 }
 
 func podKey(o metav1.Object) types.NamespacedName {
@@ -88,6 +101,7 @@ func (s *Store) setPod(p *Pod) {
 		old = e.Pod
 	}
 	e.Pod = p
+	e.interrupted = e.interrupted || p.DeletionTimestamp != nil && (!p.finished() || p.info.Endless)
 	s.touchPod(e)
 	// The engine's own nomination is newer than a status that has not changed.
 	e.nominationChanged = e.nominationChanged || p.Nominated != old.Nominated
@@ -105,7 +119,8 @@ func (s *Store) setPod(p *Pod) {
 		}
 	}
 	regrouped := !maps.Equal(p.Labels, old.Labels) || !maps.Equal(p.Annotations, old.Annotations) || p.Node != old.Node && p.Labels[objects.LabelLWS] != ""
-	if e.gang != nil && regrouped {
+	stepped := p.phase != old.phase && p.finished() || (p.DeletionTimestamp == nil) != (old.DeletionTimestamp == nil) || p.Node != old.Node
+	if e.gang != nil && (regrouped || stepped && e.gang.run.declared > 1) {
 		s.touchGang(e.gang)
 	}
 }
@@ -113,6 +128,12 @@ func (s *Store) setPod(p *Pod) {
 func (s *Store) deletePod(e *entry) {
 	e.deleted = true
 	delete(s.pods, podKey(e))
+	if g := e.gang; g != nil {
+		s.losses.note(e, g.key)
+		g.noteDeleted(e)
+	}
+	s.losses.countFailed(e, nil)
+	s.controllers.release(e)
 	s.depend(e, nil)
 	s.join(e, nil)
 	if e.model.State != fw.Gone {
@@ -184,6 +205,7 @@ func (s *Store) enter(e *entry, info fw.PodInfo, at fw.Position) {
 		return
 	}
 	info.Claims = s.gpuClaims(e.Pod)
+	e.controller.describe(&info, e)
 	// Sharers are counted on their GPU, so the pod that holds it for them must not be.
 	if e.Namespace == KAIReservations && e.Labels[LabelKAIGPUGroup] != "" || e.Namespace == s.Namespace && e.Labels[v1alpha1.LabelGPUReservation] != "" {
 		shape := *info.Shape
@@ -228,7 +250,7 @@ func (s *Store) position(e *entry) fw.Position {
 	}
 	if devices := e.info.Shape.Slice.Devices; devices > 0 {
 		text, annotated := e.Annotations[v1alpha1.AnnotationGPUs]
-		if at.GPUs = parseGPUs(text, devices); at.GPUs == nil && was.Node == at.Node {
+		if at.GPUs = e.gpus(); at.GPUs == nil && was.Node == at.Node {
 			at.GPUs = was.GPUs
 		} else if at.GPUs == nil && annotated {
 			s.c.Warn("Pod/"+e.info.Key(), fmt.Sprintf("annotation %s is ignored: %.40q is not %s", v1alpha1.AnnotationGPUs, text, humanize.Count(devices, "GPU index number")))

@@ -18,6 +18,7 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/input/objects"
+	"github.com/berth-scheduler/berth/internal/input/stored"
 )
 
 // DefaultNamespace is berth's own unless it is told of another.
@@ -51,6 +52,8 @@ type Store struct {
 	// dependents are the pods to look at again when an owner or a claim changes.
 	dependents map[objects.Ref][]*entry
 
+	controllers controllers
+	losses      losses
 	gangs       map[gangKey]*gangEntry
 	dirtyGangs  []*gangEntry
 	constraints map[string]*fw.Constraint
@@ -68,6 +71,7 @@ func New(c *cluster.Cluster, options Options) *Store {
 	return &Store{
 		Options: options, c: c, pods: map[types.NamespacedName]*entry{}, others: map[objects.Ref]metav1.Object{},
 		dependents: map[objects.Ref][]*entry{}, gangs: map[gangKey]*gangEntry{}, constraints: map[string]*fw.Constraint{},
+		controllers: controllers{c, map[objects.Ref][]*controller{}}, losses: losses{failed: map[failure]int{}},
 	}
 }
 
@@ -125,6 +129,17 @@ func (s *Store) change(kind *objects.Kind, ref objects.Ref, after metav1.Object)
 	if broken, is := after.(*objects.Broken); is {
 		s.c.Warn(ref.String(), "it cannot be read: "+broken.Problem)
 	}
+	if s.controllers.change(ref, after) {
+		for _, e := range s.dependents[ref] {
+			if e.gang != nil && e.gang.run.declared > 1 {
+				s.touchGang(e.gang)
+			}
+		}
+	}
+	if checkpoint, is := after.(*corev1.ConfigMap); is && stored.IsHistory(checkpoint) {
+		s.restoreHistory(checkpoint)
+		return
+	}
 	if kind.Custom && kind != objects.NodeTopology && kind != objects.NodeLatency || kind == objects.NativePodGroup || kind.IsWorkload() {
 		if !sameIntent(before, after) {
 			s.changeCustom(kind, ref)
@@ -157,6 +172,18 @@ func (s *Store) change(kind *objects.Kind, ref objects.Ref, after metav1.Object)
 	was, _ := before.(runtime.Object)
 	is, _ := after.(runtime.Object)
 	s.c.ChangeObject(was, is)
+}
+
+// restoreHistory believes only berth's own namespace, where no tenant writes.
+func (s *Store) restoreHistory(checkpoint *corev1.ConfigMap) {
+	if checkpoint.Namespace != s.Namespace {
+		return
+	}
+	counts, err := stored.ReadHistory(checkpoint)
+	if err != nil {
+		s.c.Warn("ConfigMap/"+checkpoint.Namespace+"/"+checkpoint.Name, "it is ignored: "+err.Error())
+	}
+	s.c.History.Restore(counts)
 }
 
 func (s *Store) changeCustom(kind *objects.Kind, ref objects.Ref) {
@@ -212,6 +239,7 @@ func (s *Store) Sync() {
 		s.resolveOrSetAside(g)
 	}
 	s.enterPods(pods)
+	s.losses.hold(s.c, s.gangs)
 	if !s.restored && len(pods) > 0 {
 		s.restored = true
 		s.catch("placeholders", func() { s.restoreOrphans(pods) })

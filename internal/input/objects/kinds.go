@@ -203,6 +203,9 @@ var (
 	RayCluster = define[Workload]("ray.io", "v1 v1alpha1", "RayCluster", "rayclusters", namespaced)
 	RayJob     = define[Workload]("ray.io", "v1 v1alpha1", "RayJob", "rayjobs", namespaced)
 	RayService = define[Workload]("ray.io", "v1 v1alpha1", "RayService", "rayservices", namespaced)
+
+	VolcanoJob = define[VolcanoBatchJob]("batch.volcano.sh", "v1alpha1", "Job", "jobs", namespaced)
+	Workflow   = define[ArgoWorkflow]("argoproj.io", "v1alpha1", "Workflow", "workflows", namespaced)
 )
 
 // OnlyForWhatIf reports whether a kind is not watched: it serves to make the

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -13,12 +14,19 @@ import (
 // ConditionMoves is the pod condition in which a claimant records the moves made for it.
 const ConditionMoves corev1.PodConditionType = "berth.scheduler/Moves"
 
+// Annotations that keep autoscalers off a pod.
+const (
+	AnnotationDoNotDisrupt = "karpenter.sh/do-not-disrupt"
+	AnnotationSafeToEvict  = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+)
+
 // readAnnotations are the prefixes of the annotations that scheduling depends on.
 var readAnnotations = []string{
 	"berth.scheduler/", "kai.scheduler/", "gpu-fraction", "gpu-memory", "pod-group-name",
 	"scheduling.k8s.io/", "scheduling.volcano.sh/", "volcano.sh/task-spec", "phd.uqtr.ca/", corev1.MirrorPodAnnotationKey,
 	"pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/storage-", "storageclass.kubernetes.io/",
 	"storage.alpha.kubernetes.io/", "resource.kubernetes.io/", "topology.node.k8s.io/", "mean-free-", "std-free-", "forcasted-free-",
+	AnnotationDoNotDisrupt, AnnotationSafeToEvict, AnnotationArgoNode, batchv1.JobIndexFailureCountAnnotation,
 }
 
 // SlimMeta keeps the metadata that scheduling depends on.
@@ -73,7 +81,7 @@ func SlimPod(pod *corev1.Pod) *corev1.Pod {
 			Resources: spec.Resources, Overhead: spec.Overhead, ResourceClaims: spec.ResourceClaims, Volumes: SchedulableVolumes(pod),
 			NodeSelector: spec.NodeSelector, Affinity: spec.Affinity, Tolerations: spec.Tolerations, TopologySpreadConstraints: spec.TopologySpreadConstraints,
 			Priority: spec.Priority, PriorityClassName: spec.PriorityClassName, PreemptionPolicy: spec.PreemptionPolicy,
-			ActiveDeadlineSeconds: spec.ActiveDeadlineSeconds, HostNetwork: spec.HostNetwork, HostUsers: spec.HostUsers,
+			ActiveDeadlineSeconds: spec.ActiveDeadlineSeconds, RestartPolicy: spec.RestartPolicy, HostNetwork: spec.HostNetwork, HostUsers: spec.HostUsers,
 		},
 		Status: corev1.PodStatus{
 			Phase: status.Phase, Reason: status.Reason, StartTime: status.StartTime, NominatedNodeName: status.NominatedNodeName,
@@ -82,11 +90,14 @@ func SlimPod(pod *corev1.Pod) *corev1.Pod {
 			ResourceClaimStatuses: status.ResourceClaimStatuses, ExtendedResourceClaimStatus: status.ExtendedResourceClaimStatus,
 		},
 	}
+	if slices.Contains(pod.Finalizers, batchv1.JobTrackingFinalizer) {
+		slim.Finalizers = []string{batchv1.JobTrackingFinalizer}
+	}
 	for _, c := range status.Conditions {
 		switch c.Type {
 		case ConditionMoves:
 			slim.Status.Conditions = append(slim.Status.Conditions, c)
-		case corev1.PodResizePending:
+		case corev1.PodResizePending, corev1.PodReady:
 			slim.Status.Conditions = append(slim.Status.Conditions, corev1.PodCondition{Type: c.Type, Status: c.Status, Reason: c.Reason})
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	json "github.com/go-json-experiment/json"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -21,6 +22,7 @@ const (
 	LabelRayGroup      = "ray.io/group"
 	LabelRayNodeType   = "ray.io/node-type"
 	LabelSparkApp      = "spark-app-selector"
+	LabelSparkRole     = "spark-role"
 )
 
 // Workload is any kind that owns pods. Their fields do not clash, so one type
@@ -31,14 +33,30 @@ type Workload struct {
 
 	Spec   WorkloadSpec `json:"spec,omitzero"`
 	Status struct {
-		Succeeded  int32 `json:"succeeded,omitzero"`
-		Conditions []struct {
+		Succeeded     int32                           `json:"succeeded,omitzero"`
+		Failed        int32                           `json:"failed,omitzero"`
+		FailedIndexes string                          `json:"failedIndexes,omitempty"`
+		Uncounted     batchv1.UncountedTerminatedPods `json:"uncountedTerminatedPods,omitzero"`
+		Conditions    []struct {
 			Type   string `json:"type"`
 			Status string `json:"status"`
 		} `json:"conditions,omitempty"`
 		// JobStatus is a RayJob's.
 		JobStatus string `json:"jobStatus,omitempty"`
 	} `json:"status,omitzero"`
+}
+
+var endConditions = []string{"Complete", "Completed", "Succeeded", "Failed", "FailureTarget", "SuccessCriteriaMet"}
+
+// Ended reports whether the workload has finished, failed, been suspended or been deleted, and so makes no pods.
+func (w *Workload) Ended() bool {
+	for _, c := range w.Status.Conditions {
+		if c.Status == "True" && slices.Contains(endConditions, c.Type) {
+			return true
+		}
+	}
+	return w.DeletionTimestamp != nil || w.Spec.Suspend || w.Spec.RunPolicy.Suspend ||
+		slices.Contains([]string{"SUCCEEDED", "FAILED", "STOPPED"}, w.Status.JobStatus)
 }
 
 // WorkloadSpec is the union of the kinds' specs.
@@ -50,6 +68,10 @@ type WorkloadSpec struct {
 	Template             *corev1.PodTemplateSpec        `json:"template,omitempty"`
 	VolumeClaimTemplates []corev1.PersistentVolumeClaim `json:"volumeClaimTemplates,omitempty"`
 	JobTemplate          *Template                      `json:"jobTemplate,omitempty"`
+
+	BackoffLimit         *int32                    `json:"backoffLimit,omitempty"`
+	BackoffLimitPerIndex *int32                    `json:"backoffLimitPerIndex,omitempty"`
+	PodFailurePolicy     *batchv1.PodFailurePolicy `json:"podFailurePolicy,omitempty"`
 
 	ReplicatedJobs       []ReplicatedJob `json:"replicatedJobs,omitempty"`
 	StartupPolicy        StartupPolicy   `json:"startupPolicy,omitzero"`
@@ -84,6 +106,7 @@ type WorkloadSpec struct {
 	JAX                    map[string]*Replica `json:"jaxReplicaSpecs,omitempty"`
 	XGB                    map[string]*Replica `json:"xgbReplicaSpecs,omitempty"`
 
+	Autoscaled       bool          `json:"enableInTreeAutoscaling,omitzero"`
 	HeadGroup        Replica       `json:"headGroupSpec,omitzero"`
 	WorkerGroups     []Replica     `json:"workerGroupSpecs,omitempty"`
 	RayClusterSpec   *WorkloadSpec `json:"rayClusterSpec,omitempty"`
@@ -107,12 +130,13 @@ type ReplicatedJob struct {
 
 // Replica is a role of a Kubeflow job, or a group of a RayCluster.
 type Replica struct {
-	GroupName   string                  `json:"groupName,omitempty"`
-	Replicas    *int32                  `json:"replicas,omitempty"`
-	MinReplicas int32                   `json:"minReplicas,omitzero"`
-	NumOfHosts  int32                   `json:"numOfHosts,omitzero"`
-	Suspend     bool                    `json:"suspend,omitzero"`
-	Template    *corev1.PodTemplateSpec `json:"template,omitempty"`
+	GroupName     string                  `json:"groupName,omitempty"`
+	Replicas      *int32                  `json:"replicas,omitempty"`
+	MinReplicas   int32                   `json:"minReplicas,omitzero"`
+	NumOfHosts    int32                   `json:"numOfHosts,omitzero"`
+	Suspend       bool                    `json:"suspend,omitzero"`
+	RestartPolicy string                  `json:"restartPolicy,omitempty"`
+	Template      *corev1.PodTemplateSpec `json:"template,omitempty"`
 }
 
 // Runtime is Kubeflow Trainer's blueprint for a TrainJob's JobSet.
@@ -170,10 +194,23 @@ func (s *WorkloadSpec) Roles() (map[string]*Replica, []string) {
 	return roles, slices.Sorted(maps.Keys(roles))
 }
 
-// DropTemplates forgets what only a what-if needs, and what may hold secrets.
+// slimTemplate returns what scheduling depends on in a template, which may be nil.
+func slimTemplate(template *corev1.PodTemplateSpec) *corev1.PodTemplateSpec {
+	if template == nil {
+		return nil
+	}
+	pod := SlimPod(&corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec})
+	return &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
+}
+
+// DropTemplates forgets what only a what-if needs, and what may hold secrets. It keeps the size of pods that come in a later stage.
 func (s *WorkloadSpec) DropTemplates() {
+	var lateWorker *corev1.PodTemplateSpec
+	if s.StartupPolicy == "LeaderReady" {
+		lateWorker = slimTemplate(s.LeaderWorkerTemplate.Worker)
+	}
 	s.Template, s.VolumeClaimTemplates, s.JobTemplate, s.RayClusterSpec, s.RayClusterConfig = nil, nil, nil, nil, nil
-	s.LeaderWorkerTemplate.Leader, s.LeaderWorkerTemplate.Worker, s.HeadGroup.Template = nil, nil, nil
+	s.LeaderWorkerTemplate.Leader, s.LeaderWorkerTemplate.Worker, s.HeadGroup.Template = nil, lateWorker, nil
 	s.RuntimeRef.Name = ""
 	for i := range s.ReplicatedJobs {
 		s.ReplicatedJobs[i].Template.ObjectMeta = metav1.ObjectMeta{}
@@ -183,7 +220,11 @@ func (s *WorkloadSpec) DropTemplates() {
 		s.WorkerGroups[i].Template = nil
 	}
 	roles, _ := s.Roles()
-	for _, role := range roles {
-		role.Template = nil
+	for name, role := range roles {
+		if name == "Launcher" && s.LauncherCreationPolicy == "WaitForWorkersReady" {
+			role.Template = slimTemplate(role.Template)
+		} else {
+			role.Template = nil
+		}
 	}
 }

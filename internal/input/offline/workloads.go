@@ -43,16 +43,6 @@ func (in *Input) expandWorkloads() error {
 	return nil
 }
 
-func dormant(w *objects.Workload) bool {
-	for _, c := range w.Status.Conditions {
-		if c.Status == "True" && slices.Contains([]string{"Complete", "Completed", "Succeeded", "Failed"}, c.Type) {
-			return true
-		}
-	}
-	return w.DeletionTimestamp != nil || w.Spec.Suspend || w.Spec.RunPolicy.Suspend ||
-		slices.Contains([]string{"SUCCEEDED", "FAILED", "STOPPED"}, w.Status.JobStatus)
-}
-
 // replicas are pods made from one template.
 type replicas struct {
 	template *corev1.PodTemplateSpec
@@ -64,7 +54,7 @@ type replicas struct {
 
 func (in *Input) expand(o objects.Object) error {
 	w := o.Object.(*objects.Workload)
-	if dormant(w) {
+	if w.Ended() {
 		return nil
 	}
 	if kind, child := in.childOf(o, &w.Spec); child != nil {

@@ -70,13 +70,17 @@ func (p *Policy) PodMoved(pod *fw.Pod, _ fw.Position) {
 }
 
 // counts reports whether a pod's eviction comes out of the budget.
-func (b *budget) counts(pod *fw.Pod) bool { return !pod.Node.Failed() || !b.unreadyGoFree }
+func (b *budget) counts(pod *fw.Pod) bool {
+	unready := pod.Readiness == fw.NotReady || pod.Node.Failed()
+	return pod.Readiness != fw.Starting && (!unready || !b.unreadyGoFree)
+}
 
 // JudgeVictim implements framework.VictimFilter.
 func (p *Policy) JudgeVictim(_ *fw.Claim, eviction fw.Eviction) fw.Verdict {
 	var wanted map[*budget]int
 	for _, pod := range eviction.Pods {
-		if pod.State != fw.Running {
+		// The API server does not look for the budgets of a pod that is still Pending.
+		if pod.State != fw.Running || pod.Readiness == fw.Starting {
 			continue
 		}
 		budgets := p.index.selecting(pod)

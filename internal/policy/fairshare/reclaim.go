@@ -18,15 +18,108 @@ func (p *Policy) MayClaim(claim *fw.Claim) bool {
 		return true
 	}
 	own, charge := claim.Step.Gang.Queue, claim.Step.Charge
-	if above(own, p.share, charge, true) {
+	if claimantAbove(own, p.share, claim, charge) {
 		return false
 	}
 	// Noted now, since later the step may be partly placed.
 	p.claim = claim
+	forShare := false
 	for q := own; q != nil; q = q.Parent {
-		p.withinQuota[q.Depth] = !above(q, p.quota, charge, true)
+		p.withinQuota[q.Depth] = p.WithinQuota(q, claim)
+		forShare = forShare || !p.withinQuota[q.Depth]
 	}
-	return p.enoughToReclaim(charge)
+	// Turnover may slacken before that, which lets it take young work.
+	if forShare && p.early() && claim.Brisk() {
+		claim.RetryAt(claim.BriskUntil)
+		claim.RetryAt(claim.PatienceEnds)
+	}
+	if !p.enoughToReclaim(charge) {
+		return false
+	}
+	if forShare && p.early() {
+		claim.RetryAt(claim.PatienceEnds)
+	}
+	return true
+}
+
+// early reports whether the claimant has yet to wait long enough to take any work for a share.
+func (p *Policy) early() bool { return p.claim.Now.Before(p.claim.PatienceEnds) }
+
+// WithinQuota implements policyset.Shares.
+func (p *Policy) WithinQuota(q *fw.Queue, claim *fw.Claim) bool {
+	return !claimantAbove(q, p.quota, claim, claim.Step.Charge)
+}
+
+// bound is a quota, a share or an entitlement.
+type bound func(q *fw.Queue, dim int) float64
+
+// judged reports whether a claimant is held to its rights in a dimension: it lacks it, or it is the GPUs that it asks for.
+func judged(claim *fw.Claim, account *fw.Account, dim int) bool {
+	return claim.Step.Charge[dim] > 0 && (account.Dimension.Resource == fw.GPU || claim.Lacks(dim))
+}
+
+// claimantAbove reports whether a queue of the claimant's, with more added, passes a bound in a dimension that is judged.
+func claimantAbove(q *fw.Queue, bound bound, claim *fw.Claim, more []float64) bool {
+	for dim := range q.Accounts {
+		if passes(q, bound, dim, more) && judged(claim, &q.Accounts[dim], dim) {
+			return true
+		}
+	}
+	return false
+}
+
+// passes adds more, which may be nil, to what the queue holds.
+func passes(q *fw.Queue, bound bound, dim int, more []float64) bool {
+	account := &q.Accounts[dim]
+	held := account.Allocated.Float()
+	if more != nil {
+		held += more[dim]
+	}
+	return account.Dimension.Above(held, bound(q, dim))
+}
+
+// borrows reports whether a queue passes a bound in something that the victims hold and the
+// claimant lacks. nil victims stand for any. GPUs go only for GPUs, if those are lacked.
+func (p *Policy) borrows(q *fw.Queue, bound bound, victims []*fw.Pod) bool {
+	claim := p.claim
+	for dim := range q.Accounts {
+		if claim.Step.Charge[dim] == 0 || !passes(q, bound, dim, nil) || victims != nil && !p.hold(victims, dim) {
+			continue
+		}
+		if q.Accounts[dim].Dimension.Resource == fw.GPU {
+			if p.gpusAnswerFor(q) {
+				return true
+			}
+		} else if claim.Lacks(dim) && (victims == nil || !claim.Lacks(fw.DimGPU) || !p.hold(victims, fw.DimGPU)) {
+			return true
+		}
+	}
+	return false
+}
+
+// gpusAnswerFor reports whether borrowed GPUs are reason enough to take a queue's pods: the claimant lacks
+// GPUs, or something that the queue has no quota of its own for, and so holds by right of its GPUs.
+func (p *Policy) gpusAnswerFor(q *fw.Queue) bool {
+	all := true
+	for dim := range p.cluster.Dimensions().Resources {
+		all = all && (dim == fw.DimGPU || q.Accounts[dim].Quota == fw.Unlimited)
+	}
+	if all {
+		return true
+	}
+	for dim := range p.cluster.Dimensions().Resources {
+		if p.claim.Lacks(dim) && (dim == fw.DimGPU || q.Accounts[dim].Quota == fw.Unlimited) {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *Policy) hold(pods []*fw.Pod, dim int) bool {
+	d := p.cluster.Dimensions()[dim]
+	return slices.ContainsFunc(pods, func(pod *fw.Pod) bool {
+		return p.cluster.ChargeIn(dim, pod, pod.Node) > 0 || len(pod.Claims) > 0 && d.Resource == fw.GPU && d.Covers(pod.Node.GPUModel)
+	})
 }
 
 // enoughToReclaim spares a search when the GPUs that are free and those that
@@ -39,7 +132,7 @@ func (p *Policy) enoughToReclaim(charge []float64) bool {
 	own := p.claim.Step.Gang.Queue
 	var lenders []*fw.Queue
 	for _, leaf := range p.cluster.Queues() {
-		if leaf == own || len(leaf.Priorities) == 0 || p.judge(leaf) == fw.Forbidden {
+		if leaf == own || len(leaf.Priorities) == 0 || p.judge(leaf, nil) == fw.Forbidden {
 			continue
 		}
 		ours, theirs := fw.Branches(own, leaf)
@@ -51,7 +144,7 @@ func (p *Policy) enoughToReclaim(charge []float64) bool {
 		if p.withinQuota[ours.Depth] {
 			floor = p.quota
 		}
-		// A queue that is over in another resource may lose every GPU.
+		// A queue that is over in another resource, or in a model, may lose every GPU.
 		kept := floor(theirs, fw.DimGPU)
 		if above(theirs, func(q *fw.Queue, dim int) float64 { return max(floor(q, dim), unlimitedIf(dim == fw.DimGPU)) }, charge, false) {
 			kept = 0
@@ -86,10 +179,7 @@ func (p *Policy) largestGangs() []float64 {
 			if pod.Gang == nil || !pod.State.InNow() && !pod.State.InSoon() {
 				continue
 			}
-			held[pod.Gang] += float64(p.cluster.ChargeIn(fw.DimGPU, pod, node))
-			for _, claim := range pod.Claims {
-				held[pod.Gang] += float64(claim.GPUs) * float64(fw.WholeGPU)
-			}
+			held[pod.Gang] += p.cluster.GPUsOf(pod, node) * float64(fw.WholeGPU)
 			for q := pod.Gang.Queue; q != nil; q = q.Parent {
 				p.largest[q.Index] = max(p.largest[q.Index], held[pod.Gang])
 			}
@@ -103,29 +193,40 @@ func (p *Policy) JudgeVictim(claim *fw.Claim, eviction fw.Eviction) fw.Verdict {
 	if claim.Action != fw.Reclaim {
 		return fw.Allowed
 	}
-	return p.judge(eviction.Gang.Queue)
+	verdict := p.judge(eviction.Gang.Queue, eviction.Pods)
+	ours, _ := fw.Branches(claim.Step.Gang.Queue, eviction.Gang.Queue)
+	// A share above quota is no promise, so it is not worth much work until it has been waited for long.
+	if !p.withinQuota[ours.Depth] && eviction.Unsaved > p.batch.ShareReclaimMaxUnsaved.Duration && p.early() {
+		return fw.Forbidden
+	}
+	return verdict
 }
 
-func (p *Policy) judge(leaf *fw.Queue) fw.Verdict {
-	charge := p.claim.Step.Charge
+func (p *Policy) judge(leaf *fw.Queue, victims []*fw.Pod) fw.Verdict {
 	ours, theirs := fw.Branches(p.claim.Step.Gang.Queue, leaf)
+	forQuota := p.withinQuota[ours.Depth]
+	if !forQuota && (!p.batch.ShareReclaim || p.claim.Brisk() && p.early()) {
+		return fw.Forbidden
+	}
 	verdict := fw.Allowed
 	for q := leaf; q != theirs.Parent; q = q.Parent {
 		if q.Unreclaimable {
 			return fw.Forbidden
 		}
 		// A leaf within its own entitlement would only reclaim from its siblings in turn.
-		if q != theirs && !above(q, p.entitlement, charge, false) {
+		if q != theirs && !p.borrows(q, p.entitlement, victims) {
 			verdict = fw.Reluctant
 		}
 	}
 	switch {
-	case above(theirs, p.entitlement, charge, false):
+	case p.borrows(theirs, p.entitlement, victims):
 		return verdict
-	case p.withinQuota[ours.Depth] && above(theirs, p.quota, charge, false):
-		return fw.LastResort
+	case !forQuota || !p.borrows(theirs, p.quota, victims):
+		return fw.Forbidden
+	case p.claim.Brisk():
+		return verdict // Its share will soon be made up, so the work lost decides.
 	}
-	return fw.Forbidden
+	return fw.LastResort
 }
 
 // ValidScenario refuses what would be reclaimed straight back: a victim that
@@ -137,12 +238,12 @@ func (p *Policy) ValidScenario(claim *fw.Claim, evictions []fw.Eviction) bool {
 	}
 	for _, eviction := range evictions {
 		ours, theirs := fw.Branches(claim.Step.Gang.Queue, eviction.Gang.Queue)
-		if claim.Step.Gang.Preemptible && above(ours, p.quota, nil, false) && !above(theirs, p.quota, p.chargeOf(eviction), true) {
+		if claim.Step.Gang.Preemptible && claimantAbove(ours, p.quota, claim, nil) && !above(theirs, p.quota, p.chargeOf(eviction), true) {
 			return false
 		}
-		for dim, asked := range claim.Step.Charge {
+		for dim := range ours.Accounts {
 			held, share, theirShare := ours.Accounts[dim].Allocated.Float(), p.share(ours, dim), p.share(theirs, dim)
-			if asked > 0 && theirShare > 0 && ours.Accounts[dim].Dimension.Above(held, share) &&
+			if theirShare > 0 && ours.Accounts[dim].Dimension.Above(held, share) && judged(claim, &ours.Accounts[dim], dim) &&
 				held/share*p.batch.SaturationMultiplier >= theirs.Accounts[dim].Allocated.Float()/theirShare {
 				return false
 			}

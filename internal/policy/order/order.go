@@ -8,17 +8,29 @@ import (
 )
 
 // Policy is a GangOrder, a GroupOrder and a PodOrder.
-type Policy struct{}
+type Policy struct {
+	shortFirst bool
+	history    history
+}
+
+// New returns the policy. With shortFirst, gangs like those that have finished quickly may pass others of their queue.
+func New(shortFirst bool) *Policy {
+	return &Policy{shortFirst: shortFirst, history: history{byQueue: map[string]*runTimes{}}}
+}
 
 // Name implements framework.Policy.
-func (Policy) Name() string { return "Order" }
+func (*Policy) Name() string { return "Order" }
 
 // CompareGangs goes by priority. At one priority every gang gets its minimum before any grows.
-func (Policy) CompareGangs(a, b *fw.Gang) int {
+func (p *Policy) CompareGangs(a, b *fw.Gang) int {
 	if a.Priority != b.Priority {
 		return cmp.Compare(b.Priority, a.Priority)
 	}
-	return stageOf(a.Root) - stageOf(b.Root)
+	stageA, stageB := stageOf(a.Root), stageOf(b.Root)
+	if stageA == unstarted && stageB == unstarted {
+		return p.history.compare(a, b)
+	}
+	return stageA - stageB
 }
 
 const (
@@ -41,12 +53,12 @@ func stageOf(root *fw.Group) int {
 }
 
 // CompareGroups puts first the subgroup that is furthest from its minimum.
-func (Policy) CompareGroups(a, b *fw.Group) int {
+func (*Policy) CompareGroups(a, b *fw.Group) int {
 	minA, minB := a.Minimum(), b.Minimum()
 	return cmp.Or(fw.TrueFirst(!a.Satisfied(), !b.Satisfied()), fw.TrueFirst(minA > 0, minB > 0), cmp.Compare(a.Active*minB, b.Active*minA))
 }
 
 // ComparePods goes by task priority, and then puts a master, launcher or head first.
-func (Policy) ComparePods(a, b *fw.Pod) int {
+func (*Policy) ComparePods(a, b *fw.Pod) int {
 	return cmp.Or(cmp.Compare(b.TaskPriority, a.TaskPriority), fw.TrueFirst(a.Leader, b.Leader))
 }

@@ -47,9 +47,9 @@ func (p *Policy) JudgeVictim(claim *fw.Claim, eviction fw.Eviction) fw.Verdict {
 	switch {
 	case claim.Action == fw.StaleGang, claim.Action == fw.Failover:
 		return fw.Allowed
-	case !yields(gang, claim), (claim.Action == fw.Consolidate || claim.Action == fw.Reoptimize) && slices.ContainsFunc(eviction.Pods, pinned):
+	case !yields(gang, claim), (claim.Action == fw.Consolidate || claim.Action == fw.Reoptimize) && !mayMove(eviction):
 		return fw.Forbidden
-	case eviction.Whole && slices.ContainsFunc(eviction.Pods, running):
+	case (eviction.Whole || eviction.EndsOwner) && slices.ContainsFunc(eviction.Pods, running):
 		if least := p.minRuntime(claim.Step.Gang.Queue, gang.Queue); least > 0 && within(claim, started(gang), least) {
 			return fw.Forbidden
 		}
@@ -73,7 +73,10 @@ func yields(gang *fw.Gang, claim *fw.Claim) bool {
 
 func running(pod *fw.Pod) bool { return pod.State == fw.Running }
 
-func pinned(pod *fw.Pod) bool { return running(pod) && (pod.Immovable || pod.Controller == "") }
+// mayMove reports whether the pods are sure to restart, and have not asked to stay.
+func mayMove(eviction fw.Eviction) bool {
+	return !eviction.Disruptive && !eviction.EndsOwner && !slices.ContainsFunc(eviction.Pods, func(pod *fw.Pod) bool { return running(pod) && pod.Immovable })
+}
 
 // minRuntime looks upward from the victim's branch, so a leaf's own value
 // shields it only from its siblings.

@@ -57,8 +57,23 @@ func (p *Policy) takeBack(pod *fw.Pod) {
 	}
 	for _, prep := range released {
 		prep.cycle.useView()
+		p.findVolumesAgain(prep)
 		p.assume(prep)
 	}
+}
+
+// findVolumesAgain precedes a second Reserve, as VolumeBinding assumes nothing for a state that it has reserved once.
+func (p *Policy) findVolumesAgain(prep *Preparation) {
+	c := prep.cycle
+	if prep.err != nil || !slices.Contains(prep.plugins, p.volumeBinding) {
+		return
+	}
+	p.stores.currentPod = c.pod
+	_, status := p.volumeBinding.PreFilter(p.ctx, c.state, c.pod, nil)
+	if status.IsSuccess() {
+		status = p.volumeBinding.Filter(p.ctx, c.state, c.pod, p.snapshot.withVolumes(prep.node))
+	}
+	prep.err = status.AsError()
 }
 
 // reserve finds volumes and devices on the pod's node.

@@ -1,5 +1,5 @@
-# Two gangs each run 2 of a minimum of 3, with no third pod. One has been short for 5 minutes, past the 60-second grace; the
-# other for 20 seconds.
+# Two gangs each started with their minimum of 3, and the third pod has failed. One has been short for 5 minutes, past the
+# 60-second grace; the other for 20 seconds.
 # expect: evicted("stale-*") == 2 and evicted_why("*") == ["StaleGang"]
 # expect: evicted("recent-*") == 0
 {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: train}, value: 50}
@@ -14,8 +14,12 @@
 ---
 {apiVersion: v1, kind: Pod, metadata: {name: stale-1, namespace: ml, uid: 734e0b5a-09ff-5f57-8b69-de427afd664b, creationTimestamp: '2026-01-01T10:00:01Z', annotations: {pod-group-name: stale}, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: stale, uid: 1b025966-b074-5866-b61b-dd03a27f3782, controller: true}]}, spec: {schedulerName: berth, priorityClassName: train, priority: 50, nodeName: n1, containers: [{name: main, image: 'trainer:1', resources: {requests: {cpu: '1', memory: 4Gi, nvidia.com/gpu: '1'}, limits: {nvidia.com/gpu: '1'}}}]}, status: {phase: Running, startTime: '2026-01-01T10:00:01Z'}}
 ---
+{apiVersion: v1, kind: Pod, metadata: {name: stale-2, namespace: ml, uid: 6fe8eaf8-85d7-5446-a374-80b89edea28d, creationTimestamp: '2026-01-01T10:00:02Z', annotations: {pod-group-name: stale}, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: stale, uid: 1b025966-b074-5866-b61b-dd03a27f3782, controller: true}]}, spec: {schedulerName: berth, priorityClassName: train, priority: 50, nodeName: n1, containers: [{name: main, image: 'trainer:1', resources: {requests: {cpu: '1', memory: 4Gi, nvidia.com/gpu: '1'}, limits: {nvidia.com/gpu: '1'}}}]}, status: {phase: Failed, startTime: '2026-01-01T10:00:02Z'}}
+---
 {apiVersion: scheduling.run.ai/v2alpha2, kind: PodGroup, metadata: {name: recent, namespace: ml, creationTimestamp: '2026-01-01T10:00:00Z', annotations: {kai.scheduler/stale-podgroup-timestamp: '2026-01-01T11:59:40Z'}}, spec: {queue: a, minMember: 3, priorityClassName: train}}
 ---
 {apiVersion: v1, kind: Pod, metadata: {name: recent-0, namespace: ml, uid: 2aab6334-6450-531a-b091-595152f8708f, creationTimestamp: '2026-01-01T10:00:00Z', annotations: {pod-group-name: recent}, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: recent, uid: 2b0e290d-3b38-5f36-bef7-5fa0367236d6, controller: true}]}, spec: {schedulerName: berth, priorityClassName: train, priority: 50, nodeName: n1, containers: [{name: main, image: 'trainer:1', resources: {requests: {cpu: '1', memory: 4Gi, nvidia.com/gpu: '1'}, limits: {nvidia.com/gpu: '1'}}}]}, status: {phase: Running, startTime: '2026-01-01T10:00:00Z'}}
 ---
 {apiVersion: v1, kind: Pod, metadata: {name: recent-1, namespace: ml, uid: 2700385d-f1cd-5262-87b8-563b738ef773, creationTimestamp: '2026-01-01T10:00:01Z', annotations: {pod-group-name: recent}, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: recent, uid: 2b0e290d-3b38-5f36-bef7-5fa0367236d6, controller: true}]}, spec: {schedulerName: berth, priorityClassName: train, priority: 50, nodeName: n1, containers: [{name: main, image: 'trainer:1', resources: {requests: {cpu: '1', memory: 4Gi, nvidia.com/gpu: '1'}, limits: {nvidia.com/gpu: '1'}}}]}, status: {phase: Running, startTime: '2026-01-01T10:00:01Z'}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: recent-2, namespace: ml, uid: 61097c1c-e7bb-58ee-91e9-4147db25753e, creationTimestamp: '2026-01-01T10:00:02Z', annotations: {pod-group-name: recent}, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: recent, uid: 2b0e290d-3b38-5f36-bef7-5fa0367236d6, controller: true}]}, spec: {schedulerName: berth, priorityClassName: train, priority: 50, nodeName: n1, containers: [{name: main, image: 'trainer:1', resources: {requests: {cpu: '1', memory: 4Gi, nvidia.com/gpu: '1'}, limits: {nvidia.com/gpu: '1'}}}]}, status: {phase: Failed, startTime: '2026-01-01T10:00:02Z'}}

@@ -1,0 +1,20 @@
+# The large pod has waited long enough to reserve n1, the emptier node. The only move that helps it goes into n1, and is made.
+# expect: evicted() == 1 and evicted_why("small") == ["Consolidate"] and moved_to("small") == "n1"
+# expect: node("big") == "n2"
+{apiVersion: v1, kind: Node, metadata: {name: n1}, status: {allocatable: {cpu: '64', memory: 512Gi, pods: '110', nvidia.com/gpu: '8'}, conditions: [{type: Ready, status: 'True'}]}}
+---
+{apiVersion: v1, kind: Node, metadata: {name: n2}, status: {allocatable: {cpu: '64', memory: 512Gi, pods: '110', nvidia.com/gpu: '8'}, conditions: [{type: Ready, status: 'True'}]}}
+---
+{apiVersion: berth.scheduler/v1alpha1, kind: Queue, metadata: {name: a}, spec: {resources: {gpu: {quota: 16}}}}
+---
+{apiVersion: batch/v1, kind: Job, metadata: {name: fixed, namespace: ml, uid: 44288fda-207c-504a-b93c-767a4980678a, creationTimestamp: '2025-12-30T12:00:00Z'}, spec: {template: {spec: {schedulerName: berth, restartPolicy: Never, containers: [{name: main, image: 'app:1', resources: {requests: {cpu: '1', memory: 4Gi}, limits: {nvidia.com/gpu: '1'}}}]}}}, status: {active: 1}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: fixed, namespace: ml, uid: bb8539a1-03ce-5843-852f-41d39393c6f4, creationTimestamp: '2025-12-30T12:00:00Z', labels: {berth.scheduler/queue: a, berth.scheduler/preemptibility: non-preemptible}, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: fixed, uid: 44288fda-207c-504a-b93c-767a4980678a, controller: true}]}, spec: {schedulerName: berth, nodeName: n1, restartPolicy: Never, containers: [{name: main, image: 'app:1', resources: {requests: {cpu: '1', memory: 4Gi}, limits: {nvidia.com/gpu: '1'}}}]}, status: {phase: Running, startTime: '2025-12-30T12:00:00Z', conditions: [{type: Ready, status: 'True'}]}}
+---
+{apiVersion: batch/v1, kind: Job, metadata: {name: small, namespace: ml, uid: 36de0e7b-e714-59aa-8145-373dea6fcf1e, creationTimestamp: '2026-01-01T11:55:00Z'}, spec: {template: {spec: {schedulerName: berth, restartPolicy: Never, containers: [{name: main, image: 'app:1', resources: {requests: {cpu: '1', memory: 4Gi}, limits: {nvidia.com/gpu: '2'}}}]}}}, status: {active: 1}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: small, namespace: ml, uid: 2ec847f0-d502-5b35-b08f-4504557dbfa6, creationTimestamp: '2026-01-01T11:55:00Z', labels: {berth.scheduler/queue: a}, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: small, uid: 36de0e7b-e714-59aa-8145-373dea6fcf1e, controller: true}]}, spec: {schedulerName: berth, nodeName: n2, restartPolicy: Never, containers: [{name: main, image: 'app:1', resources: {requests: {cpu: '1', memory: 4Gi}, limits: {nvidia.com/gpu: '2'}}}]}, status: {phase: Running, startTime: '2026-01-01T11:55:00Z', conditions: [{type: Ready, status: 'True'}]}}
+---
+{apiVersion: batch/v1, kind: Job, metadata: {name: big, namespace: ml, uid: 769994d9-4c9c-578d-94bf-41f91cf6fade, creationTimestamp: '2026-01-01T00:00:00Z'}, spec: {template: {spec: {schedulerName: berth, restartPolicy: Never, containers: [{name: main, image: 'app:1', resources: {requests: {cpu: '1', memory: 4Gi}, limits: {nvidia.com/gpu: '8'}}}]}}}, status: {active: 1}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: big, namespace: ml, uid: 3d2ecd6b-75a0-5823-b726-993d8d7d071b, creationTimestamp: '2026-01-01T00:00:00Z', labels: {berth.scheduler/queue: a}, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: big, uid: 769994d9-4c9c-578d-94bf-41f91cf6fade, controller: true}]}, spec: {schedulerName: berth, restartPolicy: Never, containers: [{name: main, image: 'app:1', resources: {requests: {cpu: '1', memory: 4Gi}, limits: {nvidia.com/gpu: '8'}}}]}, status: {phase: Pending}}

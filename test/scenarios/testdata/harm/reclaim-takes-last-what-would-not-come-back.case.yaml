@@ -1,0 +1,21 @@
+# The newest pod looks like surplus, but its Job has no retries, and a sibling of three days would die too. The job that comes back goes.
+# expect: evicted() == 1 and evicted_why("plain") == ["Reclaim"] and placed("owed") == 1
+{apiVersion: v1, kind: Node, metadata: {name: n1}, status: {allocatable: {cpu: '64', memory: 512Gi, pods: '110', nvidia.com/gpu: '6'}, conditions: [{type: Ready, status: 'True'}]}}
+---
+{apiVersion: berth.scheduler/v1alpha1, kind: Queue, metadata: {name: a}, spec: {resources: {gpu: {quota: 0}}}}
+---
+{apiVersion: berth.scheduler/v1alpha1, kind: Queue, metadata: {name: b}, spec: {resources: {gpu: {quota: 2}}}}
+---
+{apiVersion: batch/v1, kind: Job, metadata: {name: once, namespace: ml, uid: caa61be7-a838-5dd4-9743-f3fcb842487e, creationTimestamp: '2025-12-29T12:00:00Z'}, spec: {parallelism: 2, completions: 3, backoffLimit: 0, template: {spec: {schedulerName: berth, restartPolicy: Never, containers: [{name: main, image: 'app:1', resources: {requests: {cpu: '1', memory: 4Gi}, limits: {nvidia.com/gpu: '2'}}}]}}}, status: {active: 2, succeeded: 1}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: once-0, namespace: ml, uid: 194dea43-245c-5629-b6b7-ddde24790758, creationTimestamp: '2025-12-29T12:00:00Z', labels: {berth.scheduler/queue: a}, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: once, uid: caa61be7-a838-5dd4-9743-f3fcb842487e, controller: true}]}, spec: {schedulerName: berth, nodeName: n1, restartPolicy: Never, containers: [{name: main, image: 'app:1', resources: {requests: {cpu: '1', memory: 4Gi}, limits: {nvidia.com/gpu: '2'}}}]}, status: {phase: Running, startTime: '2025-12-29T12:00:00Z', conditions: [{type: Ready, status: 'True'}]}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: once-2, namespace: ml, uid: ad841278-8ada-5294-adc9-e3324fb02a0e, creationTimestamp: '2026-01-01T11:58:00Z', labels: {berth.scheduler/queue: a}, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: once, uid: caa61be7-a838-5dd4-9743-f3fcb842487e, controller: true}]}, spec: {schedulerName: berth, nodeName: n1, restartPolicy: Never, containers: [{name: main, image: 'app:1', resources: {requests: {cpu: '1', memory: 4Gi}, limits: {nvidia.com/gpu: '2'}}}]}, status: {phase: Running, startTime: '2026-01-01T11:58:00Z', conditions: [{type: Ready, status: 'True'}]}}
+---
+{apiVersion: batch/v1, kind: Job, metadata: {name: plain, namespace: ml, uid: d9a79de7-8196-5f17-9863-25f6ddccda2c, creationTimestamp: '2026-01-01T11:40:00Z'}, spec: {template: {spec: {schedulerName: berth, restartPolicy: Never, containers: [{name: main, image: 'app:1', resources: {requests: {cpu: '1', memory: 4Gi}, limits: {nvidia.com/gpu: '2'}}}]}}}, status: {active: 1}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: plain, namespace: ml, uid: 04c95341-6717-5988-9344-e4fe96a18dd6, creationTimestamp: '2026-01-01T11:40:00Z', labels: {berth.scheduler/queue: a}, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: plain, uid: d9a79de7-8196-5f17-9863-25f6ddccda2c, controller: true}]}, spec: {schedulerName: berth, nodeName: n1, restartPolicy: Never, containers: [{name: main, image: 'app:1', resources: {requests: {cpu: '1', memory: 4Gi}, limits: {nvidia.com/gpu: '2'}}}]}, status: {phase: Running, startTime: '2026-01-01T11:40:00Z', conditions: [{type: Ready, status: 'True'}]}}
+---
+{apiVersion: batch/v1, kind: Job, metadata: {name: owed, namespace: ml, uid: eaa30502-52e6-5278-b81e-06020fa379d8, creationTimestamp: '2026-01-01T11:55:00Z'}, spec: {template: {spec: {schedulerName: berth, restartPolicy: Never, containers: [{name: main, image: 'app:1', resources: {requests: {cpu: '1', memory: 4Gi}, limits: {nvidia.com/gpu: '2'}}}]}}}, status: {active: 1}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: owed, namespace: ml, uid: c58bbc9b-9ce8-54ca-8611-3874cac7f097, creationTimestamp: '2026-01-01T11:55:00Z', labels: {berth.scheduler/queue: b}, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: owed, uid: eaa30502-52e6-5278-b81e-06020fa379d8, controller: true}]}, spec: {schedulerName: berth, restartPolicy: Never, containers: [{name: main, image: 'app:1', resources: {requests: {cpu: '1', memory: 4Gi}, limits: {nvidia.com/gpu: '2'}}}]}, status: {phase: Pending}}

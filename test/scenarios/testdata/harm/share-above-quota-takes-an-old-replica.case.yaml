@@ -1,0 +1,21 @@
+# The queues have only weights. A replica of ten days keeps no progress, so b takes its share from that and not from two days of training.
+# expect: evicted() == 1 and evicted_why("web-0") == ["Reclaim"] and placed("new") == 1
+{apiVersion: v1, kind: Node, metadata: {name: n1}, status: {allocatable: {cpu: '64', memory: 512Gi, pods: '110', nvidia.com/gpu: '8'}, conditions: [{type: Ready, status: 'True'}]}}
+---
+{apiVersion: berth.scheduler/v1alpha1, kind: Queue, metadata: {name: a}, spec: {resources: {gpu: {quota: 0}}}}
+---
+{apiVersion: berth.scheduler/v1alpha1, kind: Queue, metadata: {name: b}, spec: {resources: {gpu: {quota: 0}}}}
+---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: ml, uid: f3abb425-565b-511d-a5db-8d36d362464e, creationTimestamp: '2025-12-22T12:00:00Z'}, spec: {replicas: 1, selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, spec: {schedulerName: berth, containers: [{name: main, image: 'app:1', resources: {requests: {cpu: '1', memory: 4Gi}, limits: {nvidia.com/gpu: '4'}}}]}}}}
+---
+{apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: web-5d9c7b6f4, namespace: ml, uid: 87ee9952-34fd-5a5d-a94c-9fb713f9954d, creationTimestamp: '2025-12-22T12:00:00Z', ownerReferences: [{apiVersion: apps/v1, kind: Deployment, name: web, uid: f3abb425-565b-511d-a5db-8d36d362464e, controller: true}]}, spec: {replicas: 1, selector: {matchLabels: {app: web, pod-template-hash: 5d9c7b6f4}}, template: {metadata: {labels: {app: web, pod-template-hash: 5d9c7b6f4}}, spec: {schedulerName: berth, containers: [{name: main, image: 'app:1', resources: {requests: {cpu: '1', memory: 4Gi}, limits: {nvidia.com/gpu: '4'}}}]}}}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: web-0, namespace: ml, uid: ec0056c1-0651-55e3-bb71-61ad3dbdaf31, creationTimestamp: '2025-12-22T12:00:00Z', labels: {berth.scheduler/queue: a, app: web, pod-template-hash: 5d9c7b6f4}, ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: web-5d9c7b6f4, uid: 87ee9952-34fd-5a5d-a94c-9fb713f9954d, controller: true}]}, spec: {schedulerName: berth, nodeName: n1, containers: [{name: main, image: 'app:1', resources: {requests: {cpu: '1', memory: 4Gi}, limits: {nvidia.com/gpu: '4'}}}]}, status: {phase: Running, startTime: '2025-12-22T12:00:00Z', conditions: [{type: Ready, status: 'True'}]}}
+---
+{apiVersion: batch/v1, kind: Job, metadata: {name: train, namespace: ml, uid: f47a1364-384f-53d4-953f-9504c987fe66, creationTimestamp: '2025-12-30T12:00:00Z'}, spec: {template: {spec: {schedulerName: berth, restartPolicy: Never, containers: [{name: main, image: 'app:1', resources: {requests: {cpu: '1', memory: 4Gi}, limits: {nvidia.com/gpu: '4'}}}]}}}, status: {active: 1}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: train, namespace: ml, uid: ee5120ba-b079-5ea2-888b-edabe4ab856e, creationTimestamp: '2025-12-30T12:00:00Z', labels: {berth.scheduler/queue: a}, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: train, uid: f47a1364-384f-53d4-953f-9504c987fe66, controller: true}]}, spec: {schedulerName: berth, nodeName: n1, restartPolicy: Never, containers: [{name: main, image: 'app:1', resources: {requests: {cpu: '1', memory: 4Gi}, limits: {nvidia.com/gpu: '4'}}}]}, status: {phase: Running, startTime: '2025-12-30T12:00:00Z', conditions: [{type: Ready, status: 'True'}]}}
+---
+{apiVersion: batch/v1, kind: Job, metadata: {name: new, namespace: ml, uid: 8d10dc65-e2a7-5832-b0e9-3a3447cd5a8e, creationTimestamp: '2026-01-01T11:50:00Z'}, spec: {template: {spec: {schedulerName: berth, restartPolicy: Never, containers: [{name: main, image: 'app:1', resources: {requests: {cpu: '1', memory: 4Gi}, limits: {nvidia.com/gpu: '4'}}}]}}}, status: {active: 1}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: new, namespace: ml, uid: 3f4f6bce-5789-564d-b67b-46b8ad8fa927, creationTimestamp: '2026-01-01T11:50:00Z', labels: {berth.scheduler/queue: b}, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: new, uid: 8d10dc65-e2a7-5832-b0e9-3a3447cd5a8e, controller: true}]}, spec: {schedulerName: berth, restartPolicy: Never, containers: [{name: main, image: 'app:1', resources: {requests: {cpu: '1', memory: 4Gi}, limits: {nvidia.com/gpu: '4'}}}]}, status: {phase: Pending}}
