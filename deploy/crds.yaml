@@ -393,6 +393,9 @@ spec:
     - jsonPath: .status.requested.nvidia\.com/gpu
       name: GPUs wanted
       type: string
+    - jsonPath: .spec.state
+      name: State
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
@@ -428,6 +431,12 @@ spec:
             properties:
               displayName:
                 description: DisplayName is for people; berth ignores it.
+                type: string
+              idleReclaimAfter:
+                description: IdleReclaimAfter lets any waiting gang evict one whose
+                  GPUs have been idle for this long. It is inherited, and unset or
+                  0 is never.
+                pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                 type: string
               namespaceSelector:
                 description: NamespaceSelector says which namespaces may use the queue
@@ -491,6 +500,22 @@ spec:
                   first. The default is 100.
                 format: int32
                 type: integer
+              provisioning:
+                description: Provisioning has berth ask for all the nodes of a waiting
+                  gang in one ProvisioningRequest. It is inherited.
+                properties:
+                  className:
+                    description: ClassName is the provisioningClassName of the requests.
+                      The default is best-effort-atomic-scale-up.autoscaling.x-k8s.io.
+                    maxLength: 253
+                    type: string
+                  parameters:
+                    additionalProperties:
+                      type: string
+                    description: Parameters are passed on in each request.
+                    maxProperties: 100
+                    type: object
+                type: object
               reclaimMinRuntime:
                 description: ReclaimMinRuntime shields a gang from this queue's siblings
                   for this long after it starts.
@@ -575,6 +600,15 @@ spec:
                         type: number
                     type: object
                 type: object
+              state:
+                description: State is Open, which is the default, Held or Draining,
+                  and covers the queues below. A held queue starts nothing, and a
+                  draining one also loses what runs.
+                enum:
+                - Open
+                - Held
+                - Draining
+                type: string
             type: object
           status:
             description: QueueStatus describes the queue and all below it.

@@ -22,12 +22,14 @@ const (
 	Reoptimize Action = "Reoptimize"
 	// Failover moves a pod whose node has failed, or is outside its latency bound. It is its own claimant.
 	Failover Action = "Failover"
+	// Drain stops what runs on nodes under maintenance, or in a draining queue. It has no claimant.
+	Drain Action = "Drain"
 )
 
 // Claim is a step's attempt to get room by evicting.
 type Claim struct {
 	Action Action
-	// Step is nil for StaleGang.
+	// Step is nil if there is no claimant.
 	Step *Step
 	Now  time.Time
 	// WaitingSince is when the step's pods began to wait, or their queue last started a gang as large if that is later.

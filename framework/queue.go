@@ -34,6 +34,10 @@ type QueueSpec struct {
 	PreemptMinRuntime, ReclaimMinRuntime *time.Duration
 	// Namespaces is nil if every namespace may use the queue.
 	Namespaces labels.Selector
+	// State covers the queues below too.
+	State QueueState
+	// IdleReclaimAfter is inherited when nil. 0 is never.
+	IdleReclaimAfter *time.Duration
 	// Unreclaimable bars other queues from taking its pods' room.
 	Unreclaimable bool
 	// Implicit marks the default queue when no object declares it.

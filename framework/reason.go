@@ -10,6 +10,7 @@ const (
 	Gated          Reason = "Gated"
 	InvalidRequest Reason = "InvalidRequest"
 	NoQueue        Reason = "NoQueue"
+	QueueHeld      Reason = "QueueHeld"
 	GangIncomplete Reason = "GangIncomplete"
 	OverLimit      Reason = "OverLimit"
 	OverQuota      Reason = "OverQuota"

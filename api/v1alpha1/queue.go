@@ -16,6 +16,7 @@ import (
 // +kubebuilder:printcolumn:name=GPU limit,type=number,JSONPath=`.spec.resources.gpu.limit`
 // +kubebuilder:printcolumn:name=GPUs held,type=string,JSONPath=`.status.allocated.nvidia\.com/gpu`
 // +kubebuilder:printcolumn:name=GPUs wanted,type=string,JSONPath=`.status.requested.nvidia\.com/gpu`
+// +kubebuilder:printcolumn:name=State,type=string,JSONPath=`.spec.state`
 // +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:validation:XValidation:rule="!has(self.spec) || !has(self.spec.parentQueue) || self.spec.parentQueue != self.metadata.name",message="a queue cannot be its own parent"
@@ -46,6 +47,14 @@ type QueueSpec struct {
 	ReclaimMinRuntime *metav1.Duration `json:"reclaimMinRuntime,omitempty"`
 	// NamespaceSelector says which namespaces may use the queue and those below it. The default is all.
 	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
+	// State is Open, which is the default, Held or Draining, and covers the queues below. A held queue starts nothing, and a draining one also loses what runs.
+	State QueueState `json:"state,omitempty"`
+	// IdleReclaimAfter lets any waiting gang evict one whose GPUs have been idle for this long. It is inherited, and unset or 0 is never.
+	// +kubebuilder:validation:Pattern=`^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$`
+	// +kubebuilder:validation:Type=string
+	IdleReclaimAfter *metav1.Duration `json:"idleReclaimAfter,omitempty"`
+	// Provisioning has berth ask for all the nodes of a waiting gang in one ProvisioningRequest. It is inherited.
+	Provisioning *Provisioning `json:"provisioning,omitempty"`
 
 	// Resources holds the quota, limit and weight for each resource.
 	Resources QueueResources `json:"resources,omitzero"`

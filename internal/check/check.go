@@ -75,6 +75,7 @@ func (c *Checker) judge(plan *report.Plan) *audit {
 	a.checkZones()
 	a.checkGangs()
 	a.checkQueues()
+	a.checkQueueStates()
 	a.checkVictims()
 	a.checkMovesComeBack()
 	a.checkBudgets()

@@ -49,6 +49,9 @@ func (c *Cluster) barred(gang *fw.Gang) *fw.Wait {
 			return fw.Waitf(fw.NoQueue, "the namespaceSelector of queue %s does not admit namespace %s", q.Name, gang.Namespace)
 		}
 	}
+	if by := gang.Queue.ClosedBy(); by != nil {
+		return fw.Waitf(fw.QueueHeld, "queue %s is %s, and starts nothing", by.Name, by.State)
+	}
 	return blocked
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/engine/policyset"
 	"github.com/berth-scheduler/berth/internal/engine/queue"
 	"github.com/berth-scheduler/berth/internal/engine/reserve"
+	"github.com/berth-scheduler/berth/internal/engine/shed"
 )
 
 // Options configure an Engine.
@@ -55,6 +56,7 @@ type parts struct {
 	evictor  *evict.Evictor
 	backups  *backup.Keeper
 	planners *planner.Runner
+	shedder  *shed.Runner
 }
 
 // New returns an engine for a cluster that is still empty.
@@ -79,6 +81,7 @@ func New(c *cluster.Cluster, options Options) *Engine {
 		evictor:  evict.New(c, policies, draft, placer, evict.Options{Batch: batch, Elapsed: options.Elapsed, DisableCaches: naive}),
 		backups:  backup.New(c, policies, draft, placer),
 		planners: planner.New(c, policies, draft, placer),
+		shedder:  shed.New(c, policies, draft),
 	}
 	p.pool = queue.NewPool(hints{policies, placer.Ranker, p.evictor}, naive)
 	placer.Gatekeeper, placer.Pairer = p.reserver, p.backups
@@ -88,9 +91,11 @@ func New(c *cluster.Cluster, options Options) *Engine {
 // Cycle makes a plan and hands it to use. While use runs, the cluster is as the plan would leave it.
 // Afterwards placed pods are Binding and victims Leaving, until an event or the caller says otherwise.
 func (e *Engine) Cycle(now time.Time, use func(*plan.Plan)) {
-	// 1. Learn what has happened.
+	// 1. Learn what has happened, and evict what policies want gone whoever waits.
 	events := e.begin(now)
 	touched := events.Gangs
+	events.Add(e.shedder.Run())
+	e.backups.StartCycle(events)
 
 	// 2. Give back the room that is owed: to the replacements of lost pods, and to earlier promises.
 	events.Add(e.failOver())
@@ -121,7 +126,7 @@ func (e *Engine) Cycle(now time.Time, use func(*plan.Plan)) {
 	e.holds.EndCycle(p)
 	p.Touched, p.Stale, p.MissedWakeUps = touched, stale, pass.missedWakeUps
 	p.Reservations, p.Replaced = e.reserver.Reservations(), e.backups.Replaced()
-	p.NextCycle = plan.Earliest(e.pool.NextCycle(), e.holds.Next, e.reserver.NextCycle(), graceEnds)
+	p.NextCycle = plan.Earliest(e.pool.NextCycle(), e.holds.Next, e.reserver.NextCycle(), graceEnds, e.shedder.Next, e.policies.NextCycle())
 	if e.carried.Kinds != 0 || len(e.carried.Gangs) > 0 {
 		p.NextCycle = now
 	}
@@ -154,7 +159,6 @@ func (e *Engine) begin(now time.Time) cluster.Events {
 	if e.backups.Planner.Reoptimize {
 		events.Kinds |= cluster.TermsChanged
 	}
-	e.backups.StartCycle(events)
 	if len(events.Gangs)+e.pool.Len() > 0 {
 		// Here and after each decision, so that what they learn does not depend on who is retried.
 		e.draft.Guard(nil, e.policies.Tune)

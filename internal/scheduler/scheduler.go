@@ -26,6 +26,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/policy/overload"
 	"github.com/berth-scheduler/berth/internal/policy/poweraware"
 	"github.com/berth-scheduler/berth/internal/policy/protect"
+	"github.com/berth-scheduler/berth/internal/policy/queuestate"
 	"github.com/berth-scheduler/berth/internal/policy/quota"
 	"github.com/berth-scheduler/berth/internal/policy/scenario"
 	"github.com/berth-scheduler/berth/internal/policy/topology"
@@ -138,7 +139,7 @@ func New(options Options) (*Scheduler, error) {
 	// Outside policies come first, so that their orders outrank the built-in ones.
 	always := slices.Concat(p.outside, []fw.Policy{
 		noderules.New(c, batch.RestrictNodeScheduling), s.Upstream, quota.New(c), s.Edge, fairshare.New(c, batch, policyset.Implementing[fw.Divider](p.outside)...),
-		order.New(batch.ShortFirst), topology.New(c), protect.New(batch), budget.New(c),
+		order.New(batch.ShortFirst), topology.New(c), protect.New(batch), budget.New(c), queuestate.New(c),
 	}, p.zones.always, scenario.Generators())
 	s.Policies = slices.Clone(always)
 	var profiles []policyset.ProfileConfig

@@ -42,7 +42,7 @@ type Decision struct {
 	// Completes says that they are to be bound, and that without them the gang is below its minimum.
 	Completes bool
 	Evictions []Eviction
-	// Claimant names who gains from the evictions: a lone pod, or else its gang.
+	// Claimant names who gains from the evictions: a lone pod, or else its gang. If none does, it names the object that asked for them.
 	Claimant string
 	// Moves is all the room that is held for the successors of the claimant's victims.
 	Moves []cluster.Hold
@@ -82,6 +82,8 @@ const (
 	OutsideRadius
 	SavesPower
 	SavesBackupRoom
+	// Shed is for a pod that a Shedder wants gone.
+	Shed
 )
 
 // Pending is a pod that waits.

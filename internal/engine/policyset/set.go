@@ -41,6 +41,7 @@ type Set struct {
 	VictimFilters  []fw.VictimFilter
 	Validators     []fw.ScenarioValidator
 	Generators     []fw.ScenarioGenerator
+	Shedders       []fw.Shedder
 
 	// All has every policy, those of the profiles too.
 	All []fw.Policy
@@ -55,6 +56,7 @@ type Set struct {
 	admitters      []fw.Admitter
 	providers      []fw.Provider
 	cycleStarters  []fw.CycleStarter
+	timers         []fw.Timer
 }
 
 // New sorts the policies.
@@ -77,6 +79,7 @@ func New(config Config) *Set {
 		VictimFilters:  Implementing[fw.VictimFilter](all),
 		Validators:     Implementing[fw.ScenarioValidator](all),
 		Generators:     Implementing[fw.ScenarioGenerator](all),
+		Shedders:       Implementing[fw.Shedder](all),
 
 		All:          slices.Clone(all),
 		InspectGangs: config.InspectGangs,
@@ -95,6 +98,7 @@ func New(config Config) *Set {
 	s.DefaultProfile = s.profilesByName[config.DefaultProfile]
 	s.Symmetric = Implementing[Symmetric](s.All)
 	s.cycleStarters = Implementing[fw.CycleStarter](s.All)
+	s.timers = Implementing[fw.Timer](s.All)
 	return s
 }
 
@@ -113,7 +117,7 @@ func ServesCluster(policy fw.Policy) bool {
 	switch policy.(type) {
 	case fw.Filter, fw.Wisher, fw.Examiner, fw.Provider, fw.Admitter, fw.Subsetter, fw.Divider, fw.ZonePicker,
 		fw.QueueOrder, fw.GangOrder, fw.GroupOrder, fw.PodOrder, fw.VictimOrder,
-		fw.ClaimFilter, fw.SearchStarter, fw.VictimFilter, fw.ScenarioValidator, fw.ScenarioGenerator,
+		fw.ClaimFilter, fw.SearchStarter, fw.VictimFilter, fw.ScenarioValidator, fw.ScenarioGenerator, fw.Shedder,
 		fw.CycleStarter, fw.TurnStarter, fw.BindingAnnotator, fw.Endpoint, fw.PodObserver, fw.ObjectObserver, fw.RejectionObserver:
 		return true
 	}
@@ -138,6 +142,16 @@ func (s *Set) StartCycle(now time.Time) (helps bool) {
 		}
 	}
 	return helps
+}
+
+// NextCycle returns when the first Timer is due, or zero for never.
+func (s *Set) NextCycle() (first time.Time) {
+	for _, timer := range s.timers {
+		if due := timer.NextCycle(); !due.IsZero() && (first.IsZero() || due.Before(first)) {
+			first = due
+		}
+	}
+	return first
 }
 
 // Tune lets every profile learn from the cluster.

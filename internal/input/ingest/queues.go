@@ -71,6 +71,7 @@ func (s *Store) readQueue(o objects.Object) fw.QueueSpec {
 func (s *Store) readOwnQueue(spec *fw.QueueSpec, q *v1alpha1.Queue, kai bool) {
 	spec.ParentName, spec.Priority = q.Spec.ParentQueue, ptr.Deref(q.Spec.Priority, defaultQueuePriority)
 	spec.PreemptMinRuntime, spec.ReclaimMinRuntime = durationOf(q.Spec.PreemptMinRuntime), durationOf(q.Spec.ReclaimMinRuntime)
+	readQueueState(spec, &q.Spec)
 	if q.Spec.NamespaceSelector != nil {
 		var err error
 		if spec.Namespaces, err = metav1.LabelSelectorAsSelector(q.Spec.NamespaceSelector); err != nil {

@@ -39,6 +39,8 @@ func (c Cause) String() string {
 		}
 	case plan.SavesBackupRoom:
 		words = fmt.Sprintf("moved to %s, where room is held for its successor, to hold less room for backups", c.To)
+	case plan.Shed:
+		words = "evicted because of " + c.For
 	case plan.SavesPower:
 		words = fmt.Sprintf("moved to %s, where room is held for its successor, to save power", c.To)
 	case plan.Fragmentation:

@@ -45,10 +45,12 @@ func within(claim *fw.Claim, start time.Time, period time.Duration) bool {
 func (p *Policy) JudgeVictim(claim *fw.Claim, eviction fw.Eviction) fw.Verdict {
 	gang := eviction.Gang
 	switch {
-	case claim.Action == fw.StaleGang, claim.Action == fw.Failover:
+	case claim.Action == fw.StaleGang, claim.Action == fw.Failover, claim.Action == fw.Drain:
 		return fw.Allowed
 	case !yields(gang, claim), (claim.Action == fw.Consolidate || claim.Action == fw.Reoptimize) && !mayMove(eviction):
 		return fw.Forbidden
+	case claim.Step == nil:
+		// A minimum runtime shields a gang only from other gangs.
 	case (eviction.Whole || eviction.EndsOwner) && slices.ContainsFunc(eviction.Pods, running):
 		if least := p.minRuntime(claim.Step.Gang.Queue, gang.Queue); least > 0 && within(claim, started(gang), least) {
 			return fw.Forbidden
