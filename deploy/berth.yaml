@@ -17,6 +17,17 @@ description: For the pods with which berth holds room. Other schedulers cannot p
 value: 1000000000
 preemptionPolicy: Never
 ---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: berth
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "devel"
+description: For berth itself, so that no workload preempts its scheduler.
+value: 1000000000
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
@@ -110,6 +121,9 @@ rules:
   - apiGroups: ["leaderworkerset.x-k8s.io"]
     resources: [leaderworkersets]
     verbs: [get, list, watch]
+  - apiGroups: ["nvidia.com"]
+    resources: [clusterpolicies]
+    verbs: [get, list, watch]
   - apiGroups: ["policy"]
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch]
@@ -140,6 +154,10 @@ rules:
   - apiGroups: ["trainer.kubeflow.org"]
     resources: [trainjobs]
     verbs: [get, list, watch]
+  # Measured load, for the pods that ask for a profile that needs it.
+  - apiGroups: [metrics.k8s.io]
+    resources: [nodes, pods]
+    verbs: [list]
   # Binding, evicting and saying why.
   - apiGroups: [""]
     resources: [pods/binding, pods/eviction]
@@ -211,6 +229,9 @@ rules:
   - apiGroups: [""]
     resources: [pods/resize]
     verbs: [update, patch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [create, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -269,11 +290,10 @@ spec:
       serviceAccountName: berth
       enableServiceLinks: false
       securityContext:
-        runAsGroup: 65532
         runAsNonRoot: true
-        runAsUser: 65532
         seccompProfile:
           type: RuntimeDefault
+      priorityClassName: "berth"
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -303,6 +323,7 @@ spec:
             - "--gpu-reservation-image=berth:devel"
             - --gpu-reservation-priority-class=berth-placeholder
             - --gpu-reservation-service-account=berth-reservation
+            - --gpu-device-names=auto
           ports:
             - {name: http, containerPort: 8080}
           readinessProbe:
@@ -323,3 +344,23 @@ spec:
       volumes:
         - name: config
           configMap: {name: berth}
+---
+# A busy API server serves the lease apart from berth's other calls, as it does kube-scheduler's.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: berth
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "devel"
+spec:
+  priorityLevelConfiguration: {name: leader-election}
+  matchingPrecedence: 200
+  distinguisherMethod: {type: ByUser}
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: {namespace: "berth-system", name: berth}
+      resourceRules:
+        - {apiGroups: [coordination.k8s.io], resources: [leases], namespaces: ["berth-system"], verbs: [get, create, update]}

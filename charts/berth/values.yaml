@@ -28,6 +28,8 @@ log:
   level: info
 # Further arguments of `berth run`.
 extraArgs: []
+# Secrets of the release's namespace, each mounted at /etc/berth-secrets/NAME, such as one with Prometheus' token and CA.
+secrets: []
 
 crds:
   # Turn this off in every release but one. Uninstalling never removes them.
@@ -44,6 +46,10 @@ gpuSharing:
   runtimeClassName: ""
   # Gives pods that share a GPU their NVIDIA_VISIBLE_DEVICES, if the cluster serves MutatingAdmissionPolicy.
   admissionPolicy: true
+  # That policy also gives them this RuntimeClass, if it exists and they name none. They need it under CDI.
+  sharerRuntimeClassName: nvidia
+  # The form of NVIDIA_VISIBLE_DEVICES: uuid, cdi, or auto to follow the GPU Operator's ClusterPolicy.
+  deviceNames: auto
 
 metrics:
   serviceMonitor:
@@ -77,6 +83,7 @@ latency:
 # These place and size berth's own pods.
 resources:
   requests: {cpu: 500m, memory: 512Mi}
+# Defaults to a class of the chart's own, so that no workload preempts the scheduler.
 priorityClassName: ""
 nodeSelector: {}
 tolerations: []
@@ -85,6 +92,4 @@ podLabels: {}
 podAnnotations: {}
 podSecurityContext:
   runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
   seccompProfile: {type: RuntimeDefault}

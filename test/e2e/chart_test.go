@@ -29,7 +29,8 @@ pool: team in (a,b)
 profile: mine
 config: {profiles: [{name: mine, policies: [{name: SafeOverload, args: {source: metrics-api}}]}]}
 exposePage: true
-extraArgs: [--kube-api-qps=50]
+extraArgs: [--kube-api-qps=50, --scheduler-name, second]
+secrets: [prometheus]
 gpuSharing: {runtimeClassName: nvidia}
 metrics: {serviceMonitor: {enabled: true, labels: {release: mine}}, prometheusRule: {enabled: true}}
 latency: {goldpingerURL: "http://goldpinger.monitoring:8080", probe: {enabled: true, nodeSelector: {edge: "true"}}}

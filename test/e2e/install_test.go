@@ -2,13 +2,19 @@ package e2e
 
 import (
 	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"encoding/pem"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	admissionv1 "k8s.io/api/admission/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -148,8 +154,8 @@ func TestHelmInstallsUpgradesAndRemoves(t *testing.T) {
 	c.must(err)
 	_, err = c.Client.CoreV1().Pods(west.name).Create(t.Context(), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Spec: probe.Spec.Template.Spec}, metav1.CreateOptions{})
 	c.must(err)
-	if !c.may("berth-west:berth-west", "list", "nodes.metrics.k8s.io", "") || c.may("berth-east:berth-east", "list", "nodes.metrics.k8s.io", "") {
-		t.Error("metrics.k8s.io is to be read by the release that uses it, and by no other")
+	if !c.may("berth-east:berth-east", "list", "nodes.metrics.k8s.io", "") {
+		t.Error("a pod that names the profile safe-overload would get no measurements")
 	}
 	west.helm("upgrade", chart, "--reset-values", "--set", "crds.install=false,dryRun=true,schedulerName=default-scheduler")
 	c.eventually("a dry run cannot bind", func() bool { return !c.may("berth-west:berth-west", "create", "pods/binding", Namespace) })
@@ -195,6 +201,9 @@ func TestThePlainManifests(t *testing.T) {
 			return err.Error()
 		}
 		var variables []string
+		if class := pod.Spec.RuntimeClassName; class != nil {
+			variables = append(variables, *class)
+		}
 		for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 			for _, v := range container.Env {
 				if v.ValueFrom != nil {
@@ -225,4 +234,21 @@ func TestThePlainManifests(t *testing.T) {
 			t.Errorf("%s gives %q, want %q", name, got, want.variables)
 		}
 	}
+
+	// A webhook that hands the pod to berth comes after the policies.
+	webhook := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var review admissionv1.AdmissionReview
+		_ = json.NewDecoder(r.Body).Decode(&review)
+		review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true, PatchType: new(admissionv1.PatchTypeJSONPatch),
+			Patch: []byte(`[{"op": "replace", "path": "/spec/schedulerName", "value": "berth"}]`)}
+		_ = json.NewEncoder(w).Encode(review)
+	}))
+	defer webhook.Close()
+	c.create("{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: nvidia}, handler: nvidia}",
+		Manifest(fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: route}, webhooks: [{name: route.example.com,
+		 sideEffects: None, admissionReviewVersions: [v1], rules: [{apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}], clientConfig: {url: %q, caBundle: %s}}]}`,
+			webhook.URL, base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: webhook.Certificate().Raw})))))
+	c.eventually("a pod that a webhook hands over gets its variable and its runtime", func() bool {
+		return admitted(half, Spec("schedulerName: default-scheduler")) == "nvidia main"+devices
+	})
 }

@@ -87,11 +87,30 @@ subjects:
 {{- end }}
 {{- end }}
 
-{{/* Not empty if some policy measures load through metrics.k8s.io. */}}
-{{- define "berth.usesMetricsAPI" -}}
-{{- range .Values.config.profiles }}{{ range .policies }}
-{{- if eq (dig "args" "source" "" .) "metrics-api" }}yes{{ end }}
-{{- end }}{{ end }}
+{{/* The schedulerNames that the release serves, as a JSON list. */}}
+{{- define "berth.schedulerNames" -}}
+{{- $names := list .Values.schedulerName }}
+{{- range regexFindAll "--scheduler-name[= ][^ ]+" (join " " .Values.extraArgs) -1 }}
+{{- $names = concat $names (substr (len "--scheduler-name=") -1 . | splitList ",") }}
+{{- end }}
+{{- toJson $names }}
+{{- end }}
+
+{{/*
+A webhook may set a pod's schedulerName, and a policy that did not match before the webhooks is not run again after them.
+So a policy matches every pod that shares a GPU, and asks berth.isServed in its mutation.
+*/}}
+{{- define "berth.matchSharers" -}}
+matchConstraints:
+  resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+matchConditions:
+  - name: shares-a-gpu
+    expression: has(object.metadata.annotations) && ('gpu-fraction' in object.metadata.annotations || 'gpu-memory' in object.metadata.annotations)
+{{- end }}
+
+{{- define "berth.isServed" -}}
+object.spec.?schedulerName.orValue('') in {{ include "berth.schedulerNames" . }}
 {{- end }}
 
 {{/* The version in which the cluster serves MutatingAdmissionPolicy, if it does. */}}

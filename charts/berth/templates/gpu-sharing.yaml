@@ -5,14 +5,7 @@ kind: MutatingAdmissionPolicy
 metadata:
   {{- include "berth.clusterMetadata" . | nindent 2 }}
 spec:
-  matchConstraints:
-    resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
-  matchConditions:
-    - name: shares-a-gpu
-      expression: >-
-        object.spec.?schedulerName.orValue('') == {{ quote .Values.schedulerName }} && has(object.metadata.annotations) &&
-        ('gpu-fraction' in object.metadata.annotations || 'gpu-memory' in object.metadata.annotations)
+  {{- include "berth.matchSharers" . | nindent 2 }}
   # Without the variable, most CUDA images see every GPU of their node.
   failurePolicy: Fail
   reinvocationPolicy: IfNeeded
@@ -37,7 +30,7 @@ spec:
     - patchType: JSONPatch
       jsonPatch:
         expression: >-
-          variables.index < 0 ? [] :
+          !({{ include "berth.isServed" . }}) || variables.index < 0 ? [] :
           size(variables.names) == 0 ? [JSONPatch{op: 'add', path: variables.path, value: [variables.entry]}] :
           'NVIDIA_VISIBLE_DEVICES' in variables.names ?
           [JSONPatch{op: 'replace', path: variables.path + '/' + string(variables.names.lastIndexOf('NVIDIA_VISIBLE_DEVICES')), value: variables.entry}] :
@@ -49,4 +42,36 @@ metadata:
   {{- include "berth.clusterMetadata" . | nindent 2 }}
 spec:
   policyName: {{ include "berth.name" . }}
+{{- with .Values.gpuSharing.sharerRuntimeClassName }}
+---
+apiVersion: admissionregistration.k8s.io/{{ $version }}
+kind: MutatingAdmissionPolicy
+metadata:
+  name: {{ include "berth.name" $ }}-gpu-runtime
+  labels:
+    {{- include "berth.labels" (list $ "berth") | nindent 4 }}
+spec:
+  # The policy acts only while the class exists.
+  paramKind: {apiVersion: node.k8s.io/v1, kind: RuntimeClass}
+  {{- include "berth.matchSharers" $ | nindent 2 }}
+  # berth holds back a pod that lacks a class it needs, and says so.
+  failurePolicy: Ignore
+  reinvocationPolicy: IfNeeded
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: >-
+          {{ include "berth.isServed" $ }} && !has(object.spec.runtimeClassName) ?
+          [JSONPatch{op: 'add', path: '/spec/runtimeClassName', value: {{ quote . }}}] : []
+---
+apiVersion: admissionregistration.k8s.io/{{ $version }}
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: {{ include "berth.name" $ }}-gpu-runtime
+  labels:
+    {{- include "berth.labels" (list $ "berth") | nindent 4 }}
+spec:
+  policyName: {{ include "berth.name" $ }}-gpu-runtime
+  paramRef: {name: {{ quote . }}, parameterNotFoundAction: Allow}
+{{- end }}
 {{- end }}

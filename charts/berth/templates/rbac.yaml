@@ -17,6 +17,7 @@ rules:
     "kai.scheduler" "topologies"
     "kubeflow.org" "jaxjobs, mpijobs, pytorchjobs, tfjobs, xgboostjobs"
     "leaderworkerset.x-k8s.io" "leaderworkersets"
+    "nvidia.com" "clusterpolicies"
     "policy" "poddisruptionbudgets"
     "ray.io" "rayclusters, rayjobs, rayservices"
     "resource.k8s.io" "deviceclasses, devicetaintrules, resourceclaims, resourceslices"
@@ -31,11 +32,10 @@ rules:
     resources: [{{ $resources }}]
     verbs: [get, list, watch]
   {{- end }}
-  {{- if include "berth.usesMetricsAPI" . }}
+  # Measured load, for the pods that ask for a profile that needs it.
   - apiGroups: [metrics.k8s.io]
     resources: [nodes, pods]
     verbs: [list]
-  {{- end }}
   {{- if not .Values.dryRun }}
   # Binding, evicting and saying why.
   - apiGroups: [""]
@@ -98,6 +98,9 @@ rules:
   - apiGroups: [""]
     resources: [pods/resize]
     verbs: [update, patch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [create, delete]
   {{- end }}
 {{- if .Values.gpuSharing.reservations }}
 ---

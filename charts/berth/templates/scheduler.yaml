@@ -31,7 +31,8 @@ spec:
     spec:
       serviceAccountName: {{ include "berth.name" . }}
       {{- include "berth.pod" . | nindent 6 }}
-      {{- range $field := list "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      priorityClassName: {{ .Values.priorityClassName | default (include "berth.name" .) | quote }}
+      {{- range $field := list "nodeSelector" "tolerations" "affinity" }}
       {{- with get $.Values $field }}
       {{- dict $field . | toYaml | nindent 6 }}
       {{- end }}
@@ -59,6 +60,9 @@ spec:
             - {{ print "--gpu-reservation-image=" (include "berth.image" .) | quote }}
             - --gpu-reservation-priority-class={{ include "berth.name" . }}-placeholder
             - --gpu-reservation-service-account={{ include "berth.name" . }}-reservation
+            - --gpu-device-names={{ .Values.gpuSharing.deviceNames | default "auto" }}
+            {{- else }}
+            - --gpu-device-names=none
             {{- end }}
             {{- range $flag, $value := dict
               "profile" .Values.profile
@@ -89,9 +93,16 @@ spec:
             {{- toYaml .Values.resources | nindent 12 }}
           volumeMounts:
             - {name: config, mountPath: /etc/berth, readOnly: true}
+            {{- range $i, $secret := .Values.secrets }}
+            - {name: secret-{{ $i }}, mountPath: /etc/berth-secrets/{{ $secret }}, readOnly: true}
+            {{- end }}
       volumes:
         - name: config
           configMap: {name: {{ include "berth.name" . }}}
+        {{- range $i, $secret := .Values.secrets }}
+        - name: secret-{{ $i }}
+          secret: {secretName: {{ quote $secret }}}
+        {{- end }}
 ---
 apiVersion: v1
 kind: Service
@@ -125,3 +136,30 @@ metadata:
 description: For the pods with which berth holds room. Other schedulers cannot preempt them, and they preempt nothing.
 value: 1000000000
 preemptionPolicy: Never
+{{- if not .Values.priorityClassName }}
+---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  {{- include "berth.clusterMetadata" . | nindent 2 }}
+description: For berth itself, so that no workload preempts its scheduler.
+value: 1000000000
+{{- end }}
+{{- if not .Values.dryRun }}
+---
+# A busy API server serves the lease apart from berth's other calls, as it does kube-scheduler's.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  {{- include "berth.clusterMetadata" . | nindent 2 }}
+spec:
+  priorityLevelConfiguration: {name: leader-election}
+  matchingPrecedence: 200
+  distinguisherMethod: {type: ByUser}
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: {namespace: {{ .Release.Namespace | quote }}, name: {{ include "berth.name" . }}}
+      resourceRules:
+        - {apiGroups: [coordination.k8s.io], resources: [leases], namespaces: [{{ .Release.Namespace | quote }}], verbs: [get, create, update]}
+{{- end }}
