@@ -59,7 +59,7 @@ type Ledger struct {
 	Used Resources
 	// Shares is what sharing pods hold of each GPU. Missing entries are 0.
 	Shares []Share
-	// SharedGPUs is the number of GPUs with a sharer.
+	// SharedGPUs is the number of GPUs with a sharer. Each also takes a pod slot.
 	SharedGPUs int64
 }
 
@@ -76,6 +76,9 @@ func (n *Node) IdleGPUs(l *Ledger) int64 {
 	return max(0, max(0, n.Allocatable.GPUs-l.Used.GPUs)-l.SharedGPUs)
 }
 
+// OpenableGPUs returns how many idle GPUs one more sharer could be the first on. Each takes a pod slot, for its reservation.
+func (n *Node) OpenableGPUs(l *Ledger) int64 { return min(n.IdleGPUs(l), max(0, n.Free(l, Pods)-1)) }
+
 // FreeGPU returns the idle GPUs plus what is left of the shared ones.
 func (n *Node) FreeGPU(l *Ledger) Share {
 	free := n.IdleGPUs(l) * WholeGPU
@@ -89,8 +92,11 @@ func (n *Node) FreeGPU(l *Ledger) Share {
 
 // Free returns how much of the named resource the ledger leaves.
 func (n *Node) Free(l *Ledger, name string) int64 {
-	if name == GPU {
+	switch name {
+	case GPU:
 		return n.IdleGPUs(l)
+	case Pods:
+		return max(0, max(0, n.Allocatable.Pods-l.Used.Pods)-l.SharedGPUs)
 	}
 	return max(0, n.Allocatable.Get(name)-l.Used.Get(name))
 }

@@ -15,6 +15,8 @@ type PodInfo struct {
 	// Annotations has only those that berth reads, and all under berth.scheduler/.
 	Annotations map[string]string
 	Shape       *Shape
+	// Reserves is set for a pod that holds a shared GPU.
+	Reserves *Reservation
 	// Object is kept, trimmed, only for a pod with inter-pod affinity, spread,
 	// volumes, claims or a need for node features.
 	Object *corev1.Pod

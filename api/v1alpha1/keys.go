@@ -16,6 +16,8 @@ const (
 	LabelCheckpoint = Group + "/checkpoint"
 	// LabelGPUReservation marks a pod that keeps a shared GPU from the kubelet's other pods.
 	LabelGPUReservation = Group + "/gpu-reservation"
+	// LabelReservationName has such a pod's name, so that a disruption budget can select it.
+	LabelReservationName = Group + "/reservation-name"
 )
 
 // Annotations on pods.

@@ -18,6 +18,11 @@ spec:
       containers:
       - name: notebook
         image: example.com/notebook:1
+        # The chart's admission policy adds this, on clusters that have such policies.
+        env:
+        - name: NVIDIA_VISIBLE_DEVICES
+          valueFrom:
+            fieldRef: {fieldPath: "metadata.annotations['berth.scheduler/visible-devices']"}
         resources:
           requests: {cpu: "2", memory: 16Gi}
 ---

@@ -49,9 +49,16 @@ func (a *audit) checkZones() {
 			}
 		}
 		bound := slices.DeleteFunc(slices.Clone(a.atOnce.byNode[name]), func(t tenant) bool { return t.comes })
-		leaves := func(p *pod) bool { return !p.stays() }
-		nobody := func(*pod) bool { return false }
-		if !n.holds(n.free(bound, nobody), a.atOnce.byNode[name]) || !n.holds(n.free(bound, leaves), a.settled.byNode[name]) {
+		// A pause pod gives way to any pod, and a reservation goes with its sharers.
+		for _, p := range a.pods {
+			if p.isPlaceholder() && p.Spec.NodeName == name && !p.finished() {
+				bound = append(bound, tenant{pod: p})
+			}
+		}
+		leaves := func(p *pod) bool {
+			return !p.stays() || p.reservesGPU() && !slices.ContainsFunc(a.settled.byNode[name], p.guards)
+		}
+		if !n.holds(n.free(bound, (*pod).isPlaceholder), a.atOnce.byNode[name]) || !n.holds(n.free(bound, leaves), a.settled.byNode[name]) {
 			a.fault("the NUMA zones of %s do not hold the pods that come there", name)
 		}
 	}
@@ -227,6 +234,8 @@ func (n *numaNode) free(bound []tenant, gone func(*pod) bool) map[int]amounts {
 					unrecorded -= record[id][name]
 				case record != nil:
 					reported += record[id][name]
+				case p.reservesGPU() && name == gpu:
+					reported++
 				default:
 					reported += request.AsApproximateFloat64()
 				}

@@ -73,6 +73,22 @@ func (p *pod) belongsToNode() bool {
 	return mirror || owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node")
 }
 
+func (p *pod) reservesGPU() bool {
+	return p.Namespace == ownNamespace && p.Labels["berth.scheduler/gpu-reservation"] != "" || p.Namespace == "kai-resource-reservation" && p.Labels["runai-gpu-group"] != ""
+}
+
+// guards reports whether a reservation pod holds a GPU of a sharer on its node.
+func (p *pod) guards(sharer tenant) bool {
+	if group := p.Labels["runai-gpu-group"]; group != "" {
+		return sharer.pod != p && sharer.Labels["runai-gpu-group"] == group
+	}
+	return slices.Contains(sharer.gpus, int(number(p.Labels["berth.scheduler/gpu-reservation"])))
+}
+
+func (p *pod) isPlaceholder() bool {
+	return p.Labels["berth.scheduler/placeholder"] == "true" && p.Namespace == ownNamespace
+}
+
 // requests must not be modified.
 func (p *pod) requests() corev1.ResourceList {
 	if p.cachedRequests != nil {
@@ -82,7 +98,7 @@ func (p *pod) requests() corev1.ResourceList {
 	list := resourcehelper.PodRequests(p.Pod, resourcehelper.PodResourcesOptions{UseStatusResources: bound, InPlacePodLevelResourcesVerticalScalingEnabled: bound})
 	list[corev1.ResourcePods] = count(1)
 	// The GPU that a reservation pod holds is counted for its sharers.
-	if p.Namespace == ownNamespace && p.Labels["berth.scheduler/gpu-reservation"] != "" || p.Namespace == "kai-resource-reservation" && p.Labels["runai-gpu-group"] != "" {
+	if p.reservesGPU() {
 		delete(list, gpu)
 	}
 	p.cachedRequests = list
@@ -167,7 +183,7 @@ func gpuIndexes(text string) (indexes []int) {
 
 func (a *audit) dropPlaceholderPods() {
 	for _, p := range a.pods {
-		if p.Labels["berth.scheduler/placeholder"] == "true" && p.Namespace == ownNamespace {
+		if p.isPlaceholder() {
 			p.before, p.after = seat{}, seat{}
 		}
 	}

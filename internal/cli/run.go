@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -35,6 +36,7 @@ type runFlags struct {
 	leaderElect            bool
 	leaseNamespace, listen string
 	logFormat, logLevel    string
+	deviceNames            string
 }
 
 func runCommand(env environment) *cobra.Command {
@@ -59,7 +61,9 @@ func runCommand(env environment) *cobra.Command {
 	flags.BoolVar(&f.live.Pprof, "pprof", false, "serve Go's profiles at /debug/pprof/, to localhost")
 	flags.StringVar(&f.logFormat, "log-format", "text", "the log's `format`: text or json")
 	flags.StringVar(&f.logLevel, "log-level", "info", "the lowest `level` to log: debug, info, warn or error")
-	flags.StringVar(&gpus.Image, "gpu-reservation-image", "", "berth's own `image`, for the pods that reserve shared GPUs; without it sharers are given no device")
+	flags.StringVar(&gpus.Image, "gpu-reservation-image", "", "berth's own `image`, for the pods that reserve shared GPUs; without it no pod that shares one starts")
+	flags.StringVar(&f.deviceNames, "gpu-device-names", string(ingest.AutoNames),
+		"the `form` in which sharers are given their GPUs: uuid, cdi, auto to follow NVIDIA's ClusterPolicy, or none to only count shares")
 	flags.StringVar(&gpus.RuntimeClass, "gpu-reservation-runtime-class", "", "the RuntimeClass `name` of those pods, where NVIDIA's runtime is not the default")
 	flags.StringVar(&gpus.PriorityClass, "gpu-reservation-priority-class", "", "the PriorityClass `name` of those pods")
 	flags.StringVar(&gpus.ServiceAccount, "gpu-reservation-service-account", "", "the ServiceAccount `name` of those pods, for its image pull secrets")
@@ -101,6 +105,9 @@ func (f *runFlags) liveOptions(stderr io.Writer) (options live.Options, err erro
 	if options.Scheduler, err = f.options(); err != nil {
 		return options, err
 	}
+	if err := f.chooseDeviceNames(&options); err != nil {
+		return options, err
+	}
 	for _, given := range [][2]string{{"--own-namespace", options.Namespace}, {"--leader-elect-namespace", f.leaseNamespace}} {
 		if given[1] != "" && len(validation.IsDNS1123Label(given[1])) > 0 {
 			return options, fmt.Errorf("%s: %q cannot name a namespace", given[0], given[1])
@@ -114,6 +121,21 @@ func (f *runFlags) liveOptions(stderr io.Writer) (options live.Options, err erro
 	}
 	options.Config, err = f.restConfig()
 	return options, err
+}
+
+func (f *runFlags) chooseDeviceNames(options *live.Options) error {
+	names := ingest.DeviceNaming(f.deviceNames)
+	switch {
+	case !slices.Contains([]ingest.DeviceNaming{ingest.AutoNames, ingest.UUIDNames, ingest.CDINames, ingest.NoNames}, names):
+		return errors.New("--gpu-device-names must be auto, uuid, cdi or none")
+	case names == ingest.NoNames || options.DryRun:
+		// A dry run is shown another scheduler's pods, which get their devices in that scheduler's way.
+		names, options.GPUs.Image = ingest.NoNames, ""
+	case options.GPUs.Image == "":
+		names = ingest.NoReservations
+	}
+	options.Scheduler.Ingest.Devices = names
+	return nil
 }
 
 func (f *runFlags) logger(to io.Writer) (*slog.Logger, error) {

@@ -55,9 +55,10 @@ type Cluster struct {
 	commits    uint64
 	holds      [holdKinds]Holds
 
-	podObservers    []fw.PodObserver
-	objectObservers []fw.ObjectObserver
-	rejectObservers []fw.RejectionObserver
+	podObservers       []fw.PodObserver
+	objectObservers    []fw.ObjectObserver
+	rejectObservers    []fw.RejectionObserver
+	bystanderObservers []fw.BystanderObserver
 }
 
 // Warning is something unusable about an object.
@@ -93,6 +94,9 @@ func (c *Cluster) Attach(policy fw.Policy) {
 	if o, ok := policy.(fw.ObjectObserver); ok {
 		c.objectObservers = append(c.objectObservers, o)
 	}
+	if o, ok := policy.(fw.BystanderObserver); ok {
+		c.bystanderObservers = append(c.bystanderObservers, o)
+	}
 	if o, ok := policy.(fw.RejectionObserver); ok {
 		c.rejectObservers = append(c.rejectObservers, o)
 	}
@@ -102,6 +106,13 @@ func (c *Cluster) Attach(policy fw.Policy) {
 func (c *Cluster) Reject(pod *fw.PodInfo, node, reason string) {
 	for _, o := range c.rejectObservers {
 		o.PodRejected(pod, node, reason)
+	}
+}
+
+// ChangeBystander passes on a pod that a kubelet lists and the model does not count.
+func (c *Cluster) ChangeBystander(node string, pod fw.Bystander, gone bool) {
+	for _, o := range c.bystanderObservers {
+		o.BystanderChanged(node, pod, gone)
 	}
 }
 

@@ -69,10 +69,17 @@ func (r *runner) newGeneration(config *v1alpha1.Configuration) (*generation, err
 	statusOptions := status.Options{Client: r.clients.Dynamic, Writes: r.statusWrites, Tasks: r.tasks, Store: m.Store, Cluster: m.Cluster}
 	g.gangs = status.NewGangWriter(statusOptions, m.waitingOf)
 	g.queues = status.NewQueueWriter(statusOptions, config.Batch.UsageHalfLife.Duration)
-	g.gpus = gpu.New(r.running, gpu.Options{Pods: r.options.GPUs, Namespace: namespace, Client: urgent, Tasks: r.tasks, Cluster: m.Cluster})
+	g.gpus = gpu.New(r.running, gpu.Options{
+		Pods: r.options.GPUs, Namespace: namespace, Client: r.clients.Binds, Tasks: r.tasks, Cluster: m.Cluster, Store: m.Store, Zones: m.NUMA.RecordsFor, Log: r.log,
+		Settling: func(node string) bool { return g.placeholders.Settling(node) },
+		Evict: func(victim evict.Victim) {
+			g.evictor.Start(evict.Request{Victims: []evict.Victim{victim}}, func(*evict.Failure) {})
+		},
+	})
+	m.gpus = g.gpus
 	g.placeholders = placeholder.New(r.running, placeholder.Options{
 		Pods: r.options.Edge.Placeholders, Namespace: namespace, Scheduler: options.Ingest.Schedulers[0],
-		Client: general, Writes: r.statusWrites, Tasks: r.tasks, Cluster: m.Cluster, Log: r.log,
+		Client: general, Writes: r.statusWrites, Tasks: r.tasks, Cluster: m.Cluster, Store: m.Store, Zones: m.NUMA.RecordsFor, GPUsBusy: g.gpus.Busy, Log: r.log,
 	})
 	if slices.Contains(options.Ingest.Schedulers, "volcano") {
 		g.volcano = status.NewVolcanoAdmitter(statusOptions)
@@ -270,7 +277,7 @@ func (g *generation) tick(now time.Time) {
 	g.model.catch("Pods", func() { g.pods.RetryDropped(now) })
 	g.model.catch("PodGroups", func() { g.gangs.Flush(now) })
 	g.model.catch("Queues", func() { g.queues.Flush(now) })
-	g.gpus.Resync()
+	g.gpus.Resync(now)
 	if g.lastReoptimize.IsZero() {
 		g.lastReoptimize = now
 	}

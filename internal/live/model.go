@@ -11,6 +11,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/input/stored"
 	"github.com/berth-scheduler/berth/internal/live/apiclient"
 	"github.com/berth-scheduler/berth/internal/live/evict"
+	"github.com/berth-scheduler/berth/internal/live/gpu"
 	"github.com/berth-scheduler/berth/internal/live/metrics"
 	"github.com/berth-scheduler/berth/internal/live/status"
 	"github.com/berth-scheduler/berth/internal/panics"
@@ -21,6 +22,7 @@ import (
 // that changes the scheduler goes through these methods, which name pods and do not point at them.
 type model struct {
 	*scheduler.Scheduler
+	gpus       *gpu.Controller
 	cycleStart time.Time
 	// sharedQueues are those that the last cycle worked out shares for.
 	sharedQueues []*fw.Queue
@@ -100,7 +102,7 @@ func (m *model) waitingOf(pod *fw.Pod) (status.Waiting, bool) {
 // StillFits implements bind.Model.
 func (m *model) StillFits(ref apiclient.PodRef) bool {
 	pod := m.pod(ref)
-	return pod != nil && pod.State == fw.Binding && pod.Node.Object != nil && !fit.Overfull(pod)
+	return pod != nil && pod.State == fw.Binding && pod.Node.Object != nil && !fit.Overfull(pod) && m.gpus.MayBind(pod)
 }
 
 // IsBound implements bind.Model.

@@ -10,6 +10,7 @@ import (
 
 // numaPolicies is the NUMA policy in each of its roles.
 type numaPolicies struct {
+	policy *numa.Policy
 	// always hold for every pod.
 	always []fw.Policy
 	// lead outranks the scores of the built-in profiles.
@@ -44,7 +45,7 @@ func newNUMA(c fw.Cluster, config *v1alpha1.Configuration) (numaPolicies, error)
 		}
 	}
 	policy := numa.New(c, all)
-	return numaPolicies{always: []fw.Policy{policy}, lead: policy.Scorer(), scoring: map[string]fw.Factory{
+	return numaPolicies{policy: policy, always: []fw.Policy{policy}, lead: policy.Scorer(), scoring: map[string]fw.Factory{
 		numa.ScoreName: func(fw.Cluster, fw.Args) (fw.Policy, error) { return policy.Scorer(), nil },
 	}}, nil
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/policy/edge"
 	"github.com/berth-scheduler/berth/internal/policy/fairshare"
 	"github.com/berth-scheduler/berth/internal/policy/noderules"
+	"github.com/berth-scheduler/berth/internal/policy/numa"
 	"github.com/berth-scheduler/berth/internal/policy/order"
 	"github.com/berth-scheduler/berth/internal/policy/overload"
 	"github.com/berth-scheduler/berth/internal/policy/poweraware"
@@ -61,6 +62,7 @@ type Scheduler struct {
 	Engine   *engine.Engine
 	Upstream *upstream.Policy
 	Edge     *edge.Policy
+	NUMA     *numa.Policy
 	// Policies are the cluster-wide ones, and then those of each profile.
 	Policies []fw.Policy
 	// Profile is the name of the default profile.
@@ -132,7 +134,7 @@ func New(options Options) (*Scheduler, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Scheduler{Cluster: c, Store: ingest.New(c, options.Ingest), Edge: edge.New(c), Meter: &power.Meter{}}
+	s := &Scheduler{Cluster: c, Store: ingest.New(c, options.Ingest), Edge: edge.New(c), NUMA: p.zones.policy, Meter: &power.Meter{}}
 	if s.Upstream, err = upstream.New(c, options.Client, options.Features); err != nil {
 		return nil, err
 	}

@@ -82,7 +82,7 @@ func (c *churn) step(gangs int) {
 	name, size := c.name("g"), 1+c.random.IntN(4)
 	requests, options := fmt.Sprintf("cpu=%d", 1+c.random.IntN(4)), []Option{In(fmt.Sprint("q", c.random.IntN(2))), Gang(name, size), Notes("berth.scheduler/staleness-grace-period=5s")}
 	if c.random.IntN(3) == 0 {
-		options = append(options, Notes(fmt.Sprintf("gpu-fraction=0.%d", 2+c.random.IntN(6))))
+		options = append(options, sharing(fmt.Sprintf("gpu-fraction=0.%d", 2+c.random.IntN(6))))
 	} else {
 		requests += fmt.Sprintf(" gpu=%d", 1+c.random.IntN(2))
 	}

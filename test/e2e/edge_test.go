@@ -193,7 +193,7 @@ func TestPlaceholdersFollowTheirPods(t *testing.T) {
 	c.awaitPlaceholders("")
 }
 
-func TestPlaceholdersAreMadeAnewWhereTheyCannotBeResized(t *testing.T) {
+func TestAPlaceholderThatCannotBeResizedGetsASecondPod(t *testing.T) {
 	c := newCluster(t, ownCRDs, Node("a", "gpu=2", ""), Node("b", "gpu=2", ""))
 	c.install()
 	own := func(pod *corev1.Pod) { pod.Namespace, pod.Labels[v1alpha1.LabelPlaceholder] = ownNamespace, "true" }
@@ -204,14 +204,22 @@ func TestPlaceholdersAreMadeAnewWhereTheyCannotBeResized(t *testing.T) {
 
 	c.create(Pod("first", "gpu=1 memory=1Gi", nearTower))
 	c.awaitBound("first", 1)
+	backup := backupOf(c.pods("first")[0])
+	held := c.awaitPlaceholders(backup + "=1Gi a=1Mi")[0]
+	if len(held.OwnerReferences) != 1 || !*held.OwnerReferences[0].Controller {
+		t.Errorf("a drain would refuse a pod with the owners %v", held.OwnerReferences)
+	}
 	c.create(Pod("second", "gpu=1 memory=1Gi", nearTower))
 	c.awaitBound("second", 1)
-	held := c.awaitPlaceholders(backupOf(c.pods("first")[0]) + "=2Gi a=1Mi")[0]
-	if gpus := held.Spec.Containers[0].Resources.Limits["nvidia.com/gpu"]; gpus.Value() != 2 {
-		t.Errorf("the placeholder holds %s GPUs", &gpus)
+	if grown := c.awaitPlaceholders(backup + "=2Gi " + backup + "=0 a=1Mi"); grown[0].UID != held.UID {
+		t.Error("the placeholder let its room go in order to grow")
+	}
+	c.eventually("they hold two GPUs", func() bool { return len(givenDevices(c.placeholders()...)) == 2 })
+	c.delete("second")
+	if shrunk := c.awaitPlaceholders(backup + "=1Gi a=1Mi"); shrunk[0].UID != held.UID {
+		t.Error("the placeholder let its room go in order to shrink")
 	}
 
-	c.eventually("the placeholder runs", func() bool { return c.placeholders()[0].Status.Phase == corev1.PodRunning })
 	_, err := c.Client.CoreV1().Pods(ownNamespace).Patch(t.Context(), held.Name, types.MergePatchType,
 		[]byte(`{"status": {"phase": "Failed", "reason": "Evicted"}}`), metav1.PatchOptions{}, "status")
 	c.must(err)

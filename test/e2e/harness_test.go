@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"flag"
 	"fmt"
 	"io"
 	stdlog "log"
@@ -44,6 +45,8 @@ func TestMain(m *testing.M) {
 	klog.SetLogger(logr.Discard())
 	os.Exit(m.Run())
 }
+
+var patience = flag.Duration("patience", 90*time.Second, "how long a test waits for what it expects")
 
 // quiet is for servers whose clients hang up on purpose.
 var quiet = stdlog.New(io.Discard, "", 0)
@@ -99,7 +102,7 @@ func (c *cluster) must(err error) {
 
 func (c *cluster) eventually(what string, holds func() bool) {
 	c.t.Helper()
-	for deadline := time.Now().Add(90 * time.Second); !holds(); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(*patience); !holds(); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			for _, pod := range c.pods("")[:min(30, len(c.pods("")))] {
 				c.t.Logf("%s on %q, nominated %q: %+v", pod.Name, pod.Spec.NodeName, pod.Status.NominatedNodeName, condition(pod))

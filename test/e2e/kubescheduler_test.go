@@ -152,11 +152,11 @@ func TestKubeSchedulerEvictsOnlyWhereTheExtenderAgrees(t *testing.T) {
 	// Left to itself, kube-scheduler takes the victim of lower priority.
 	c := newCluster(t, "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: urgent}, value: 1000}",
 		"{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: raised}, value: 10}",
-		Measured(Node("hot", "cpu=8 memory=32Gi"), 100), Measured(Node("cool", "cpu=8 memory=32Gi"), 7000),
-		Pod("on-hot", "cpu=8", On("hot")), Pod("on-cool", "cpu=8", On("cool"), Spec("priorityClassName: raised")))
+		Measured(Node("hot", "cpu=8 gpu=1", ""), 100), Measured(Node("cool", "cpu=8 gpu=1", ""), 7000),
+		Pod("on-hot", "gpu=1", On("hot")), Pod("on-cool", "gpu=1", On("cool"), Spec("priorityClassName: raised")))
 	c.kubeScheduler("upstream", fmt.Sprintf("extenders: [{urlPrefix: %q, httpTimeout: 60s, filterVerb: predicates/safe-overload, preemptVerb: preemption/safe-overload}]",
 		c.extender("--kubeconfig", c.Kubeconfig)))
-	c.create(Pod("urgent", "cpu=2", Spec("schedulerName: default-scheduler, priorityClassName: urgent")))
+	c.create(Pod("urgent", "cpu=2 gpu=1", Spec("schedulerName: default-scheduler, priorityClassName: urgent")))
 	c.wantOn("cool", "urgent", 1)
 	c.wantOn("hot", "on-hot", 1)
 }

@@ -45,7 +45,7 @@ func (l *writeLog) take() (calls []string) {
 func TestADryRunWritesNothingAndAnIdleClusterSeesOnlyTheLease(t *testing.T) {
 	c := newCluster(t, ownCRDs, Node("n1", "gpu=2", ""), Node("n2", "gpu=3", ""), Queue("a", 0, -1), Queue("b", 9, -1), PodGroup("g", "queue: b, minMember: 2"),
 		Pods("victim", 2, "gpu=1", In("a"), On("n1")), Pod("claim", "gpu=2", In("b"), Spec("nodeSelector: {kubernetes.io/hostname: n1}")),
-		Pods("g", 2, "gpu=1", Member("g")), Pod("sharer", "", In("b"), Notes("gpu-fraction=0.5")), Pod("huge", "gpu=4", In("b")))
+		Pods("g", 2, "gpu=1", Member("g")), Pod("sharer", "", In("b"), sharing("gpu-fraction=0.5")), Pod("huge", "gpu=4", In("b")))
 	var writes writeLog
 	flags := []string{c.proxy(writes.handle), "--leader-elect=true", reserving, "--config", configFile(t, "batch: {maxMoves: 0}")}
 	dryRun := c.run(append(flags, "--dry-run", "--log-format=json")...)
@@ -153,7 +153,7 @@ func TestAConfigurationIsReloadedWithEveryBackupAndWithoutAList(t *testing.T) {
 	var stalled atomic.Bool
 	var tries, lists atomic.Int32
 	file := configFile(t, "")
-	berth := c.run("--leader-elect=true", "--config", file, c.proxy(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+	berth := c.run("--leader-elect=true", reserving, "--config", file, c.proxy(func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
 		query := r.URL.Query()
 		if r.URL.Path == "/api/v1/pods" && (!query.Has("watch") || query.Has("sendInitialEvents")) {
 			lists.Add(1)
@@ -182,7 +182,7 @@ func TestAConfigurationIsReloadedWithEveryBackupAndWithoutAList(t *testing.T) {
 
 	// The first reload meets the pod's bind unanswered, and the second the pod running.
 	stalled.Store(true)
-	c.create(Pod("sharer", "", Notes("gpu-fraction=0.5"), nearTower))
+	c.create(Pod("sharer", "", sharing("gpu-fraction=0.5"), nearTower))
 	c.eventually("the bind is tried", func() bool { return tries.Load() > 0 })
 	listsAtStart := lists.Load()
 	reloadAndCompete()

@@ -28,13 +28,13 @@ func TestBindsAMixedWorkloadAndTellsTheRestWhy(t *testing.T) {
 	for i := range 220 {
 		requests, share := fmt.Sprintf("cpu=2 gpu=%d", 1+random.IntN(2)), Labels("")
 		if i%2 == 0 {
-			requests, share = "cpu=2", Notes(fmt.Sprintf("gpu-fraction=0.%d", 1+random.IntN(8)))
+			requests, share = "cpu=2", sharing(fmt.Sprintf("gpu-fraction=0.%d", 1+random.IntN(8)))
 		}
 		manifests = append(manifests, Pod(fmt.Sprint("p", i), requests, share))
 	}
 	c := newCluster(t, append(manifests, Pod("theirs", "", Spec("schedulerName: other")), Pod("gated", "", Spec("schedulingGates: [{name: wait}]")),
 		Pod("garbled", "", Notes("gpu-fraction=half")))...)
-	berth := c.run()
+	berth := c.run("--gpu-device-names=none")
 
 	waits := func(pod corev1.Pod) bool {
 		return strings.HasPrefix(condition(pod).Message, "NoFit: 0 of 12 nodes fit")
@@ -74,7 +74,7 @@ func TestBindsAMixedWorkloadAndTellsTheRestWhy(t *testing.T) {
 	if status := berth.end(syscall.SIGTERM); status != 0 {
 		t.Errorf("exit status %d after SIGTERM", status)
 	}
-	c.run()
+	c.run("--gpu-device-names=none")
 	c.create(Pod("marker", ""))
 	c.awaitBound("marker", 1)
 	if versions() != before {

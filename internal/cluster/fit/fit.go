@@ -49,7 +49,7 @@ func (d *Demand) compare(node *fw.Node, l *fw.Ledger, visit func(resource string
 		return want == 0 || has == 0 && slices.Contains(d.Provided, resource) || visit(resource, want, has-used)
 	}
 	if !one(fw.GPU, want.GPUs, has.GPUs, fw.AddCapped(used.GPUs, l.SharedGPUs)) || !one(fw.CPU, want.CPU, has.CPU, used.CPU) ||
-		!one(fw.Memory, want.Memory, has.Memory, used.Memory) || !one(fw.Pods, want.Pods, has.Pods, used.Pods) {
+		!one(fw.Memory, want.Memory, has.Memory, used.Memory) || !one(fw.Pods, d.slots(node, l), has.Pods, fw.AddCapped(used.Pods, l.SharedGPUs)) {
 		return false
 	}
 	for _, a := range want.Other {
@@ -57,7 +57,22 @@ func (d *Demand) compare(node *fw.Node, l *fw.Ledger, visit func(resource string
 			return false
 		}
 	}
-	return d.Slice.Devices == 0 || visit(SharedGPU, d.Slice.ShareOf(node.GPUMemoryMiB), freeOnNthEmptiest(node, l, d.Slice.Devices))
+	return d.Slice.Devices == 0 || visit(SharedGPU, d.Slice.ShareOf(node.GPUMemoryMiB), freeOnNthEmptiest(node, l, d.Slice.Devices-int(node.IdleGPUs(l))))
+}
+
+// slots returns the pod slots that are asked for. Where they are scarce, it counts those of the reservations that a sharer must have made.
+func (d *Demand) slots(node *fw.Node, l *fw.Ledger) int64 {
+	opened := int64(d.Slice.Devices)
+	if opened == 0 || d.Requests.Pods == 0 || node.Free(l, fw.Pods) >= d.Requests.Pods+opened {
+		return d.Requests.Pods
+	}
+	share := d.Slice.ShareOf(node.GPUMemoryMiB)
+	for _, held := range l.Shares {
+		if held > 0 && held+share <= fw.WholeGPU {
+			opened--
+		}
+	}
+	return d.Requests.Pods + max(0, opened)
 }
 
 // Fits reports whether a ledger leaves room.
@@ -102,8 +117,8 @@ func Overfull(pod *fw.Pod) bool {
 	})
 }
 
+// freeOnNthEmptiest returns the room on one of the GPUs that have sharers. With n below 1, an idle GPU will do.
 func freeOnNthEmptiest(node *fw.Node, l *fw.Ledger, n int) fw.Share {
-	n -= int(node.IdleGPUs(l))
 	if n <= 0 {
 		return fw.WholeGPU
 	}

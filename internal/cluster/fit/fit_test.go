@@ -29,18 +29,27 @@ func (q request) words() string {
 	return words + fmt.Sprintf("share=%d devices=%d", q.share, q.devices)
 }
 
-// take gives a request the emptiest GPUs, if all of it fits.
+// take gives a request the fullest GPUs, if all of it fits. A GPU's first sharer takes a further pod slot.
 func (r *room) take(q request) (gpus []int, fits bool) {
 	for i := range r.gpus {
 		if r.gpus[i] >= q.share {
 			gpus = append(gpus, i)
 		}
 	}
-	if len(gpus) < q.devices || r.cpu < q.cpu || r.fpga < q.fpga || r.pods == 0 {
+	if len(gpus) < q.devices || r.cpu < q.cpu || r.fpga < q.fpga {
 		return nil, false
 	}
-	slices.SortStableFunc(gpus, func(a, b int) int { return r.gpus[b] - r.gpus[a] })
-	r.cpu, r.fpga, r.pods, r.gpus = r.cpu-q.cpu, r.fpga-q.fpga, r.pods-1, slices.Clone(r.gpus)
+	slices.SortStableFunc(gpus, func(a, b int) int { return r.gpus[a] - r.gpus[b] })
+	slots := 1
+	for _, i := range gpus[:q.devices] {
+		if r.gpus[i] == 100 && q.share < 100 {
+			slots++
+		}
+	}
+	if r.pods < slots {
+		return nil, false
+	}
+	r.cpu, r.fpga, r.pods, r.gpus = r.cpu-q.cpu, r.fpga-q.fpga, r.pods-slots, slices.Clone(r.gpus)
 	for _, i := range gpus[:q.devices] {
 		r.gpus[i] -= q.share
 	}
@@ -69,8 +78,8 @@ func TestEveryAnswerAgreesWithTakingRoomPodByPod(t *testing.T) {
 			d.Shortfalls(node, &node.Soon, func(fit.Shortfall) { short = true })
 			enginetest.Equal(t, "has a shortfall", short, want == 0)
 
-			// For shares of several devices the count is only a bound.
-			if slots := d.Slots(node, &node.Soon); slots < want || slots > want && (want == 0 || pod.Shape.Slice.Devices < 2) {
+			// For shares the count is only a bound.
+			if slots := d.Slots(node, &node.Soon); slots < want || slots > want && (want == 0 || pod.Shape.Slice.Devices == 0) {
 				t.Errorf("%d slots, want %d", slots, want)
 			}
 			free := fit.Free(node, &node.Soon)

@@ -18,7 +18,7 @@ type Summary struct {
 // Free summarises what a ledger leaves.
 func Free(node *fw.Node, l *fw.Ledger) Summary {
 	return Summary{
-		CPU: node.Free(l, fw.CPU), Memory: node.Free(l, fw.Memory), Share: int32(freeOnNthEmptiest(node, l, 1)),
+		CPU: node.Free(l, fw.CPU), Memory: node.Free(l, fw.Memory), Share: int32(freeOnNthEmptiest(node, l, 1-int(node.OpenableGPUs(l)))),
 		Pods: narrow(node.Free(l, fw.Pods)), GPUs: narrow(node.IdleGPUs(l)),
 	}
 }

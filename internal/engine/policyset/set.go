@@ -118,7 +118,7 @@ func ServesCluster(policy fw.Policy) bool {
 	case fw.Filter, fw.Wisher, fw.Examiner, fw.Provider, fw.Admitter, fw.Subsetter, fw.Divider, fw.ZonePicker,
 		fw.QueueOrder, fw.GangOrder, fw.GroupOrder, fw.PodOrder, fw.VictimOrder,
 		fw.ClaimFilter, fw.SearchStarter, fw.VictimFilter, fw.ScenarioValidator, fw.ScenarioGenerator, fw.Shedder,
-		fw.CycleStarter, fw.TurnStarter, fw.BindingAnnotator, fw.Endpoint, fw.PodObserver, fw.ObjectObserver, fw.RejectionObserver:
+		fw.CycleStarter, fw.TurnStarter, fw.BindingAnnotator, fw.Endpoint, fw.PodObserver, fw.ObjectObserver, fw.RejectionObserver, fw.BystanderObserver:
 		return true
 	}
 	return false

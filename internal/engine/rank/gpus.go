@@ -28,7 +28,7 @@ func PickGPUs(buffer []int, shape *fw.Shape, profile *policyset.Profile, node *f
 func FitOn(gpus []int, shape *fw.Shape, node *fw.Node) Fit {
 	share := shape.Slice.ShareOf(node.GPUMemoryMiB)
 	fits := func(l *fw.Ledger) bool {
-		idle, last := node.IdleGPUs(l), -1
+		idle, last := node.OpenableGPUs(l), -1
 		for _, gpu := range gpus {
 			if gpu <= last || int64(gpu) >= node.Allocatable.GPUs || l.Held(gpu)+share > fw.WholeGPU {
 				return false
@@ -51,7 +51,7 @@ func FitOn(gpus []int, shape *fw.Shape, node *fw.Node) Fit {
 // pickGPUs picks among the GPUs that have room both in the Soon ledger and in another. It may find too few.
 func pickGPUs(picked []int, shape *fw.Shape, profile *policyset.Profile, node *fw.Node, other *fw.Ledger) []int {
 	share, soon := shape.Slice.ShareOf(node.GPUMemoryMiB), &node.Soon
-	idleSoon, idleOther := node.IdleGPUs(soon), node.IdleGPUs(other)
+	idleSoon, idleOther := node.OpenableGPUs(soon), node.OpenableGPUs(other)
 	for len(picked) < shape.Slice.Devices {
 		best, bestScore, sawIdle := -1, math.Inf(-1), false
 		for gpu := range int(node.Allocatable.GPUs) {

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/input/stored"
@@ -56,6 +58,8 @@ func (s *Store) backupOf(e *entry, host *fw.Node) *fw.Node {
 // restoreOrphans reads, from the placeholders that an earlier process left, the
 // claims of pods that have been deleted since.
 func (s *Store) restoreOrphans(pods []*entry) {
+	// A pause pod and the one that replaces it list the same pods.
+	restored := map[types.UID]bool{}
 	for _, e := range pods {
 		text := e.Annotations[v1alpha1.AnnotationCovers]
 		if text == "" || e.Node == "" || !s.isPlaceholder(e.Pod) {
@@ -67,7 +71,8 @@ func (s *Store) restoreOrphans(pods []*entry) {
 			continue
 		}
 		for _, cover := range covers {
-			if object, _ := s.Pod(cover.Namespace, cover.Name); object == nil || object.UID != cover.UID {
+			if object, _ := s.Pod(cover.Namespace, cover.Name); (object == nil || object.UID != cover.UID) && (cover.UID == "" || !restored[cover.UID]) {
+				restored[cover.UID] = true
 				s.c.AddOrphan(cover, s.c.NodeNamed(e.Node))
 			}
 		}

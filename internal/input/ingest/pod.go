@@ -39,6 +39,7 @@ type Pod struct {
 	nativeGroup   *corev1.PodSchedulingGroup
 	claims        []string
 	moves         string
+	deviceAccess  deviceAccess
 	warnings      []string
 }
 
@@ -82,6 +83,9 @@ func readPod(pod *corev1.Pod) *Pod {
 		p.info.Blocked = fw.Waitf(fw.Gated, "it has the scheduling gate %s", spec.SchedulingGates[0].Name)
 	case problem != nil:
 		p.info.Blocked = fw.Waitf(fw.InvalidRequest, "%s", strings.ReplaceAll(problem.Error(), "\n", "; "))
+	}
+	if p.Node == "" && shape.Slice.Devices > 0 {
+		p.deviceAccess = readDeviceAccess(pod)
 	}
 	if needsObject(pod, shape) {
 		p.info.Object = objects.SlimPod(pod)

@@ -22,7 +22,7 @@ import (
 
 // How KAI Scheduler marks the pods that share a GPU, and the pod that holds it for them.
 const (
-	LabelKAIGPUGroup = "runai-gpu-group"
+	LabelKAIGPUGroup = fw.LabelKAIGPUGroup
 	KAIReservations  = "kai-resource-reservation"
 )
 
@@ -108,6 +108,7 @@ func (s *Store) setPod(p *Pod) {
 	if p.FailedWith != old.FailedWith && p.FailedWith != "" && p.Node != "" {
 		s.c.Reject(&p.info, p.Node, p.FailedWith)
 	}
+	s.noteBystander(p, false)
 	if p.moves != old.moves {
 		if holds, err := stored.ReadMoves(p.moves); err == nil {
 			s.c.Holds(cluster.Move).Set(cluster.HoldOwner{Pod: p.UID}, holds)
@@ -136,6 +137,7 @@ func (s *Store) deletePod(e *entry) {
 	s.controllers.release(e)
 	s.depend(e, nil)
 	s.join(e, nil)
+	s.noteBystander(e.Pod, true)
 	if e.model.State != fw.Gone {
 		s.c.SetPosition(&e.model, fw.Position{})
 	}
@@ -206,13 +208,10 @@ func (s *Store) enter(e *entry, info fw.PodInfo, at fw.Position) {
 	}
 	info.Claims = s.gpuClaims(e.Pod)
 	e.controller.describe(&info, e)
-	// Sharers are counted on their GPU, so the pod that holds it for them must not be.
-	if e.Namespace == KAIReservations && e.Labels[LabelKAIGPUGroup] != "" || e.Namespace == s.Namespace && e.Labels[v1alpha1.LabelGPUReservation] != "" {
-		shape := *info.Shape
-		shape.Requests.GPUs = 0
-		shape.Key = shapeKey(&shape)
-		info.Shape = &shape
+	if s.IsReservation(e.Pod) {
+		describeReservation(&info, e.Pod)
 	}
+	info.Blocked = cmp.Or(info.Blocked, s.checkDeviceAccess(e.Pod))
 	var in cluster.Membership
 	if e.gang != nil {
 		in = cluster.Membership{Gang: &e.gang.model, Group: e.gang.leafOf(e)}

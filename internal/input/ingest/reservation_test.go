@@ -26,9 +26,11 @@ func TestAReservationsReportIsOneDeviceOrAProblem(t *testing.T) {
 		{status: corev1.ContainerStatus{LastTerminationState: ended(1, "it sees no GPU")}, problem: "it sees no GPU"},
 		{status: corev1.ContainerStatus{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff"}}}, problem: "image"},
 	} {
+		c.status.Name = ReportingContainer
+		injected := corev1.ContainerStatus{Name: "proxy", State: ended(0, "")}
 		report := new(PodReader).Read(&corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{v1alpha1.LabelGPUReservation: "0"}},
-			Status:     corev1.PodStatus{InitContainerStatuses: []corev1.ContainerStatus{c.status}},
+			Status:     corev1.PodStatus{InitContainerStatuses: []corev1.ContainerStatus{c.status, injected}},
 		}).Reservation
 		if report.Device != c.device || !strings.Contains(report.Problem, c.problem) || (report.Problem == "") != (c.problem == "") {
 			t.Errorf("%+v gives %+v", c.status, report)

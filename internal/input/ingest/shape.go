@@ -74,7 +74,7 @@ func mayBeResized(pod *corev1.Pod) bool {
 
 func shapeKey(s *fw.Shape) string {
 	r := &s.Requests
-	key := appendNumbers(make([]byte, 0, 512), r.CPU, r.Memory, r.GPUs, int64(s.Slice.Devices), s.Slice.Share, s.Slice.MiB)
+	key := appendNumbers(make([]byte, 0, 512), r.CPU, r.Memory, r.GPUs, r.Pods, int64(s.Slice.Devices), s.Slice.Share, s.Slice.MiB)
 	key = appendAmounts(key, r.Other)
 	for _, p := range s.Ports {
 		key = fmt.Appendf(key, ":%q%q%d", p.HostIP, p.Protocol, p.HostPort)

@@ -36,6 +36,8 @@ type Options struct {
 	Namespace string
 	// Nodes, if set, selects the only nodes that get pods.
 	Nodes labels.Selector
+	// Devices is set by a berth that binds, so that it holds back the sharers that their GPU would not reach.
+	Devices DeviceNaming
 }
 
 // Store takes objects in any order. The model is up to date after Sync.
@@ -59,6 +61,7 @@ type Store struct {
 	constraints map[string]*fw.Constraint
 	// defaultClass is the name of the PriorityClass that is the global default.
 	defaultClass string
+	gpuRuntime   gpuRuntime
 
 	queuesChanged, slicesChanged bool
 	// restored is set once what an earlier process left has been read.
@@ -190,6 +193,8 @@ func (s *Store) changeCustom(kind *objects.Kind, ref objects.Ref) {
 	switch kind.Kind {
 	case "Queue":
 		s.queuesChanged = true
+	case "ClusterPolicy":
+		s.changeGPURuntime()
 	case "Topology":
 		s.touchAllGangs()
 	case "PodGroup":

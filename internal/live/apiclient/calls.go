@@ -61,18 +61,22 @@ func (r PodRef) ObjectMeta() metav1.ObjectMeta {
 type MetadataPatch struct {
 	UID                 types.UID
 	Labels, Annotations map[string]string
+	// Owners, if there are any, replace the object's.
+	Owners []metav1.OwnerReference
 }
 
 // JSON returns the merge patch. Equal patches give equal bytes.
 func (p MetadataPatch) JSON() []byte {
 	var body struct {
 		Metadata struct {
-			UID         types.UID          `json:"uid"`
-			Labels      map[string]*string `json:"labels,omitempty"`
-			Annotations map[string]*string `json:"annotations,omitempty"`
+			UID         types.UID               `json:"uid"`
+			Labels      map[string]*string      `json:"labels,omitempty"`
+			Annotations map[string]*string      `json:"annotations,omitempty"`
+			Owners      []metav1.OwnerReference `json:"ownerReferences,omitempty"`
 		} `json:"metadata"`
 	}
 	body.Metadata.UID, body.Metadata.Labels, body.Metadata.Annotations = p.UID, nullIfEmpty(p.Labels), nullIfEmpty(p.Annotations)
+	body.Metadata.Owners = p.Owners
 	data, _ := json.Marshal(body, json.Deterministic(true)) // The keys and values are names, which always encode.
 	return data
 }

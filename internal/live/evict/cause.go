@@ -21,10 +21,15 @@ type Cause struct {
 	Priority, VictimPriority int32
 	// Minimum is that of a stale gang.
 	Minimum int
+	// Words, if set, are the cause of an eviction that no plan called for.
+	Words string
 }
 
 // String words the cause for the victim's event and the log.
 func (c Cause) String() string {
+	if c.Words != "" {
+		return c.Words
+	}
 	var words string
 	switch c.Kind {
 	case plan.BelowMinimum:

@@ -3,19 +3,18 @@
 //
 // The model counts a shared GPU for its sharers. A reservation that has none
 // therefore holds a device that looks free, and must go before that device is used.
+// Sharers that have none use a device that the kubelet takes to be free: see search.go.
 package gpu
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
-	"strconv"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
@@ -23,14 +22,18 @@ import (
 	"github.com/berth-scheduler/berth/internal/input/ingest"
 	"github.com/berth-scheduler/berth/internal/live/apiclient"
 	"github.com/berth-scheduler/berth/internal/live/bind"
+	"github.com/berth-scheduler/berth/internal/live/evict"
+	"github.com/berth-scheduler/berth/internal/live/ownpod"
 	"github.com/berth-scheduler/berth/internal/live/taskqueue"
 )
 
 const (
 	// idleTimeout is how long a reservation outlasts its sharers, unless its device is needed.
 	idleTimeout = 10 * time.Second
-	// retryInterval is how long the watch has to show a create or a delete before it is sent again.
-	retryInterval = 3 * time.Second
+	// kaiPatience is how long KAI Scheduler may take to bind a reservation's first sharer.
+	kaiPatience = 2 * time.Minute
+	// fullResync is how often the nodes are looked at on which nothing is under way.
+	fullResync = 10 * time.Second
 )
 
 // Options are what a Controller needs.
@@ -38,18 +41,26 @@ type Options struct {
 	Pods PodOptions
 	// Namespace is where the reservation pods are.
 	Namespace string
-	Client    coreclient.PodsGetter
+	Client    kubernetes.Interface
 	Tasks     *taskqueue.Queue
 	Cluster   *cluster.Cluster
+	Store     *ingest.Store
+	Zones     ownpod.ZoneRecords
+	// Settling reports whether a node's placeholder may be about to give up a GPU.
+	Settling func(node string) bool
+	// Evict starts an eviction, which may be refused.
+	Evict func(evict.Victim)
+	Log   *slog.Logger
 }
 
 // Controller creates and deletes reservation pods. It is for the loop only.
 type Controller struct {
 	Options
-	ctx   context.Context
-	nodes map[string]*nodeState
-	dirty map[*nodeState]struct{}
-	// calls counts the creates and deletes that are under way.
+	ctx        context.Context
+	nodes      map[string]*nodeState
+	dirty      map[*nodeState]struct{}
+	lastResync time.Time
+	// calls counts those that are under way.
 	calls int
 }
 
@@ -61,58 +72,74 @@ func New(ctx context.Context, options Options) *Controller {
 // markDirty returns a node's state, which the next Reconcile will look at.
 func (c *Controller) markDirty(name string) *nodeState {
 	if c.nodes[name] == nil {
-		c.nodes[name] = &nodeState{name: name, own: map[int]*reservation{}, kai: map[string]*reservation{}}
+		c.nodes[name] = &nodeState{name: name, released: map[*fw.Pod]*waiter{}}
 	}
 	c.dirty[c.nodes[name]] = struct{}{}
 	return c.nodes[name]
 }
 
-func (c *Controller) forgetIfEmpty(n *nodeState) {
-	if len(n.own)+len(n.kai)+len(n.waiters) == 0 {
-		delete(c.nodes, n.name)
-		delete(c.dirty, n)
-	}
-}
-
 // PodChanged takes any pod that the watch has shown.
 func (c *Controller) PodChanged(pod *ingest.Pod, deleted bool) {
-	if pod.Reservation == nil || pod.Node == "" {
-		return
-	}
-	index, err := strconv.Atoi(pod.Labels[v1alpha1.LabelGPUReservation])
-	group := pod.Labels[ingest.LabelKAIGPUGroup]
 	switch {
-	case pod.Namespace == ingest.KAIReservations && group != "":
-		track(c.markDirty(pod.Node).kai, group, pod, deleted)
-	case pod.Namespace == c.Namespace && err == nil && index >= 0 && pod.Name == reservationName(pod.Node, index):
-		track(c.markDirty(pod.Node).own, index, pod, deleted)
-	default:
-		return
+	case pod.Node == "":
+	case pod.Reservation != nil && c.Store.IsReservation(pod):
+		c.markDirty(pod.Node).track(pod, deleted)
+	case c.nodes[pod.Node] != nil || pod.Annotations[v1alpha1.AnnotationVisibleDevices] != "":
+		c.markDirty(pod.Node)
 	}
-	c.forgetIfEmpty(c.nodes[pod.Node])
 }
 
 // Prepare returns what a placed pod must wait for before it is bound, or nil.
-// A sharer waits for its reservations, and any pod that wants a GPU for idle ones to go.
+// A sharer waits for its reservations, and any other pod until those of its node are as the model has them.
 func (c *Controller) Prepare(pod *fw.Pod) bind.Preparation {
-	shares, reserves := len(pod.GPUs) > 0, c.Pods.Image != ""
-	if shares && !reserves {
-		c.Cluster.Warn("--gpu-reservation-image", "pods share GPUs, and without this flag they are not told which device is theirs")
-	}
-	meetsReservations := c.nodes[pod.Node.Name] != nil && (shares || pod.Shape.Requests.GPUs > 0)
-	if needsOwn := shares && reserves; !needsOwn && !meetsReservations {
+	n := c.nodes[pod.Node.Name]
+	if needsOwn := len(pod.GPUs) > 0 && c.Pods.Image != ""; !needsOwn && (n == nil || n.settled && len(n.waiters) == 0 && !wantsGPU(pod) && !c.isDirty(n)) {
 		return nil
 	}
-	w := &waiter{client: c.Client, pod: pod, ref: apiclient.RefTo(pod), indexes: slices.Sorted(slices.Values(pod.GPUs)), result: make(chan error, 1)}
-	n := c.markDirty(pod.Node.Name)
+	w := &waiter{
+		client: c.Client.CoreV1(), pod: pod, ref: apiclient.RefTo(pod), indexes: slices.Sorted(slices.Values(pod.GPUs)),
+		prefix: c.Store.DevicePrefix(), result: make(chan error, 1),
+	}
+	n = c.markDirty(pod.Node.Name)
 	n.waiters = append(n.waiters, w)
 	return w
 }
 
-// Resync has the next Reconcile look at every node, for what only time changes.
-func (c *Controller) Resync() {
+func (c *Controller) isDirty(n *nodeState) bool {
+	_, dirty := c.dirty[n]
+	return dirty
+}
+
+func wantsGPU(pod *fw.Pod) bool { return len(pod.GPUs) > 0 || pod.Shape.Requests.GPUs > 0 }
+
+// MayBind reports false if, since a pod was prepared, a reservation was lost that keeps it off another's device.
+func (c *Controller) MayBind(pod *fw.Pod) bool {
+	n := c.nodes[pod.Node.Name]
+	if n == nil {
+		return true
+	}
+	if pod.Shape.Requests.GPUs > 0 {
+		return !n.search.active
+	}
+	return !slices.ContainsFunc(pod.GPUs, func(index int) bool { return n.shared[index] != nil && n.shared[index].unguarded() })
+}
+
+// Busy reports whether a pod that took one of a node's GPUs now could get a sharer's, or one that is meant for a reservation.
+func (c *Controller) Busy(node string) bool {
+	n := c.nodes[node]
+	return n != nil && (n.search.active || len(n.waiters) > 0)
+}
+
+// Resync has the next Reconcile look for what only time changes.
+func (c *Controller) Resync(now time.Time) {
+	all := now.Sub(c.lastResync) >= fullResync
+	if all {
+		c.lastResync = now
+	}
 	for _, n := range c.nodes {
-		c.dirty[n] = struct{}{}
+		if all || !n.settled {
+			c.dirty[n] = struct{}{}
+		}
 	}
 }
 
@@ -126,128 +153,170 @@ func (c *Controller) Reconcile(now time.Time) {
 		} else {
 			c.reconcile(now, n, node)
 		}
-		c.forgetIfEmpty(n)
+		if len(n.reservations)+len(n.waiters)+len(n.shared) == 0 {
+			delete(c.nodes, n.name)
+		}
 	}
 }
 
 // Idle reports whether no call is under way.
 func (c *Controller) Idle() bool { return c.calls == 0 }
 
-func (c *Controller) reconcile(now time.Time, n *nodeState, node *fw.Node) {
-	adopted := n.adopted(node)
-	overcommitted := c.deleteIdle(now, n, node, adopted)
-	var waiting []*waiter
-	for _, w := range n.waiters {
-		ready, err := c.provide(now, w, n, node, adopted, overcommitted)
-		if ready || err != nil {
-			w.result <- err
-		} else {
-			waiting = append(waiting, w)
-		}
+// Unguarded counts the shared GPUs that no reservation holds.
+func (c *Controller) Unguarded() (count int) {
+	for _, n := range c.nodes {
+		count += len(n.unguarded())
 	}
-	n.waiters = waiting
-	// The waiters have now been told of the creates that failed.
-	for index, r := range n.own {
-		if r.uid == "" && r.problem != "" {
-			delete(n.own, index)
-		}
-	}
+	return count
 }
 
-// deleteIdle deletes the reservations that serve nobody. It reports whether they keep a placed pod from its device.
-func (c *Controller) deleteIdle(now time.Time, n *nodeState, node *fw.Node, adopted map[int]*reservation) (overcommitted bool) {
-	idleKAI := n.idleKAI(adopted)
-	idle := int64(n.markIdle(now, node, adopted) + len(idleKAI))
-	overcommitted = idle > 0 && node.Now.Used.GPUs+node.Now.SharedGPUs+idle > node.Allocatable.GPUs
-	for index, r := range n.own {
-		expired := !r.idleSince.IsZero() && (overcommitted || now.Sub(r.idleSince) >= idleTimeout)
+func (c *Controller) reconcile(now time.Time, n *nodeState, node *fw.Node) {
+	n.match(now, node)
+	c.search(now, n, node)
+	c.deleteUseless(now, n, node)
+	c.serveWaiters(now, n, node)
+	// The waiters have now been told of the creates that failed.
+	n.reservations = slices.DeleteFunc(n.reservations, func(r *reservation) bool { return r.uid == "" && r.problem != "" })
+	budgeted := c.keepBudgets(now, n, node)
+	n.settled = budgeted && len(n.waiters)+len(n.unguarded())+len(n.astray) == 0 &&
+		!slices.ContainsFunc(n.reservations, func(r *reservation) bool { return r.uid == "" || r.leaving || r.idle() })
+}
+
+// overcommitted reports whether idle reservations hold a GPU or a pod slot that the model has given away.
+func overcommitted(n *nodeState, node *fw.Node) bool {
+	var idle int64
+	for _, r := range n.reservations {
+		if r.idle() && (r.own() || !r.ended) {
+			idle++
+		}
+	}
+	held := node.Now.SharedGPUs + idle
+	return idle > 0 && (node.Now.Used.GPUs+held > node.Allocatable.GPUs || node.Now.Used.Pods+held > node.Allocatable.Pods)
+}
+
+// deleteUseless deletes the reservations that serve nobody.
+func (c *Controller) deleteUseless(now time.Time, n *nodeState, node *fw.Node) {
+	// A pod that was promised a GPU may wait for the NUMA zone of one, and a drain for the pod itself.
+	needed := overcommitted(n, node) || node.Cordoned || slices.ContainsFunc(c.Cluster.Holds(cluster.Nomination).On(node), func(hold *cluster.Hold) bool {
+		return hold.Pod != nil && hold.Pod.Shape.Requests.GPUs > 0
+	})
+	n.reservations = slices.DeleteFunc(n.reservations, func(r *reservation) bool {
+		// A create that went unanswered may land as late as this.
+		return r.uid == "" && !r.calling && now.Sub(r.lastCall) >= idleTimeout
+	})
+	for _, r := range n.reservations {
+		expired := r.idle() && !n.search.active && (needed || r.searches || now.Sub(r.idleSince) >= idleTimeout)
 		switch {
 		case r.uid == "":
-			// A create that went unanswered may land as late as this.
-			if expired && !r.calling && now.Sub(r.lastCall) >= idleTimeout {
-				delete(n.own, index)
-			}
-		case expired || r.leaving || r.problem != "":
+		case r.own() && (expired || r.leaving || r.problem != ""):
 			c.delete(now, n, r)
+		case !r.own() && expired && needed && !r.leaving && !r.ended && now.Sub(r.created) >= kaiPatience:
+			c.evict(now, n, r.ref(), "IdleReservation", "it holds a GPU that has no sharer, and another pod needs that GPU")
 		}
 	}
-	if overcommitted && len(idleKAI) > 0 && len(n.waiters) > 0 {
-		c.Cluster.Warn("Pod/"+ingest.KAIReservations+"/"+slices.Min(idleKAI), "it holds a GPU that has no sharer, and a pod waits until it is deleted")
-	}
-	return overcommitted
 }
 
-// provide reports whether a pod's devices are ready for it, and creates the reservations that are missing.
-func (c *Controller) provide(now time.Time, w *waiter, n *nodeState, node *fw.Node, adopted map[int]*reservation, overcommitted bool) (ready bool, err error) {
-	if w.pod.State != fw.Binding || w.pod.Node != node || w.abandoned.Load() {
+func (c *Controller) serveWaiters(now time.Time, n *nodeState, node *fw.Node) {
+	all := n.waiters
+	n.waiters = nil
+	for i, w := range all {
+		ready, err := c.provide(now, w, all[i:], n, node)
+		if !ready && err == nil {
+			n.waiters = append(n.waiters, w)
+			continue
+		}
+		if len(w.devices) > 0 {
+			n.released[w.pod] = w
+		}
+		w.result <- err
+	}
+}
+
+// provide reports whether a pod may be bound, and creates a reservation that it lacks.
+// n.waiters are those before it that still wait, and rest is the pod and those after it.
+func (c *Controller) provide(now time.Time, w *waiter, rest []*waiter, n *nodeState, node *fw.Node) (ready bool, err error) {
+	switch {
+	case w.pod.State != fw.Binding || w.pod.Node != node || w.abandoned.Load():
 		return false, bind.ErrObsolete
+	case len(w.indexes) > 0:
+		return c.provideShares(now, w, rest, n, node)
+	case w.pod.Shape.Requests.GPUs == 0:
+		return n.unseen() == nil && (node.Now.Used.Pods+int64(len(n.reservations)) <= node.Allocatable.Pods || !overcommitted(n, node)), nil
+	case n.search.active && n.search.problem != "":
+		return false, fmt.Errorf("on %s it could get a GPU that others share, whose reservation is lost: %s", n.name, n.search.problem)
 	}
-	if len(w.indexes) == 0 {
-		return !overcommitted, nil
-	}
+	// Its zones were picked with the reservations of the sharers before it in theirs.
+	early := len(w.pod.Zones) > 0 && slices.ContainsFunc(n.waiters, n.lacksReservation)
+	return !early && !n.search.active && n.unseen() == nil && !overcommitted(n, node), nil
+}
+
+var errUnguarded = errors.New("the GPU that it was to share has lost its reservation")
+
+func (c *Controller) provideShares(now time.Time, w *waiter, rest []*waiter, n *nodeState, node *fw.Node) (ready bool, err error) {
 	var devices, groups []string
 	for _, index := range w.indexes {
-		switch r := cmp.Or(adopted[index], n.own[index]); {
+		gpu := n.shared[index]
+		switch r := gpu.guard; {
 		case r == nil && c.Pods.Image == "":
 			return true, nil
-		case r != nil && r.problem != "":
+		case gpu.unguarded() && (!n.search.active || n.search.problem != ""):
+			return false, errUnguarded
+		case gpu.unguarded(), r == nil && n.search.active:
+		case r == nil:
+			c.reserve(now, w, rest, n, node, index)
+		case r.problem != "":
 			return false, fmt.Errorf("the pod %s was to reserve its GPU on %s, but %s", r.name, n.name, r.problem)
-		case r == nil && overcommitted:
-			// An idle reservation must give its device back first.
-		case r == nil || r.uid == "":
-			c.create(now, n, node, index)
+		case r.uid == "":
+			c.create(now, n, r)
 		case r.device != "" && !r.leaving:
 			devices = append(devices, r.device)
-			if r.kaiGroup != "" {
+			if !r.own() {
 				groups = append(groups, r.kaiGroup)
 			}
 		}
 	}
-	if len(devices) < len(w.indexes) {
+	switch {
+	case len(devices) < len(w.indexes):
 		return false, nil
+	case w.overtook:
+		return false, bind.ErrObsolete
 	}
 	w.devices, w.kaiGroups = devices, groups
 	return true, nil
 }
 
-func (c *Controller) create(now time.Time, n *nodeState, node *fw.Node, index int) {
-	pod := c.Pods.reservationPod(c.Namespace, node.Object, index)
-	if n.own[index] == nil {
-		n.own[index] = &reservation{name: pod.Name}
-	}
-	c.call(now, n, n.own[index], "created", func(ctx context.Context) error {
-		_, err := c.Client.Pods(c.Namespace).Create(ctx, pod, metav1.CreateOptions{})
-		return err
-	})
-}
-
-func (c *Controller) delete(now time.Time, n *nodeState, r *reservation) {
-	r.leaving = true
-	name, uid := r.name, r.uid
-	c.call(now, n, r, "deleted", func(ctx context.Context) error {
-		return c.Client.Pods(c.Namespace).Delete(ctx, name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &uid}})
-	})
-}
-
-// call creates or deletes a reservation pod, unless the watch may be about to show the last such call.
-func (c *Controller) call(now time.Time, n *nodeState, r *reservation, verb string, call func(context.Context) error) {
-	if r.calling || r.terminating || now.Sub(r.lastCall) < retryInterval {
+// reserve starts a GPU's first reservation. A kubelet gives a pod the lowest NUMA zone that is free when
+// it arrives, so that waits for the pods that were placed earlier. Those of the sharer's own gang wait
+// for the sharer in turn: the reservation overtakes them, and the gang is then placed again.
+func (c *Controller) reserve(now time.Time, w *waiter, rest []*waiter, n *nodeState, node *fw.Node, index int) {
+	if n.unseen() != nil || overcommitted(n, node) || c.Settling(n.name) {
 		return
 	}
-	r.calling = true
-	c.calls++
-	var err error
-	c.Tasks.Go(func() { err = apiclient.Call(c.ctx, call) }, func() {
-		c.calls--
-		r.calling, r.lastCall = false, time.Now()
-		if err == nil || apiclient.Transient(err) || apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) || r.leaving && apierrors.IsNotFound(err) {
+	for _, pod := range node.Pods {
+		earlier := pod.State == fw.Binding && pod.Shape.Requests.GPUs > 0 && len(pod.Zones) > 0 &&
+			!slices.ContainsFunc(rest, func(later *waiter) bool { return later.pod == pod })
+		if earlier && pod.Gang != w.pod.Gang {
 			return
 		}
-		problem := fmt.Sprintf("it could not be %s: %s", verb, err)
-		c.Cluster.Warn("Pod/"+c.Namespace+"/"+r.name, problem)
-		if r.uid == "" {
-			r.problem = problem
-			c.markDirty(n.name)
+		w.overtook = w.overtook || earlier
+	}
+	n.shared[index].guard = c.add(now, n, node, index)
+}
+
+// evict asks for a pod's eviction, again and again while a budget refuses it.
+func (c *Controller) evict(now time.Time, n *nodeState, pod apiclient.PodRef, action fw.Action, why string) {
+	const again = 30 * time.Second
+	for ref, at := range n.evicted {
+		if now.Sub(at) >= again {
+			delete(n.evicted, ref)
 		}
-	})
+	}
+	if _, asked := n.evicted[pod]; asked {
+		return
+	}
+	if n.evicted == nil {
+		n.evicted = map[apiclient.PodRef]time.Time{}
+	}
+	n.evicted[pod] = now
+	c.Evict(evict.Victim{Pod: pod, Node: n.name, Cause: evict.Cause{Action: action, Words: why}})
 }

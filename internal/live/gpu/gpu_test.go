@@ -32,9 +32,9 @@ func TestAReservationOutlastsItsSharersOnlyWhileItsGPUIsNotNeeded(t *testing.T) 
 		{name: "a pod needs the whole GPU", pod: NewPod("whole", "gpu=1", On("n1"))},
 	} {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n1"}, Status: corev1.NodeStatus{
-			Allocatable: corev1.ResourceList{fw.GPU: resource.MustParse("1")}, Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+			Allocatable: corev1.ResourceList{fw.GPU: resource.MustParse("1"), fw.Pods: resource.MustParse("9")}, Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
 		}}
-		held := PodOptions{}.reservationPod("own", node, 0)
+		held := PodOptions{}.reservationPod("own", node, 0, true, nil)
 		held.UID = "held"
 		model, client, tasks := cluster.New(), fake.NewClientset(held), taskqueue.New()
 		store := ingest.New(model, ingest.Options{Namespace: "own"})
@@ -42,10 +42,10 @@ func TestAReservationOutlastsItsSharersOnlyWhileItsGPUIsNotNeeded(t *testing.T) 
 		store.Set(objects.Object{Kind: objects.Pod, Object: c.pod})
 		store.Sync()
 
-		controller := New(t.Context(), Options{Namespace: "own", Client: client.CoreV1(), Tasks: tasks, Cluster: model})
+		controller := New(t.Context(), Options{Namespace: "own", Client: client, Tasks: tasks, Cluster: model, Store: store})
 		controller.PodChanged(new(ingest.PodReader).Read(held), false)
 		controller.Reconcile(Now)
-		controller.Resync()
+		controller.Resync(Now)
 		controller.Reconcile(Now.Add(c.after))
 		tasks.Wait()
 		if _, err := client.CoreV1().Pods("own").Get(t.Context(), held.Name, metav1.GetOptions{}); (err == nil) != c.stays {

@@ -24,6 +24,9 @@ type waiter struct {
 	pod *fw.Pod
 	// indexes is empty for a pod that takes whole GPUs.
 	indexes []int
+	// prefix goes before each device's name. overtook says that its reservation came before pods that were placed earlier.
+	prefix   string
+	overtook bool
 	// The loop sets devices and kaiGroups before it sends the result.
 	devices, kaiGroups []string
 	result             chan error
@@ -73,5 +76,5 @@ func (w *waiter) Annotations() map[string]string {
 	if len(w.devices) == 0 {
 		return nil
 	}
-	return map[string]string{v1alpha1.AnnotationVisibleDevices: strings.Join(w.devices, ",")}
+	return map[string]string{v1alpha1.AnnotationVisibleDevices: w.prefix + strings.Join(w.devices, ","+w.prefix)}
 }

@@ -1,4 +1,4 @@
-// Package placeholder keeps a pause pod on each backup node, of the size that the model holds
+// Package placeholder keeps pause pods on each backup node, of the size that the model holds
 // there, so that other schedulers leave that room free too.
 //
 // A pod is bound only once the placeholders on its host and on its backup are as the plan has them.
@@ -10,15 +10,19 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/workqueue"
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/input/ingest"
+	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/live/apiclient"
 	"github.com/berth-scheduler/berth/internal/live/bind"
+	"github.com/berth-scheduler/berth/internal/live/ownpod"
 	"github.com/berth-scheduler/berth/internal/live/taskqueue"
 	"github.com/berth-scheduler/berth/internal/live/writequeue"
 )
@@ -28,6 +32,8 @@ const (
 	workers = 16
 	// longestBackoff keeps a placeholder from staying away for long once the cause of its failure is gone.
 	longestBackoff = 30 * time.Second
+	// sparePods is how many pause pods a node may have beyond one for each GPU.
+	sparePods = 4
 )
 
 // Options are what a Controller needs.
@@ -39,7 +45,11 @@ type Options struct {
 	Writes               *writequeue.Queue
 	Tasks                *taskqueue.Queue
 	Cluster              *cluster.Cluster
-	Log                  *slog.Logger
+	Store                *ingest.Store
+	Zones                ownpod.ZoneRecords
+	// GPUsBusy reports whether a node's free GPUs must be left alone for now.
+	GPUsBusy func(node string) bool
+	Log      *slog.Logger
 }
 
 // Controller is for the loop only.
@@ -80,15 +90,25 @@ type nodeState struct {
 	dirty, writing bool
 	// waiters are released by the next write.
 	waiters []*waiter
-	// duplicates are the names of further placeholders on the node.
-	duplicates []string
-	// uid is that of the pod that the last write left. ended are the pods that were seen to end during the present write.
-	uid     types.UID
-	ended   []types.UID
+	// pods are those that the last write left. seen has the pods that the watch has shown since it began, and whether they have ended.
+	pods sets.Set[types.UID]
+	seen map[types.UID]bool
+	// limit is the one under which the last write was made.
+	limit   deviceLimit
 	retryAt time.Time
 	// failure is the result of the last write, if that failed.
 	failure *writeResult
 }
+
+// deviceLimit is how a placeholder's devices give way to pods that are being bound.
+type deviceLimit int
+
+const (
+	allDevices deviceLimit = iota
+	noNewDevices
+	// noDevices leaves a pod the NUMA zones that were picked for it.
+	noDevices
+)
 
 // New returns a Controller whose calls end with the context.
 func New(ctx context.Context, options Options) *Controller {
@@ -102,7 +122,7 @@ func New(ctx context.Context, options Options) *Controller {
 
 func (c *Controller) markDirty(node string) *nodeState {
 	if c.nodes[node] == nil {
-		c.nodes[node] = &nodeState{}
+		c.nodes[node] = &nodeState{seen: map[types.UID]bool{}}
 	}
 	c.nodes[node].dirty = true
 	return c.nodes[node]
@@ -114,20 +134,31 @@ func (c *Controller) PodChanged(pod *ingest.Pod, deleted bool) {
 		return
 	}
 	n, ended := c.nodes[pod.Node], deleted || pod.DeletionTimestamp != nil || pod.FailedWith != ""
-	switch {
-	case !deleted && pod.Name != c.writer.nameOn(pod.Node):
-		n = c.markDirty(pod.Node)
-		if !slices.Contains(n.duplicates, pod.Name) {
-			n.duplicates = append(n.duplicates, pod.Name)
-		}
-	case !deleted && n == nil:
-		c.markDirty(pod.Node)
-	case n == nil || !ended:
-	case n.writing:
-		n.ended = append(n.ended, pod.UID)
-	case n.uid == pod.UID:
-		n.dirty = true
+	if n == nil && deleted {
+		return
 	}
+	if n == nil {
+		n = c.markDirty(pod.Node)
+	}
+	n.seen[pod.UID] = ended
+	n.review()
+}
+
+// review has a node written again if the watch has shown a pod end that should be there, or one that should not.
+func (n *nodeState) review() {
+	if n.writing {
+		return
+	}
+	for uid, ended := range n.seen {
+		n.dirty = n.dirty || ended == n.pods.Has(uid)
+	}
+	clear(n.seen)
+}
+
+// Settling reports whether a node's pause pods may be about to give up room.
+func (c *Controller) Settling(node string) bool {
+	n := c.nodes[node]
+	return n != nil && (n.writing || n.dirty && n.failure == nil && len(n.waiters) > 0)
 }
 
 // Prepare returns what a placed pod must wait for before it is bound, or nil.
@@ -176,6 +207,33 @@ func (c *Controller) markChangedNodes() {
 			c.markDirty(pod.Backup.Name)
 		}
 	}
+	for name, n := range c.nodes {
+		if node := c.Cluster.Node(name); node != nil && (n.limit != c.limitOn(node) || len(n.pods) > maxPodsOn(node)) {
+			n.dirty = true
+		}
+	}
+}
+
+func (c *Controller) limitOn(node *fw.Node) deviceLimit {
+	hasDevices := func(r fw.Resources) bool {
+		return r.GPUs > 0 || slices.ContainsFunc(r.Other, func(a fw.Amount) bool { return isDevice(a.Name) })
+	}
+	switch {
+	case !hasDevices(node.Placeholder):
+		return allDevices
+	case slices.ContainsFunc(node.Pods, func(pod *fw.Pod) bool {
+		return pod.State == fw.Binding && len(pod.Zones) > 0 && hasDevices(pod.Shape.Requests)
+	}):
+		return noDevices
+	case c.GPUsBusy(node.Name):
+		return noNewDevices
+	}
+	return allDevices
+}
+
+// maxPodsOn allows pause pods the slots that the model holds for the covered pods, and those that nothing needs.
+func maxPodsOn(node *fw.Node) int {
+	return int(max(1, min(node.Placeholder.Pods+node.Free(&node.Now, fw.Pods), node.Placeholder.GPUs+sparePods)))
 }
 
 // enqueue has a pod wait for its host and its backup, where those are not up to date.
@@ -216,7 +274,7 @@ func (c *Controller) startWrites(now time.Time) {
 		if placeholders == nil {
 			placeholders = c.placeholdersByNode()
 		}
-		c.startWrite(n, c.desired(node, placeholders[node]))
+		c.startWrite(n, c.desired(node, n, placeholders[node]))
 	}
 }
 
@@ -228,13 +286,24 @@ func (c *Controller) placeholdersByNode() map[string]*cluster.Placeholder {
 	return byNode
 }
 
-// desired describes the pause pod for a placeholder of the model, which may be nil.
-func (c *Controller) desired(node string, placeholder *cluster.Placeholder) desiredPod {
-	desired := desiredPod{node: node}
+// desired describes the pause pods for a placeholder of the model, which may be nil.
+func (c *Controller) desired(name string, n *nodeState, placeholder *cluster.Placeholder) desiredPods {
+	desired := desiredPods{node: name, size: amounts{}, room: amounts{}}
+	if node := c.Cluster.Node(name); node != nil {
+		n.limit = c.limitOn(node)
+	}
 	if placeholder == nil {
 		return desired
 	}
-	desired.size = placeholder.Size
+	node := placeholder.Node
+	desired.maxPods, desired.noNewDevices, desired.owner = maxPodsOn(node), n.limit == noNewDevices, c.ownerOn(node)
+	for resource, amount := range placeholder.Size.All {
+		desired.room[resource] = fw.AddCapped(amount, node.Free(&node.Now, resource))
+		if resource != fw.Pods && (n.limit != noDevices || !isDevice(resource)) {
+			desired.size[resource] = amount
+		}
+	}
+	desired.zones = c.Zones(node, slices.Repeat([]fw.Resources{{GPUs: 1}}, int(min(desired.size[fw.GPU], fw.MaxGPUs)))...)
 	for _, pod := range placeholder.Pods() {
 		if cluster.Lost(pod) {
 			desired.lost = append(desired.lost, c.Cluster.CoverOf(pod))
@@ -245,10 +314,18 @@ func (c *Controller) desired(node string, placeholder *cluster.Placeholder) desi
 	return desired
 }
 
-func (c *Controller) startWrite(n *nodeState, desired desiredPod) {
+// ownerOn returns the pause pods' PriorityClass, so that they go when berth is uninstalled, or else their node.
+func (c *Controller) ownerOn(node *fw.Node) []metav1.OwnerReference {
+	owner := ownpod.NodeAsOwner(node.Object)
+	if class := c.Store.Get(objects.PriorityClass.Ref("", c.Pods.PriorityClass)); class != nil {
+		owner.APIVersion, owner.Kind, owner.Name, owner.UID = "scheduling.k8s.io/v1", "PriorityClass", class.GetName(), class.GetUID()
+	}
+	return []metav1.OwnerReference{owner}
+}
+
+func (c *Controller) startWrite(n *nodeState, desired desiredPods) {
 	waiters := n.waiters
-	desired.duplicates = n.duplicates
-	n.waiters, n.duplicates = nil, nil
+	n.waiters = nil
 	n.dirty, n.writing = false, true
 	c.writing++
 	var result writeResult
@@ -258,8 +335,8 @@ func (c *Controller) startWrite(n *nodeState, desired desiredPod) {
 		result = c.writer.write(ctx, desired)
 	}, func() {
 		c.writing--
-		n.dirty = n.dirty || slices.Contains(n.ended, result.uid)
-		n.writing, n.uid, n.ended = false, result.uid, nil
+		n.writing, n.pods = false, result.pods
+		n.review()
 		if result.err == nil {
 			c.handleSuccess(n, desired, waiters, &result)
 		} else {
@@ -268,7 +345,7 @@ func (c *Controller) startWrite(n *nodeState, desired desiredPod) {
 	})
 }
 
-func (c *Controller) handleSuccess(n *nodeState, desired desiredPod, waiters []*waiter, result *writeResult) {
+func (c *Controller) handleSuccess(n *nodeState, desired desiredPods, waiters []*waiter, result *writeResult) {
 	n.failure = nil
 	c.backoff.Forget(desired.node)
 	release(waiters, desired.node, result)
@@ -281,9 +358,8 @@ func (c *Controller) handleSuccess(n *nodeState, desired desiredPod, waiters []*
 	}
 }
 
-func (c *Controller) handleFailure(n *nodeState, desired desiredPod, waiters []*waiter, result *writeResult) {
+func (c *Controller) handleFailure(n *nodeState, desired desiredPods, waiters []*waiter, result *writeResult) {
 	n.failure, n.dirty = result, true
-	n.duplicates = append(n.duplicates, desired.duplicates...)
 	n.retryAt = time.Now().Add(c.backoff.When(desired.node))
 	if result.transient() {
 		n.waiters = append(n.waiters, waiters...)

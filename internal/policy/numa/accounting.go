@@ -1,6 +1,8 @@
 package numa
 
 import (
+	"cmp"
+	"math/bits"
 	"slices"
 	"time"
 
@@ -69,21 +71,23 @@ func (p *Policy) reconcile(s *nodeState, node *fw.Node) {
 	s.dirty, s.version = false, 0
 	s.accounting = accounting{allocations: map[*fw.Pod]allocation{}, parsed: map[string][]fw.ZoneDraw{}, reported: slices.Clone(s.available), afterRecords: slices.Clone(s.allocatable)}
 	pods := slices.DeleteFunc(slices.Clone(node.Pods), func(pod *fw.Pod) bool { return !isBound(pod.State) })
+	pods = append(pods, p.bystanders[node.Name].placeholders...)
 	slices.SortFunc(pods, oldestFirst)
-	seen := s.reportedPods(pods, &previous, p.now)
+	seen := s.reportedPods(pods, p.bystanders[node.Name].finished, &previous, p.now)
 
-	var unrecorded []*fw.Pod
+	var unrecorded, unexplained []*fw.Pod
 	for i, pod := range pods {
 		switch alloc := (allocation{draws: p.recordOf(pod, &s.accounting, &previous), reported: seen(i)}); {
 		case alloc.draws != nil:
 			s.addPod(pod, alloc)
 		case len(pod.Shape.Aligned) == 0:
 		case alloc.reported:
-			s.allocations[pod] = allocation{draws: s.inferZone(pod.Shape), reported: true, inferred: true}
+			unexplained = append(unexplained, pod)
 		default:
 			unrecorded = append(unrecorded, pod)
 		}
 	}
+	s.inferZones(unexplained)
 	for _, pod := range unrecorded {
 		s.now = s.freeNow(s.now)
 		if p.admission.run(s.topology, s.now, pod.Shape, s.policy) {
@@ -105,8 +109,11 @@ func (s *nodeState) addPod(pod *fw.Pod, alloc allocation) {
 }
 
 // reportedPods returns a function that tells whether the exporter's report includes pods[i]. The pods are sorted oldest first.
-func (s *nodeState) reportedPods(pods []*fw.Pod, previous *accounting, now time.Time) func(i int) bool {
-	seen, matched := s.matchFingerprint(pods)
+func (s *nodeState) reportedPods(pods, finished []*fw.Pod, previous *accounting, now time.Time) func(i int) bool {
+	seen, matched := s.matchFingerprint(nil, pods)
+	if !matched && len(finished) > 0 {
+		seen, matched = s.matchFingerprint(finished, pods)
+	}
 	switch {
 	case matched:
 		s.exactFor, s.departed = s.topology, nil
@@ -133,12 +140,17 @@ func (s *nodeState) countOlderThanLag(pods []*fw.Pod, now time.Time) int {
 	return len(pods)
 }
 
-// matchFingerprint looks for the oldest pods that have the exporter's fingerprint.
-func (t *topology) matchFingerprint(pods []*fw.Pod) (seen int, matched bool) {
+// matchFingerprint looks for the oldest pods that have the exporter's fingerprint, together with some that have finished.
+func (t *topology) matchFingerprint(finished, pods []*fw.Pod) (seen int, matched bool) {
 	if t.fingerprint == "" {
 		return 0, false
 	}
 	sum := podfingerprint.NewFingerprint(len(pods))
+	for _, pod := range finished {
+		if !t.exclusiveOnly || t.holdsAlignedResources(pod.Shape) {
+			_ = sum.Add(pod.Namespace, pod.Name) // It cannot fail.
+		}
+	}
 	matched = sum.Sign() == t.fingerprint
 	for i, pod := range pods {
 		switch counted := !t.exclusiveOnly || t.holdsAlignedResources(pod.Shape); {
@@ -158,21 +170,53 @@ func (t *topology) holdsAlignedResources(shape *fw.Shape) bool {
 	})
 }
 
-// inferZone puts a pod with no record in the one zone whose use could hold it. If several could, it returns nil.
-func (t *topology) inferZone(shape *fw.Shape) []fw.ZoneDraw {
-	candidates := zoneMask(1)<<len(t.ids) - 1
+// inferZones puts each reported pod with no record in the one zone whose use could hold it, once the records
+// are taken out of that use. If several could, the pod holds nothing that is known. Reservations are all
+// alike, and come last: each takes the lowest zone that is left.
+func (s *nodeState) inferZones(pods []*fw.Pod) {
+	if len(pods) == 0 {
+		return
+	}
+	used := slices.Clone(s.allocatable)
+	for i := range used {
+		used[i] -= s.available[i]
+	}
+	unexplained := slices.Clone(used)
+	for _, alloc := range s.allocations {
+		if alloc.reported {
+			s.add(unexplained, alloc.draws, -1)
+		}
+	}
+	slices.SortStableFunc(pods, func(a, b *fw.Pod) int { return fw.TrueFirst(a.Reserves == nil, b.Reserves == nil) })
+	for _, pod := range pods {
+		alloc := allocation{reported: true, inferred: true}
+		if zones := cmp.Or(s.zonesThatHold(unexplained, pod.Shape), s.zonesThatHold(used, pod.Shape)); zones.size() == 1 || zones != 0 && pod.Reserves != nil {
+			alloc.draws = []fw.ZoneDraw{s.drawOf(bits.TrailingZeros64(uint64(zones)), func(r int) int64 { return peak(pod.Shape, s.resources[r]) })}
+			s.add(unexplained, alloc.draws, -1)
+		}
+		s.allocations[pod] = alloc
+	}
+}
+
+func (t *topology) zonesThatHold(amounts table, shape *fw.Shape) zoneMask {
+	zones := zoneMask(1)<<len(t.ids) - 1
 	for r, name := range t.resources {
-		want, allocatable, available := peak(shape, name), t.row(t.allocatable, r), t.row(t.available, r)
-		for zone := range candidates.all {
-			if allocatable[zone]-available[zone] < want {
-				candidates &^= 1 << zone
+		want := peak(shape, name)
+		for zone := range zones.all {
+			if want > 0 && t.row(amounts, r)[zone] < want {
+				zones &^= 1 << zone
 			}
 		}
 	}
-	if candidates.size() != 1 {
-		return nil
+	return zones
+}
+
+// depart keeps the draws of a pod that is gone. Its zones are free only once the exporter reports it, but no other pod need be evicted meanwhile.
+func (s *nodeState) depart(pod *fw.Pod) {
+	if alloc := s.allocations[pod]; alloc.reported {
+		s.departed = append(s.departed, departedPod{allocation: alloc})
+		delete(s.allocations, pod)
 	}
-	return []fw.ZoneDraw{t.drawOf((candidates - 1).size(), func(r int) int64 { return peak(shape, t.resources[r]) })}
 }
 
 // expireDeparted forgets the pods that the exporter has had time to drop.
@@ -206,19 +250,27 @@ func (s *nodeState) capByRecords(reported, afterRecords table) table {
 
 // updateLedgers brings the two ledgers up to date with the plan so far.
 func (p *Policy) updateLedgers(s *nodeState, node *fw.Node) {
-	s.version, s.now = node.Version, s.freeNow(s.now)
+	s.version = node.Version
 	s.soon, p.afterRecords = append(s.soon[:0], s.reported...), append(p.afterRecords[:0], s.afterRecords...)
+	release := func(pod *fw.Pod) {
+		alloc := s.allocations[pod]
+		s.add(s.soon, alloc.draws, +1)
+		if !alloc.inferred {
+			s.add(p.afterRecords, alloc.draws, +1)
+		}
+	}
+	for _, pod := range p.bystanders[node.Name].placeholders {
+		release(pod)
+	}
+	s.now = s.capByRecords(append(s.now[:0], s.soon...), p.afterRecords)
 	for _, d := range s.departed {
 		s.add(s.soon, d.draws, +1)
 	}
+	idle, missingSoon := idleReservations(node, &node.Soon)
 	var planned []*fw.Pod
 	for _, pod := range node.Pods {
-		if pod.State == fw.Leaving {
-			alloc := s.allocations[pod]
-			s.add(s.soon, alloc.draws, +1)
-			if !alloc.inferred {
-				s.add(p.afterRecords, alloc.draws, +1)
-			}
+		if pod.State == fw.Leaving || slices.Contains(idle, pod) {
+			release(pod)
 		} else if pod.State.Planned() && len(pod.Shape.Aligned) > 0 {
 			planned = append(planned, pod)
 		}
@@ -240,5 +292,10 @@ func (p *Policy) updateLedgers(s *nodeState, node *fw.Node) {
 	}
 	for i := range s.now {
 		s.now[i], s.soon[i] = max(0, s.now[i]), max(0, s.soon[i])
+	}
+	if node.Now.SharedGPUs+node.Soon.SharedGPUs > 0 {
+		_, missingNow := idleReservations(node, &node.Now)
+		p.chargeMissing(s, s.now, node, &node.Now, missingNow)
+		p.chargeMissing(s, s.soon, node, &node.Soon, missingSoon)
 	}
 }

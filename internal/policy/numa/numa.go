@@ -29,6 +29,8 @@ type Policy struct {
 	cluster  fw.Cluster
 	nodes    map[string]*nodeState
 	backoffs backoffs
+	// bystanders are kept by node, also before it has a NodeResourceTopology.
+	bystanders map[string]bystanders
 	// dirty names the nodes that must be reconciled at the start of the next cycle.
 	dirty map[string]struct{}
 	// nextExpiry is the earliest that any node's accounting may expire.
@@ -41,7 +43,7 @@ type Policy struct {
 
 // New returns the policy for a cluster that is still empty.
 func New(cluster fw.Cluster, args Args) *Policy {
-	return &Policy{Args: args, cluster: cluster, nodes: map[string]*nodeState{}, backoffs: backoffs{}, dirty: map[string]struct{}{}}
+	return &Policy{Args: args, cluster: cluster, nodes: map[string]*nodeState{}, backoffs: backoffs{}, bystanders: map[string]bystanders{}, dirty: map[string]struct{}{}}
 }
 
 // Name implements framework.Policy.
@@ -110,10 +112,8 @@ func (p *Policy) PodMoved(pod *fw.Pod, from fw.Position) {
 			continue
 		}
 		s := p.nodes[at.Node.Name]
-		// The pod's zones are free only once the exporter reports it, but no other pod need be evicted meanwhile.
-		if alloc := s.allocations[pod]; alloc.reported && pod.Node == nil {
-			s.departed = append(s.departed, departedPod{allocation: alloc})
-			delete(s.allocations, pod)
+		if pod.Node == nil {
+			s.depart(pod)
 		}
 		p.markDirty(at.Node.Name, s)
 	}

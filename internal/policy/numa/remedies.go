@@ -27,7 +27,7 @@ func (p *Policy) remedies(shape *fw.Shape, node *fw.Node) (ways [][]fw.Gap) {
 		var gaps []fw.Gap
 		for r, want := range a.want {
 			if lacks := want - zones.sum(s.row(a.available, r)); lacks > 0 {
-				gaps = append(gaps, fw.Gap{Amount: lacks, Held: s.holders(node, zones, s.resources[r])})
+				gaps = append(gaps, s.gap(node, zones, s.resources[r], lacks))
 			}
 		}
 		ways = append(ways, gaps)
@@ -37,6 +37,19 @@ func (p *Policy) remedies(shape *fw.Shape, node *fw.Node) (ways [][]fw.Gap) {
 		ways = append(ways, nil)
 	}
 	return ways
+}
+
+// gap counts GPUs in parts, as several sharers hold one.
+func (s *nodeState) gap(node *fw.Node, zones zoneMask, resource string, lacks int64) fw.Gap {
+	gap := fw.Gap{Amount: lacks, Held: s.holders(node, zones, resource)}
+	if resource == fw.GPU && node.Soon.SharedGPUs > 0 {
+		gap.Amount = fw.MulCapped(lacks, fw.WholeGPU)
+		for pod, gpus := range gap.Held {
+			gap.Held[pod] = fw.MulCapped(gpus, fw.WholeGPU)
+		}
+		passToSharers(gap.Held, node)
+	}
+	return gap
 }
 
 // holders returns what each pod would give back of a resource in some zones.
