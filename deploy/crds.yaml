@@ -291,6 +291,39 @@ spec:
                   - type
                   type: object
                 type: array
+              evictions:
+                description: Evictions are the latest times that berth evicted pods
+                  of the gang, oldest first.
+                items:
+                  description: PastEviction is one time that berth evicted pods of
+                    a gang.
+                  properties:
+                    forQueue:
+                      description: ForQueue names the queue that got their room.
+                      type: string
+                    lostGPUSeconds:
+                      description: LostGPUSeconds is the work that ended with them.
+                      format: int64
+                      type: integer
+                    message:
+                      description: Message says all this in words.
+                      type: string
+                    pods:
+                      description: Pods is how many they were.
+                      format: int32
+                      type: integer
+                    reason:
+                      description: Reason is the ground, such as Reclaim.
+                      type: string
+                    time:
+                      description: Time is when the pods were evicted.
+                      format: date-time
+                      type: string
+                  required:
+                  - message
+                  - time
+                  type: object
+                type: array
               resourcesStatus:
                 description: ResourcesStatus is what the gang holds and wants.
                 properties:
@@ -383,10 +416,10 @@ spec:
       type: string
     - jsonPath: .spec.resources.gpu.quota
       name: GPU quota
-      type: number
+      type: string
     - jsonPath: .spec.resources.gpu.limit
       name: GPU limit
-      type: number
+      type: string
     - jsonPath: .status.allocated.nvidia\.com/gpu
       name: GPUs held
       type: string
@@ -532,7 +565,13 @@ spec:
                       limit:
                         description: Limit is never passed. The default is -1.
                         minimum: -1
-                        type: number
+                        pattern: ^(-1|([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE])?)$
+                        not: {enum: [true, false]}
+                        minItems: 1
+                        maxItems: 0
+                        minProperties: 1
+                        maxProperties: 0
+                        x-kubernetes-preserve-unknown-fields: true
                       overQuotaWeight:
                         description: OverQuotaWeight is the queue's claim on spare
                           capacity. The default is 1.
@@ -541,7 +580,13 @@ spec:
                       quota:
                         description: Quota is guaranteed. The default is 0.
                         minimum: -1
-                        type: number
+                        pattern: ^(-1|([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE])?)$
+                        not: {enum: [true, false]}
+                        minItems: 1
+                        maxItems: 0
+                        minProperties: 1
+                        maxProperties: 0
+                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                   gpu:
                     description: GPU is counted in devices.
@@ -549,7 +594,13 @@ spec:
                       limit:
                         description: Limit is never passed. The default is -1.
                         minimum: -1
-                        type: number
+                        pattern: ^(-1|([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE])?)$
+                        not: {enum: [true, false]}
+                        minItems: 1
+                        maxItems: 0
+                        minProperties: 1
+                        maxProperties: 0
+                        x-kubernetes-preserve-unknown-fields: true
                       overQuotaWeight:
                         description: OverQuotaWeight is the queue's claim on spare
                           capacity. The default is 1.
@@ -558,17 +609,30 @@ spec:
                       quota:
                         description: Quota is guaranteed. The default is 0.
                         minimum: -1
-                        type: number
+                        pattern: ^(-1|([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE])?)$
+                        not: {enum: [true, false]}
+                        minItems: 1
+                        maxItems: 0
+                        minProperties: 1
+                        maxProperties: 0
+                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                   gpuModels:
                     additionalProperties:
-                      description: QueueResource is a queue's terms for one resource.
-                        -1 is unlimited.
+                      description: |-
+                        QueueResource is a queue's terms for one resource. -1 is unlimited. In a manifest a quota
+                        or a limit may also be a Kubernetes quantity in a string, such as 64Gi or 500m.
                       properties:
                         limit:
                           description: Limit is never passed. The default is -1.
                           minimum: -1
-                          type: number
+                          pattern: ^(-1|([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE])?)$
+                          not: {enum: [true, false]}
+                          minItems: 1
+                          maxItems: 0
+                          minProperties: 1
+                          maxProperties: 0
+                          x-kubernetes-preserve-unknown-fields: true
                         overQuotaWeight:
                           description: OverQuotaWeight is the queue's claim on spare
                             capacity. The default is 1.
@@ -577,7 +641,13 @@ spec:
                         quota:
                           description: Quota is guaranteed. The default is 0.
                           minimum: -1
-                          type: number
+                          pattern: ^(-1|([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE])?)$
+                          not: {enum: [true, false]}
+                          minItems: 1
+                          maxItems: 0
+                          minProperties: 1
+                          maxProperties: 0
+                          x-kubernetes-preserve-unknown-fields: true
                       type: object
                     description: GPUModels holds further terms by the node label nvidia.com/gpu.product.
                     type: object
@@ -588,7 +658,13 @@ spec:
                       limit:
                         description: Limit is never passed. The default is -1.
                         minimum: -1
-                        type: number
+                        pattern: ^(-1|([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE])?)$
+                        not: {enum: [true, false]}
+                        minItems: 1
+                        maxItems: 0
+                        minProperties: 1
+                        maxProperties: 0
+                        x-kubernetes-preserve-unknown-fields: true
                       overQuotaWeight:
                         description: OverQuotaWeight is the queue's claim on spare
                           capacity. The default is 1.
@@ -597,7 +673,13 @@ spec:
                       quota:
                         description: Quota is guaranteed. The default is 0.
                         minimum: -1
-                        type: number
+                        pattern: ^(-1|([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE])?)$
+                        not: {enum: [true, false]}
+                        minItems: 1
+                        maxItems: 0
+                        minProperties: 1
+                        maxProperties: 0
+                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                 type: object
               state:

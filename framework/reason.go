@@ -34,6 +34,17 @@ type Wait struct {
 	MoreNodesHelp bool
 	// ArrivalsHelp says that another pod's placement could end the wait.
 	ArrivalsHelp bool
+	// Private is the namespace of the pod or gang that Detail names, if it names another's. Other namespaces are told Public.
+	Private string
+	Public  fmt.Stringer
+}
+
+// DetailIn returns the words that may be written on the objects of a namespace.
+func (w *Wait) DetailIn(namespace string) string {
+	if w.Private != "" && w.Private != namespace {
+		return w.Public.String()
+	}
+	return w.Detail.String()
 }
 
 // Waitf returns a Wait that more nodes would not end.

@@ -9,6 +9,7 @@
 package v1alpha1
 
 //go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 object crd:allowDangerousTypes=true paths=. output:crd:dir=../../internal/crds
+//go:generate ../../scripts/quota-schema ../../internal/crds/berth.scheduler_queues.yaml
 
 // The API group and version of every kind in this package.
 const (

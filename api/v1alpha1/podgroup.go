@@ -95,6 +95,8 @@ type PodGroupStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// SchedulingConditions holds one entry while pods of the gang wait.
 	SchedulingConditions []SchedulingCondition `json:"schedulingConditions,omitempty"`
+	// Evictions are the latest times that berth evicted pods of the gang, oldest first.
+	Evictions []PastEviction `json:"evictions,omitempty"`
 	// ResourcesStatus is what the gang holds and wants.
 	ResourcesStatus ResourcesStatus `json:"resourcesStatus,omitzero"`
 }

@@ -12,8 +12,8 @@ import (
 // +kubebuilder:resource:scope=Cluster,shortName=bq,categories=berth
 // +kubebuilder:subresource:status
 // +kubebuilder:printcolumn:name=Parent,type=string,JSONPath=`.spec.parentQueue`
-// +kubebuilder:printcolumn:name=GPU quota,type=number,JSONPath=`.spec.resources.gpu.quota`
-// +kubebuilder:printcolumn:name=GPU limit,type=number,JSONPath=`.spec.resources.gpu.limit`
+// +kubebuilder:printcolumn:name=GPU quota,type=string,JSONPath=`.spec.resources.gpu.quota`
+// +kubebuilder:printcolumn:name=GPU limit,type=string,JSONPath=`.spec.resources.gpu.limit`
 // +kubebuilder:printcolumn:name=GPUs held,type=string,JSONPath=`.status.allocated.nvidia\.com/gpu`
 // +kubebuilder:printcolumn:name=GPUs wanted,type=string,JSONPath=`.status.requested.nvidia\.com/gpu`
 // +kubebuilder:printcolumn:name=State,type=string,JSONPath=`.spec.state`
@@ -72,7 +72,8 @@ type QueueResources struct {
 	GPUModels map[string]QueueResource `json:"gpuModels,omitempty"`
 }
 
-// QueueResource is a queue's terms for one resource. -1 is unlimited.
+// QueueResource is a queue's terms for one resource. -1 is unlimited. In a manifest a quota
+// or a limit may also be a Kubernetes quantity in a string, such as 64Gi or 500m.
 type QueueResource struct {
 	// Quota is guaranteed. The default is 0.
 	// +kubebuilder:validation:Minimum=-1

@@ -59,7 +59,7 @@ func Root(outside map[string]fw.Factory) *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(planCommand(env), explainCommand(env), queuesCommand(env), simulateCommand(env), snapshotCommand(),
+	root.AddCommand(assessCommand(env), planCommand(env), explainCommand(env), queuesCommand(env), recordCommand(), simulateCommand(env), snapshotCommand(),
 		runCommand(env), extenderCommand(env), probeCommand(), crdsCommand(), holdGPUCommand())
 	polish(root)
 	return root

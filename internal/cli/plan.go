@@ -1,13 +1,10 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-scheduler/berth/internal/check"
 	"github.com/berth-scheduler/berth/internal/engine/plan"
@@ -16,7 +13,6 @@ import (
 
 func planCommand(env environment) *cobra.Command {
 	flags := offlineFlags{policyFlags: policyFlags{environment: env}}
-	var checked bool
 	cmd := &cobra.Command{
 		Use:   "plan [-f FILE]...",
 		Short: "Show what berth would do with a cluster, and change nothing",
@@ -24,10 +20,6 @@ func planCommand(env environment) *cobra.Command {
   berth plan -f cluster.json -f job.yaml
   berth plan --drain gpu-7 --add-nodes gpu-1=2`,
 		RunE: func(cmd *cobra.Command, more []string) error {
-			checker := check.New(flags.schedulers)
-			if checked {
-				flags.tap = checker.Add
-			}
 			l, err := flags.loadWith(cmd, more)
 			if err != nil {
 				return err
@@ -36,83 +28,51 @@ func planCommand(env environment) *cobra.Command {
 			l.Cycle(l.now, func(result *plan.Plan) { made = report.NewPlan(l.Scheduler, result) })
 			l.endProgress()
 			made.Stats = report.Stats{DecideSeconds: time.Since(l.readAt).Seconds(), Skipped: l.skipped}
-			if err := flags.print(cmd.OutOrStdout(), made); err != nil || !checked {
+			if err := flags.print(cmd.OutOrStdout(), made); err != nil {
 				return err
 			}
-			checker.Now, checker.Config, checker.Times = l.now, l.config, l.times
-			for _, node := range flags.drain {
-				checker.RemoveNode(node)
-			}
-			return failed(checker.Plan(made))
+			return flags.verify(l, made)
 		},
 	}
 	flags.register(cmd)
-	cmd.Flags().BoolVar(&checked, "check", false, "verify the plan with a checker that shares no logic with the engine; it keeps every object in memory")
+	flags.registerCheck(cmd)
 	return cmd
 }
 
-// loadWith takes arguments after -f as more files, which is what a shell makes of -f *.yaml.
-func (f *offlineFlags) loadWith(cmd *cobra.Command, more []string) (*loaded, error) {
+func (f *offlineFlags) registerCheck(cmd *cobra.Command) {
+	checked := cmd.Flags().Bool("check", false, "verify the plan with a checker that shares no logic with the engine; it keeps every object in memory")
+	cmd.PreRun = func(*cobra.Command, []string) {
+		if *checked {
+			f.checker = check.New(f.schedulers)
+			f.tap = f.checker.Add
+		}
+	}
+}
+
+// verify does what --check asks for, if it was given.
+func (f *offlineFlags) verify(l *loaded, made *report.Plan) error {
+	if f.checker == nil {
+		return nil
+	}
+	f.checker.Now, f.checker.Config, f.checker.Times = l.now, l.config, l.times
+	for _, node := range f.drain {
+		f.checker.RemoveNode(node)
+	}
+	return failed(f.checker.Plan(made))
+}
+
+// addFiles takes arguments after -f as more files, which is what a shell makes of -f *.yaml.
+func (f *sourceFlags) addFiles(more []string) error {
 	if len(more) > 0 && len(f.files) == 0 {
-		return nil, errors.New("to read " + more[0] + ", put -f before it")
+		return errors.New("to read " + more[0] + ", put -f before it")
 	}
 	f.files = append(f.files, more...)
+	return nil
+}
+
+func (f *offlineFlags) loadWith(cmd *cobra.Command, more []string) (*loaded, error) {
+	if err := f.addFiles(more); err != nil {
+		return nil, err
+	}
 	return f.load(cmd)
-}
-
-func explainCommand(env environment) *cobra.Command {
-	flags := offlineFlags{policyFlags: policyFlags{environment: env}}
-	cmd := &cobra.Command{
-		Use:     "explain NAMESPACE/NAME [-f FILE]...",
-		Short:   "Show why a pod or gang goes where it goes, or why it waits, node by node",
-		Example: "  berth explain ml/trainer-0 -f cluster.json",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return errors.New("name a pod or a gang, as NAMESPACE/NAME")
-			}
-			l, err := flags.loadWith(cmd, args[1:])
-			if err != nil {
-				return err
-			}
-			namespace, name, qualified := strings.Cut(args[0], "/")
-			if !qualified {
-				namespace, name = flags.namespace(), args[0]
-			}
-			explanation, err := report.Explain(l.Scheduler, l.now, namespace, name)
-			if l.endProgress(); err != nil {
-				return err
-			}
-			return flags.print(cmd.OutOrStdout(), explanation)
-		},
-	}
-	flags.register(cmd)
-	return cmd
-}
-
-func (f *sourceFlags) namespace() string {
-	namespace := f.overrides.Context.Namespace
-	if len(f.files) == 0 {
-		namespace, _, _ = f.loader().Namespace()
-	}
-	return cmp.Or(namespace, metav1.NamespaceDefault)
-}
-
-func queuesCommand(env environment) *cobra.Command {
-	flags := offlineFlags{policyFlags: policyFlags{environment: env}}
-	cmd := &cobra.Command{
-		Use:   "queues [-f FILE]...",
-		Short: "Show the queue tree with quota, share and use, and who waits",
-		RunE: func(cmd *cobra.Command, more []string) error {
-			l, err := flags.loadWith(cmd, more)
-			if err != nil {
-				return err
-			}
-			var queues *report.Queues
-			l.Cycle(l.now, func(result *plan.Plan) { queues = report.NewQueues(l.Scheduler, result) })
-			l.endProgress()
-			return flags.print(cmd.OutOrStdout(), queues)
-		},
-	}
-	flags.register(cmd)
-	return cmd
 }

@@ -1,16 +1,20 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/berth-scheduler/berth/internal/input/manifest"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/report"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -19,9 +23,8 @@ import (
 type simulateFlags struct {
 	environment
 	outputFlags
-	profiles                  []string
-	config                    string
-	nodes, pods, queues       string
+	profiles, configs, queues []string
+	nodes, pods               string
 	usage                     string
 	reportFile, decisionsFile string
 	runsFile                  string
@@ -34,9 +37,10 @@ func simulateCommand(env environment) *cobra.Command {
 	f := simulateFlags{environment: env}
 	cmd := &cobra.Command{
 		Use:   "simulate [--nodes FILE --pods FILE | --usage FILE]",
-		Short: "Replay a trace through the engine, and compare profiles",
+		Short: "Replay a trace through the engine, and compare profiles, configurations and quotas",
 		Example: `  berth simulate --profile default,spread,fgd --report report.html
   berth simulate --nodes nodes.csv --pods pods.csv --fill
+  berth simulate --nodes nodes.csv --pods pods.csv --queues today.yaml,proposed.yaml
   berth simulate --usage usage.csv --profile safe-overload,spread`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd) },
@@ -44,11 +48,11 @@ func simulateCommand(env environment) *cobra.Command {
 	flags := cmd.Flags()
 	f.register(flags)
 	flags.StringSliceVar(&f.profiles, "profile", nil, "the `profiles` to compare; fgd, pwr and bestfit are published baselines")
-	flags.StringVar(&f.config, "config", "", "a Configuration `file`")
+	flags.StringArrayVar(&f.configs, "config", nil, "a Configuration `file`, or several to compare")
 	flags.StringVar(&f.nodes, "nodes", "", "a CSV `file` of nodes (default: a built-in trace)")
 	flags.StringVar(&f.pods, "pods", "", "a CSV `file` of pods")
 	flags.StringVar(&f.usage, "usage", "", "a CSV `file` of pods' measured use, to see how often each profile overloads a node")
-	flags.StringVar(&f.queues, "queues", "", "a `file` of Queue objects (default: the trace's queues share the GPUs equally)")
+	flags.StringArrayVar(&f.queues, "queues", nil, "a `file` of Queue objects, or several to compare (default: the trace's queues share the GPUs equally)")
 	flags.BoolVar(&f.fill, "fill", false, "pods arrive one at a time in file order and never leave; one that does not fit is dropped")
 	flags.Float64Var(&f.nodeScale, "scale-nodes", 1, "multiply the number of nodes, keeping their mix")
 	flags.Float64Var(&f.loadScale, "scale-load", 1, "have pods arrive so many times as fast")
@@ -65,46 +69,129 @@ func simulateCommand(env environment) *cobra.Command {
 	return cmd
 }
 
-func (f *simulateFlags) load(cmd *cobra.Command) (options sim.Options, err error) {
-	switch {
+// maxRuns keeps a slip in the flags from starting a day's work.
+const maxRuns = 64
+
+func (f *simulateFlags) check() error {
+	f.configs, f.queues = splitPaths(f.configs), splitPaths(f.queues)
+	if len(f.profiles) == 0 {
+		f.profiles = []string{""}
+	}
+	switch runs := len(f.profiles) * len(f.configs) * len(f.queues); {
 	case !(f.nodeScale > 0 && f.loadScale > 0):
-		return options, errors.New("--scale-nodes and --scale-load must be above 0")
-	case f.decisionsFile != "" && len(f.profiles) > 1:
-		return options, errors.New("--decisions takes one profile")
-	case f.runsFile != "" && len(f.profiles) > 1:
-		return options, errors.New("--runs takes one profile")
+		return errors.New("--scale-nodes and --scale-load must be above 0")
+	case f.decisionsFile != "" && runs > 1:
+		return errors.New("--decisions takes one profile, one --config and one --queues")
+	case f.runsFile != "" && runs > 1:
+		return errors.New("--runs takes one profile, one --config and one --queues")
 	case f.checkpoint < 0:
-		return options, errors.New("--checkpoint must not be negative")
+		return errors.New("--checkpoint must not be negative")
+	case runs > maxRuns:
+		return fmt.Errorf("--profile, --config and --queues make %d runs, and the limit is %d", runs, maxRuns)
 	}
-	options.Fill, options.Checkpoint = f.fill, f.checkpoint
-	if options.Scheduler, err = (&policyFlags{environment: f.environment, config: f.config}).options(); err != nil {
-		return options, err
-	}
-	if f.queues != "" {
-		options.Queues, err = readQueues(cmd, f.queues)
-	}
-	return options, err
+	return keepInputs(slices.Concat(f.configs, f.queues, []string{f.nodes, f.pods, f.usage}), f.reportFile, f.decisionsFile, f.runsFile)
 }
 
-func readQueues(cmd *cobra.Command, path string) (queues []objects.Object, err error) {
-	reader := manifest.Reader{Stdin: cmd.InOrStdin(), Warn: func(file, message string) { warn(cmd, file+": "+message) }}
-	reader.Emit = func(o objects.Object) error {
-		if o.Kind.Kind == "Queue" {
-			queues = append(queues, o)
+// splitPaths splits values at commas, unless they name a file as they are. For no values it returns one empty path.
+func splitPaths(values []string) (paths []string) {
+	for _, value := range values {
+		if _, err := os.Stat(value); err == nil {
+			paths = append(paths, value)
+		} else {
+			paths = append(paths, strings.FieldsFunc(value, func(r rune) bool { return r == ',' })...)
 		}
-		return nil
 	}
-	if err = reader.ReadPath(path); err == nil && len(queues) == 0 {
-		err = &manifest.Error{File: path, Err: errors.New("there is no Queue in it")}
+	if paths == nil {
+		return []string{""}
 	}
-	return queues, err
+	return paths
+}
+
+// shortName tells a file from the others that are compared. It is empty if there are none.
+func shortName(path string, all []string) string {
+	name := filepath.Base(path)
+	if len(all) == 1 {
+		return ""
+	} else if slices.ContainsFunc(all, func(other string) bool { return other != path && filepath.Base(other) == name }) {
+		return path
+	}
+	return name
+}
+
+// simulation is one run that is yet to be made.
+type simulation struct {
+	trace *sim.Trace
+	sim.Options
+}
+
+// simulations returns one for each combination of the queues, the configurations and the profiles.
+func (f *simulateFlags) simulations(cmd *cobra.Command, trace *sim.Trace, warn func(string)) (all []simulation, err error) {
+	var settings []sim.Options
+	for _, path := range f.configs {
+		options := sim.Options{Fill: f.fill, Checkpoint: f.checkpoint, ConfigFile: shortName(path, f.configs), Warn: warn}
+		if options.Scheduler, err = (&policyFlags{environment: f.environment, config: path}).options(); err != nil {
+			return nil, err
+		}
+		for _, options.Scheduler.Profile = range f.profiles {
+			if err := sim.Check(trace, options); err != nil {
+				return nil, errors.New("--profile: " + err.Error())
+			}
+			settings = append(settings, options)
+		}
+	}
+	for _, path := range f.queues {
+		var queues []objects.Object
+		if path != "" {
+			if queues, err = readQueues(cmd, path, func(objects.Object) error { return nil }); err != nil {
+				return nil, err
+			}
+		}
+		matched, name := trace.ForQueues(queues), shortName(path, f.queues)
+		for _, message := range matched.Warnings {
+			warn(strings.TrimPrefix(name+": "+message, ": "))
+		}
+		for _, options := range settings {
+			options.Queues, options.QueuesFile = queues, name
+			all = append(all, simulation{matched, options})
+		}
+	}
+	return all, nil
+}
+
+// inputs names the files and the flags that the figures depend on.
+func (f *simulateFlags) inputs() (inputs []report.Input) {
+	add := func(name string, paths ...string) {
+		for _, path := range paths {
+			if path != "" {
+				inputs = append(inputs, report.Input{Name: name, Value: cmp.Or(shortName(path, paths), filepath.Base(path))})
+			}
+		}
+	}
+	if f.nodes == "" && f.usage == "" {
+		add("trace", "built in")
+	}
+	add("nodes", f.nodes)
+	add("pods", f.pods)
+	add("usage", f.usage)
+	add("queues", f.queues...)
+	add("config", f.configs...)
+	if f.nodeScale != 1 {
+		add("scale-nodes", fmt.Sprint(f.nodeScale))
+	}
+	if f.loadScale != 1 {
+		add("scale-load", fmt.Sprint(f.loadScale))
+	}
+	if f.checkpoint > 0 {
+		add("checkpoint", f.checkpoint.String())
+	}
+	return inputs
 }
 
 // loadTrace returns series only for --usage.
-func (f *simulateFlags) loadTrace(cmd *cobra.Command) (trace *sim.Trace, series []sim.Series, err error) {
+func (f *simulateFlags) loadTrace(warn func(string)) (trace *sim.Trace, series []sim.Series, err error) {
 	switch {
 	case f.usage != "":
-		series, err = sim.ReadUsage(f.usage, func(message string) { warn(cmd, message) })
+		series, err = sim.ReadUsage(f.usage, warn)
 		trace = sim.UsageTrace(series)
 	case f.nodes != "":
 		trace, err = sim.Read(f.nodes, f.pods)
@@ -118,42 +205,44 @@ func (f *simulateFlags) loadTrace(cmd *cobra.Command) (trace *sim.Trace, series 
 }
 
 func (f *simulateFlags) run(cmd *cobra.Command) error {
-	if err := keepInputs([]string{f.config, f.nodes, f.pods, f.usage, f.queues}, f.reportFile, f.decisionsFile); err != nil {
+	if err := f.check(); err != nil {
 		return err
 	}
-	options, err := f.load(cmd)
-	if err != nil {
-		return err
-	}
-	trace, series, err := f.loadTrace(cmd)
-	if err != nil {
-		return err
-	}
-	trace.MatchQueues(options.Queues)
-	for _, message := range trace.Warnings {
-		warn(cmd, message)
-	}
-	if len(f.profiles) == 0 {
-		f.profiles = []string{""}
-	}
-	for _, options.Scheduler.Profile = range f.profiles {
-		if err := sim.Check(trace, options); err != nil {
-			return errors.New("--profile: " + err.Error())
+	var origin report.Origin
+	warnOnce := func(message string) {
+		if !slices.Contains(origin.Warnings, message) {
+			origin.Warnings = append(origin.Warnings, message)
+			warn(cmd, message)
 		}
 	}
+	trace, series, err := f.loadTrace(warnOnce)
+	if err != nil {
+		return err
+	}
+	for _, message := range trace.Warnings {
+		warnOnce(message)
+	}
+	all, err := f.simulations(cmd, trace, warnOnce)
+	if err != nil {
+		return err
+	}
+	origin.Inputs = f.inputs()
 	if series != nil {
-		outcomes, err := compare(cmd, f.profiles, trace, options, func(o sim.Options) (*sim.UsageOutcome, error) { return sim.RunUsage(trace, series, o) })
+		outcomes, err := compare(cmd, all, func(t *sim.Trace, o sim.Options) (*sim.UsageOutcome, error) { return sim.RunUsage(t, series, o) })
 		if err != nil {
 			return err
 		}
-		return f.write(cmd, &report.UsageReplay{Nodes: len(trace.Nodes), Pods: len(trace.Pods), Hosted: outcomes[0].Hosted, OverloadShare: outcomes[0].OverloadShare, Profiles: outcomes})
+		return f.write(cmd, &report.UsageReplay{
+			Origin: origin, Nodes: len(trace.Nodes), Pods: len(trace.Pods), Hosted: outcomes[0].Hosted, OverloadShare: outcomes[0].OverloadShare, Profiles: outcomes,
+		})
 	}
-	result := &report.Simulation{Fill: f.fill, Nodes: len(trace.Nodes), Pods: len(trace.Pods)}
+	outcomes, err := compare(cmd, all, sim.Run)
+	if err != nil {
+		return err
+	}
+	result := &report.Simulation{Origin: origin, Fill: f.fill, Nodes: len(trace.Nodes), Pods: len(trace.Pods), Profiles: outcomes}
 	for _, node := range trace.Nodes {
 		result.GPUs += int(node.GPUs)
-	}
-	if result.Profiles, err = compare(cmd, f.profiles, trace, options, func(o sim.Options) (*sim.Outcome, error) { return sim.Run(trace, o) }); err != nil {
-		return err
 	}
 	err = f.write(cmd, result)
 	if f.runsFile != "" {
@@ -162,14 +251,13 @@ func (f *simulateFlags) run(cmd *cobra.Command) error {
 	return err
 }
 
-// compare makes one run for each profile.
-func compare[Outcome any](cmd *cobra.Command, profiles []string, trace *sim.Trace, options sim.Options, run func(sim.Options) (Outcome, error)) (outcomes []Outcome, _ error) {
-	bar := newProgressBar(cmd.ErrOrStderr(), len(profiles)*len(trace.Pods))
-	options.Progress = func() { _ = bar.Add(1) }
-	options.Warn = func(message string) { warn(cmd, message) }
-	for _, options.Scheduler.Profile = range profiles {
-		bar.Describe(report.Printable(options.Scheduler.Profile))
-		outcome, err := run(options)
+// compare makes each run.
+func compare[Outcome any](cmd *cobra.Command, all []simulation, run func(*sim.Trace, sim.Options) (Outcome, error)) (outcomes []Outcome, _ error) {
+	bar := newProgressBar(cmd.ErrOrStderr(), len(all)*len(all[0].trace.Pods))
+	for _, s := range all {
+		s.Progress = func() { _ = bar.Add(1) }
+		bar.Describe(report.Printable(sim.Setting{Profile: s.Scheduler.Profile, ConfigFile: s.ConfigFile, QueuesFile: s.QueuesFile}.Name()))
+		outcome, err := run(s.trace, s.Options)
 		if err != nil {
 			return nil, failed(err)
 		}

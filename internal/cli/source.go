@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
+	"github.com/berth-scheduler/berth/internal/check"
 	"github.com/berth-scheduler/berth/internal/input/kube"
 	"github.com/berth-scheduler/berth/internal/input/manifest"
 	"github.com/berth-scheduler/berth/internal/input/objects"
@@ -26,6 +28,8 @@ type sourceFlags struct {
 	kubeFlags
 	files       []string
 	withCluster bool
+	// inspect, if set, sees every object with the JSON that it was read from.
+	inspect func(o objects.Object, source []byte)
 }
 
 func (f *sourceFlags) register(cmd *cobra.Command) {
@@ -44,20 +48,17 @@ func (f *sourceFlags) read(cmd *cobra.Command, emit func(objects.Object) error, 
 		skipped[o.Kind.Kind]++
 		return nil
 	}
-	if len(f.files) == 0 || f.withCluster {
-		config, err := f.restConfig()
+	if f.readsCluster() {
+		api, err := f.connect(cmd)
 		if err != nil {
 			return nil, err
 		}
-		api, err := kube.Connect(cmd.Context(), config)
-		if err == nil {
-			err = api.ReadAll(cmd.Context(), emit, warn)
-		}
-		if err != nil {
+		scrubbed := func(o objects.Object) error { return emit(objects.Scrub(o)) }
+		if err := api.ReadAll(cmd.Context(), &manifest.Reader{Emit: scrubbed, Inspect: f.inspect}, warn); err != nil {
 			return nil, failed(err)
 		}
 	}
-	reader := &manifest.Reader{Emit: emit, Stdin: cmd.InOrStdin(), Warn: func(file, message string) { warn("File/"+file, message) }}
+	reader := &manifest.Reader{Emit: emit, Inspect: f.inspect, Stdin: cmd.InOrStdin(), Warn: func(file, message string) { warn("File/"+file, message) }}
 	for _, path := range f.files {
 		if err := reader.ReadPath(path); err != nil {
 			return nil, err
@@ -67,18 +68,39 @@ func (f *sourceFlags) read(cmd *cobra.Command, emit func(objects.Object) error, 
 	return skipped, nil
 }
 
-// clusterVersion returns nil if only files are read.
-func (f *sourceFlags) clusterVersion(cmd *cobra.Command) (*utilversion.Version, error) {
-	if len(f.files) > 0 && !f.withCluster {
-		return nil, nil
+func (f *sourceFlags) readsCluster() bool { return len(f.files) == 0 || f.withCluster }
+
+// inputs names what is read, for a report.
+func (f *sourceFlags) inputs() (names []string) {
+	if f.readsCluster() {
+		names = append(names, "the cluster")
 	}
+	for _, path := range f.files {
+		if path == "-" {
+			path = "standard input"
+		}
+		names = append(names, filepath.Base(path))
+	}
+	return names
+}
+
+func (f *kubeFlags) connect(cmd *cobra.Command) (*kube.API, error) {
 	config, err := f.restConfig()
 	if err != nil {
 		return nil, err
 	}
 	api, err := kube.Connect(cmd.Context(), config)
+	return api, failed(err)
+}
+
+// clusterVersion returns nil if only files are read.
+func (f *sourceFlags) clusterVersion(cmd *cobra.Command) (*utilversion.Version, error) {
+	if !f.readsCluster() {
+		return nil, nil
+	}
+	api, err := f.connect(cmd)
 	if err != nil {
-		return nil, failed(err)
+		return nil, err
 	}
 	release, err := api.Version(cmd.Context())
 	return release, failed(err)
@@ -94,6 +116,8 @@ type offlineFlags struct {
 	reoptimize         bool
 	// tap, if set, sees every object.
 	tap func(objects.Object)
+	// checker is nil without --check.
+	checker *check.Checker
 }
 
 func (f *offlineFlags) register(cmd *cobra.Command) {
@@ -111,6 +135,8 @@ func (f *offlineFlags) register(cmd *cobra.Command) {
 // loaded is a scheduler with its input read.
 type loaded struct {
 	*scheduler.Scheduler
+	// input is nil once all has been read.
+	input   *offline.Input
 	config  *v1alpha1.Configuration
 	now     time.Time
 	skipped map[string]int
@@ -123,6 +149,18 @@ type loaded struct {
 }
 
 func (f *offlineFlags) load(cmd *cobra.Command) (*loaded, error) {
+	l, err := f.begin(cmd)
+	if err != nil {
+		return nil, err
+	}
+	if l.skipped, err = f.read(cmd, limitHeapOfLargeCluster(l.input.Add), l.Cluster.Warn); err != nil {
+		return nil, err
+	}
+	return l, f.finish(l)
+}
+
+// begin returns a scheduler that is ready for its input.
+func (f *offlineFlags) begin(cmd *cobra.Command) (*loaded, error) {
 	l := &loaded{now: time.Now().Truncate(time.Second)}
 	whatIf, err := f.whatIf()
 	if err != nil {
@@ -156,15 +194,16 @@ func (f *offlineFlags) load(cmd *cobra.Command) (*loaded, error) {
 	progress, endProgress := showProgress(cmd.ErrOrStderr(), "sharing backups")
 	l.Engine.ShowProgress(progress)
 	l.endProgress = endProgress
-	input := offline.New(l.Cluster, l.Store, l.now, whatIf)
-	input.Tap = f.tap
-	if l.skipped, err = f.read(cmd, limitHeapOfLargeCluster(input.Add), l.Cluster.Warn); err != nil {
-		return nil, err
-	}
-	err = input.Finish()
+	l.input = offline.New(l.Cluster, l.Store, l.now, whatIf)
+	l.input.Tap = f.tap
+	return l, nil
+}
+
+func (f *offlineFlags) finish(l *loaded) error {
+	err := l.input.Finish()
 	l.checkLatencyNames(f.latency)
-	l.readAt = time.Now()
-	return l, err
+	l.input, l.readAt = nil, time.Now()
+	return err
 }
 
 func (l *loaded) checkLatencyNames(file string) {

@@ -240,6 +240,39 @@ spec:
                   - type
                   type: object
                 type: array
+              evictions:
+                description: Evictions are the latest times that berth evicted pods
+                  of the gang, oldest first.
+                items:
+                  description: PastEviction is one time that berth evicted pods of
+                    a gang.
+                  properties:
+                    forQueue:
+                      description: ForQueue names the queue that got their room.
+                      type: string
+                    lostGPUSeconds:
+                      description: LostGPUSeconds is the work that ended with them.
+                      format: int64
+                      type: integer
+                    message:
+                      description: Message says all this in words.
+                      type: string
+                    pods:
+                      description: Pods is how many they were.
+                      format: int32
+                      type: integer
+                    reason:
+                      description: Reason is the ground, such as Reclaim.
+                      type: string
+                    time:
+                      description: Time is when the pods were evicted.
+                      format: date-time
+                      type: string
+                  required:
+                  - message
+                  - time
+                  type: object
+                type: array
               resourcesStatus:
                 description: ResourcesStatus is what the gang holds and wants.
                 properties:

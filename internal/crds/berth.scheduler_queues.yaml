@@ -24,10 +24,10 @@ spec:
       type: string
     - jsonPath: .spec.resources.gpu.quota
       name: GPU quota
-      type: number
+      type: string
     - jsonPath: .spec.resources.gpu.limit
       name: GPU limit
-      type: number
+      type: string
     - jsonPath: .status.allocated.nvidia\.com/gpu
       name: GPUs held
       type: string
@@ -173,7 +173,13 @@ spec:
                       limit:
                         description: Limit is never passed. The default is -1.
                         minimum: -1
-                        type: number
+                        pattern: ^(-1|([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE])?)$
+                        not: {enum: [true, false]}
+                        minItems: 1
+                        maxItems: 0
+                        minProperties: 1
+                        maxProperties: 0
+                        x-kubernetes-preserve-unknown-fields: true
                       overQuotaWeight:
                         description: OverQuotaWeight is the queue's claim on spare
                           capacity. The default is 1.
@@ -182,7 +188,13 @@ spec:
                       quota:
                         description: Quota is guaranteed. The default is 0.
                         minimum: -1
-                        type: number
+                        pattern: ^(-1|([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE])?)$
+                        not: {enum: [true, false]}
+                        minItems: 1
+                        maxItems: 0
+                        minProperties: 1
+                        maxProperties: 0
+                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                   gpu:
                     description: GPU is counted in devices.
@@ -190,7 +202,13 @@ spec:
                       limit:
                         description: Limit is never passed. The default is -1.
                         minimum: -1
-                        type: number
+                        pattern: ^(-1|([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE])?)$
+                        not: {enum: [true, false]}
+                        minItems: 1
+                        maxItems: 0
+                        minProperties: 1
+                        maxProperties: 0
+                        x-kubernetes-preserve-unknown-fields: true
                       overQuotaWeight:
                         description: OverQuotaWeight is the queue's claim on spare
                           capacity. The default is 1.
@@ -199,17 +217,30 @@ spec:
                       quota:
                         description: Quota is guaranteed. The default is 0.
                         minimum: -1
-                        type: number
+                        pattern: ^(-1|([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE])?)$
+                        not: {enum: [true, false]}
+                        minItems: 1
+                        maxItems: 0
+                        minProperties: 1
+                        maxProperties: 0
+                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                   gpuModels:
                     additionalProperties:
-                      description: QueueResource is a queue's terms for one resource.
-                        -1 is unlimited.
+                      description: |-
+                        QueueResource is a queue's terms for one resource. -1 is unlimited. In a manifest a quota
+                        or a limit may also be a Kubernetes quantity in a string, such as 64Gi or 500m.
                       properties:
                         limit:
                           description: Limit is never passed. The default is -1.
                           minimum: -1
-                          type: number
+                          pattern: ^(-1|([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE])?)$
+                          not: {enum: [true, false]}
+                          minItems: 1
+                          maxItems: 0
+                          minProperties: 1
+                          maxProperties: 0
+                          x-kubernetes-preserve-unknown-fields: true
                         overQuotaWeight:
                           description: OverQuotaWeight is the queue's claim on spare
                             capacity. The default is 1.
@@ -218,7 +249,13 @@ spec:
                         quota:
                           description: Quota is guaranteed. The default is 0.
                           minimum: -1
-                          type: number
+                          pattern: ^(-1|([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE])?)$
+                          not: {enum: [true, false]}
+                          minItems: 1
+                          maxItems: 0
+                          minProperties: 1
+                          maxProperties: 0
+                          x-kubernetes-preserve-unknown-fields: true
                       type: object
                     description: GPUModels holds further terms by the node label nvidia.com/gpu.product.
                     type: object
@@ -229,7 +266,13 @@ spec:
                       limit:
                         description: Limit is never passed. The default is -1.
                         minimum: -1
-                        type: number
+                        pattern: ^(-1|([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE])?)$
+                        not: {enum: [true, false]}
+                        minItems: 1
+                        maxItems: 0
+                        minProperties: 1
+                        maxProperties: 0
+                        x-kubernetes-preserve-unknown-fields: true
                       overQuotaWeight:
                         description: OverQuotaWeight is the queue's claim on spare
                           capacity. The default is 1.
@@ -238,7 +281,13 @@ spec:
                       quota:
                         description: Quota is guaranteed. The default is 0.
                         minimum: -1
-                        type: number
+                        pattern: ^(-1|([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE])?)$
+                        not: {enum: [true, false]}
+                        minItems: 1
+                        maxItems: 0
+                        minProperties: 1
+                        maxProperties: 0
+                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                 type: object
               state:

@@ -131,7 +131,8 @@ func (p *parts) restrainAutoscalers() {
 				restrained[wait] = map[*fw.Queue]*fw.Wait{}
 			}
 			if restrained[wait][q] == nil {
-				restrained[wait][q] = fw.Waitf(wait.Reason, "%s; more nodes would go to pods ahead of it, which use up what queue %s may hold", wait.Detail, q.Name)
+				const format = "%s; more nodes would go to pods ahead of it, which use up what queue %s may hold"
+				restrained[wait][q] = &fw.Wait{Reason: wait.Reason, Detail: fw.Sayf(format, wait.Detail, q.Name), Private: wait.Private, Public: fw.Sayf(format, wait.Public, q.Name)}
 			}
 			pod.Wait = restrained[wait][q]
 		}

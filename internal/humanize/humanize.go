@@ -81,3 +81,20 @@ func Some(names []string, most int) string {
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 }
+
+// GPUHours writes GPU-seconds, such as "0.03 GPU-hours" or "120 GPU-hours".
+func GPUHours(seconds float64) string {
+	hours := seconds / 3600
+	if hours >= 10 {
+		return Number(math.Round(hours)) + " GPU-hours"
+	}
+	return Number(math.Round(hours*100)/100) + " GPU-hours"
+}
+
+// Watts writes "350 W" or "1.2 kW".
+func Watts(watts float64) string {
+	if math.Abs(watts) < 1000 {
+		return Number(math.Round(watts)) + " W"
+	}
+	return Number(math.Round(watts/100)/10) + " kW"
+}

@@ -90,7 +90,7 @@ func (d *dryRun) evict(victim evict.Victim) {
 	d.once(victim.Pod, logLine{message, victim.Cause.For}, func() {
 		d.log.Info(message, "pod", victim.Pod.String(), "why", victim.Cause.String())
 		d.metrics.Evictions.WithLabelValues(string(victim.Cause.Action), dryRunResult).Inc()
-		d.recent.Evicted(evictionForPage(victim))
+		d.recent.Evictions.Add(time.Now(), victim.Record)
 	})
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/input/ingest"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/input/usage"
+	"github.com/berth-scheduler/berth/internal/live/advise"
 	"github.com/berth-scheduler/berth/internal/live/bind"
 	"github.com/berth-scheduler/berth/internal/live/collect"
 	"github.com/berth-scheduler/berth/internal/live/evict"
@@ -20,7 +21,6 @@ import (
 	"github.com/berth-scheduler/berth/internal/live/placeholder"
 	"github.com/berth-scheduler/berth/internal/live/status"
 	"github.com/berth-scheduler/berth/internal/live/taskqueue"
-	"github.com/berth-scheduler/berth/internal/live/web"
 	"github.com/berth-scheduler/berth/internal/panics"
 	"github.com/berth-scheduler/berth/internal/policy/overload"
 )
@@ -37,6 +37,7 @@ type generation struct {
 	queues       *status.QueueWriter
 	gpus         *gpu.Controller
 	placeholders *placeholder.Controller
+	advisor      *advise.Advisor
 	// volcano is nil unless berth stands in for Volcano.
 	volcano *status.VolcanoAdmitter
 	// dryRun, if set, takes the place of all those that write.
@@ -73,7 +74,7 @@ func (r *runner) newGeneration(config *v1alpha1.Configuration) (*generation, err
 		Pods: r.options.GPUs, Namespace: namespace, Client: r.clients.Binds, Tasks: r.tasks, Cluster: m.Cluster, Store: m.Store, Zones: m.NUMA.RecordsFor, Log: r.log,
 		Settling: func(node string) bool { return g.placeholders.Settling(node) },
 		Evict: func(victim evict.Victim) {
-			g.evictor.Start(evict.Request{Victims: []evict.Victim{victim}}, func(*evict.Failure) {})
+			g.evictor.Start(evict.Request{Victims: []evict.Victim{withRecord(m.Store, victim)}}, func(*evict.Failure) {})
 		},
 	})
 	m.gpus = g.gpus
@@ -84,8 +85,11 @@ func (r *runner) newGeneration(config *v1alpha1.Configuration) (*generation, err
 	if slices.Contains(options.Ingest.Schedulers, "volcano") {
 		g.volcano = status.NewVolcanoAdmitter(statusOptions)
 	}
+	g.advisor = advise.New(&r.recent.Evictions)
 	if r.options.DryRun {
 		g.dryRun = newDryRun(m, r.metrics, &r.recent, r.log)
+	} else {
+		g.advisor.Writer = &advise.Writer{Client: general, Writes: r.eventWrites, Events: r.events}
 	}
 	g.collectors = r.newCollectors(m)
 	return g, nil
@@ -114,12 +118,8 @@ func (r *runner) newCollectors(m *model) []*collect.Collector {
 }
 
 func (r *runner) evicted(victim evict.Victim) {
-	r.events.Preempted(victim.Pod, victim.Cause.String())
-	r.recent.Evicted(evictionForPage(victim))
-}
-
-func evictionForPage(v evict.Victim) web.Eviction {
-	return web.Eviction{At: time.Now(), Pod: v.Pod.String(), Node: v.Node, Reason: v.Cause.Action, For: v.Cause.For, To: v.Cause.To}
+	r.events.Preempted(victim.Pod, victim.Record.Why)
+	r.recent.Evictions.Add(time.Now(), victim.Record)
 }
 
 func (g *generation) startCollectors(ctx context.Context, tasks *taskqueue.Queue) {

@@ -25,9 +25,11 @@ import (
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	"github.com/berth-scheduler/berth/internal/input/ingest"
 	"github.com/berth-scheduler/berth/internal/input/kube"
+	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/live/apiclient"
 	"github.com/berth-scheduler/berth/internal/live/bind"
 	"github.com/berth-scheduler/berth/internal/live/events"
+	"github.com/berth-scheduler/berth/internal/live/evictlog"
 	"github.com/berth-scheduler/berth/internal/live/gpu"
 	"github.com/berth-scheduler/berth/internal/live/latency"
 	"github.com/berth-scheduler/berth/internal/live/lease"
@@ -108,6 +110,7 @@ type runner struct {
 	// Events have a queue of their own, so that they never keep status out of a full one.
 	statusWrites, eventWrites *writequeue.Queue
 	events                    *events.Recorder
+	evictionLog               *evictlog.Keeper
 	metrics                   *metrics.Metrics
 	recent                    web.Recent
 
@@ -182,6 +185,11 @@ func newRunner(ctx context.Context, options Options) (r *runner, err error) {
 	})
 	r.statusWrites, r.eventWrites = writequeue.New(r.binder.Busy, r.log), writequeue.New(r.binder.Busy, r.log)
 	r.events = &events.Recorder{Client: r.clients.General.EventsV1(), Queue: r.eventWrites, Instance: identity}
+	r.recent.DryRun = options.DryRun
+	r.evictionLog = &evictlog.Keeper{
+		Log: &r.recent.Evictions, ConfigMaps: r.clients.General.CoreV1(), Dynamic: r.clients.Dynamic, Events: r.events, Writes: r.statusWrites,
+		Namespace: options.Namespace, Scheduler: options.Scheduler.Ingest.Schedulers[0], Writing: r.writing, Logger: r.log,
+	}
 	return r, nil
 }
 
@@ -256,6 +264,10 @@ func (r *runner) startWorkers() {
 	r.tasks.Background(r.keepHistory)
 	r.tasks.Background(func() { r.statusWrites.Run(r.running) })
 	r.tasks.Background(func() { r.eventWrites.Run(r.running) })
+	r.tasks.Background(func() { r.evictionLog.Run(r.running) })
+	if r.options.Listener != nil {
+		r.tasks.Background(func() { r.recent.Contact.Run(r.running, r.clients.Probe.Resource(objects.Node.At("v1"))) })
+	}
 	if r.options.Reload != nil {
 		r.tasks.Background(func() { wait.UntilWithContext(r.running, r.readConfiguration, reloadInterval) })
 	}
@@ -291,6 +303,7 @@ func (r *runner) finishWrites() {
 	r.loopUntil(ctx, func() bool { return r.binder.Idle() && !r.binder.Retrying() && r.current.idle() })
 	ctx, cancel = context.WithTimeout(r.running, flushTimeout)
 	defer cancel()
+	r.evictionLog.Flush(ctx)
 	r.statusWrites.Flush(ctx)
 	r.eventWrites.Flush(ctx)
 }

@@ -136,7 +136,7 @@ func (r *runner) batching(now time.Time) bool {
 
 // cycle makes a plan, and starts to carry it out.
 func (r *runner) cycle(now time.Time) {
-	p := r.current.model.cycle(now, &r.recent)
+	p := r.current.model.cycle(now, &r.recent, r.current.advisor)
 	r.current.apply(now, p)
 	r.metrics.CycleEnded(now)
 	r.metrics.MissedWakeUps.Add(float64(p.missedWakeUps))
@@ -204,6 +204,8 @@ func (r *runner) notReady() string {
 	problem := r.watcher.Problem()
 	if problem == "" && !r.synced.Load() {
 		return "still reading the lists"
+	} else if since := r.recent.Contact.LostSince(); problem == "" && !since.IsZero() {
+		return "the API server has not answered for " + time.Since(since).Round(time.Second).String()
 	}
 	return problem
 }

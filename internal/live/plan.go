@@ -5,12 +5,15 @@ import (
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/engine/plan"
+	"github.com/berth-scheduler/berth/internal/input/ingest"
 	"github.com/berth-scheduler/berth/internal/input/stored"
+	"github.com/berth-scheduler/berth/internal/live/advise"
 	"github.com/berth-scheduler/berth/internal/live/apiclient"
 	"github.com/berth-scheduler/berth/internal/live/bind"
 	"github.com/berth-scheduler/berth/internal/live/evict"
 	"github.com/berth-scheduler/berth/internal/live/status"
 	"github.com/berth-scheduler/berth/internal/live/web"
+	"github.com/berth-scheduler/berth/internal/scheduler"
 )
 
 // work is what one cycle decided, in the terms of the packages that carry it out.
@@ -53,24 +56,27 @@ type waitingPod struct {
 }
 
 // cycle makes a plan. Afterwards the model assumes that it is carried out.
-func (m *model) cycle(now time.Time, recent *web.Recent) (p *work) {
+func (m *model) cycle(now time.Time, recent *web.Recent, advisor *advise.Advisor) (p *work) {
 	m.cycleStart = now
 	m.Engine.Cycle(now, func(result *plan.Plan) {
-		recent.Planned(m.Scheduler, result)
-		p = workOf(now, result)
+		recent.Planned(m.Scheduler, now, result, advisor)
+		p = workOf(m.Store, now, result)
+		if caught := m.read(func(s *scheduler.Scheduler) { advisor.Work(s, now, result) }); caught != nil {
+			m.warn("advice", caught)
+		}
 	})
 	m.sharedQueues = m.Cluster.Queues()
 	return p
 }
 
-func workOf(now time.Time, result *plan.Plan) *work {
+func workOf(store *ingest.Store, now time.Time, result *plan.Plan) *work {
 	w := &work{changed: result.Touched, stale: result.Stale, replaced: result.Replaced, missedWakeUps: result.MissedWakeUps,
 		unfinished: !result.NextCycle.IsZero() && !result.NextCycle.After(now)}
 	for _, d := range result.Decisions {
 		w.changed = append(w.changed, d.Gang)
 		switch {
 		case len(d.Evictions) > 0:
-			w.addEvictions(d)
+			w.addEvictions(store, d)
 		case d.AfterEvictions:
 			for _, at := range d.Placements {
 				w.waiting = append(w.waiting, waitingPod{apiclient.RefTo(at.Pod), status.Waiting{Nominated: at.Node.Name}})
@@ -99,20 +105,45 @@ func (w *work) addStep(d plan.Decision) {
 	}
 }
 
-func (w *work) addEvictions(d plan.Decision) {
+func (w *work) addEvictions(store *ingest.Store, d plan.Decision) {
 	var set evictionSet
 	for _, ev := range d.Evictions {
-		set.victims = append(set.victims, evict.Victim{Pod: apiclient.RefTo(ev.Pod), Node: ev.From.Name, Cause: causeOf(d, ev)})
+		set.victims = append(set.victims, victimOf(store, d, ev))
 		w.lostPods, w.changed = append(w.lostPods, ev.Pod.Gang), append(w.changed, ev.Pod.Gang)
 	}
 	for _, at := range d.Placements {
 		n := nomination{pod: apiclient.RefTo(at.Pod), node: at.Node.Name}
 		if len(d.Moves) > 0 && d.MovesOwner().Pod == at.Pod.UID {
-			n.moves = stored.WriteMoves(d.Moves)
+			n.moves = stored.WriteMovesIn(at.Pod.Namespace, d.Moves)
 		}
 		set.nominations = append(set.nominations, n)
 	}
 	w.evictions = append(w.evictions, set)
+}
+
+func victimOf(store *ingest.Store, d plan.Decision, ev plan.Eviction) evict.Victim {
+	victim := withRecord(store, evict.Victim{Pod: apiclient.RefTo(ev.Pod), Node: ev.From.Name, Cause: causeOf(d, ev)})
+	victim.Record.LostGPUSeconds = ev.LostGPUSeconds
+	if d.Gang != ev.Pod.Gang {
+		victim.Record.ForQueue = victim.Cause.Queue
+	}
+	return victim
+}
+
+// withRecord notes a victim's gang and owners, which cannot be looked up once it has gone.
+func withRecord(store *ingest.Store, v evict.Victim) evict.Victim {
+	v.Record = stored.Eviction{
+		Namespace: v.Pod.Namespace, Gang: v.Pod.Name, Pod: v.Pod.Name, Pods: 1, Node: v.Node, To: v.Cause.To,
+		Reason: v.Cause.Action, For: v.Cause.For, Why: v.Cause.In(v.Pod.Namespace).String(),
+	}
+	object, pod := store.Pod(v.Pod.Namespace, v.Pod.Name)
+	if object != nil {
+		v.Record.Owners = store.OwnersOf(object)
+	}
+	if pod != nil && pod.Gang != nil {
+		v.Record.Gang, v.Record.PodGroup = pod.Gang.Name, store.PodGroupOf(pod.Gang)
+	}
+	return v
 }
 
 func causeOf(d plan.Decision, ev plan.Eviction) evict.Cause {

@@ -9,29 +9,39 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/advice"
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/engine/backup"
 	"github.com/berth-scheduler/berth/internal/engine/place"
 	"github.com/berth-scheduler/berth/internal/engine/plan"
 	"github.com/berth-scheduler/berth/internal/humanize"
-	"github.com/berth-scheduler/berth/internal/input/ingest"
+	"github.com/berth-scheduler/berth/internal/input/stored"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 )
 
 // Explanation is the output of `berth explain`.
 type Explanation struct {
-	Pod            string    `json:"pod"`
-	Node           string    `json:"node"`
-	Reason         string    `json:"reason"`
-	Message        string    `json:"message"`
-	GPUs           []int     `json:"gpus,omitempty"`
-	NUMA           []int     `json:"numa,omitempty"`
-	Backup         string    `json:"backup,omitempty"`
-	AfterEvictions bool      `json:"afterEvictions,omitempty"`
-	ExpectedStart  time.Time `json:"expectedStart,omitzero"`
+	// Owner is set if that was asked about. Pod is then the one that stands for it, if it has any.
+	Owner          *OwnerSummary `json:"owner,omitempty"`
+	Pod            string        `json:"pod"`
+	Node           string        `json:"node"`
+	Reason         string        `json:"reason"`
+	Message        string        `json:"message"`
+	GPUs           []int         `json:"gpus,omitempty"`
+	NUMA           []int         `json:"numa,omitempty"`
+	Backup         string        `json:"backup,omitempty"`
+	AfterEvictions bool          `json:"afterEvictions,omitempty"`
+	ExpectedStart  time.Time     `json:"expectedStart,omitzero"`
 	// Gang is set for a pod that is not alone in its gang.
 	Gang *GangSummary `json:"gang,omitempty"`
+	// Advice is set for a gang that waits.
+	Advice *advice.Advice `json:"advice,omitempty"`
+	// PastEvictions are oldest first.
+	PastEvictions []v1alpha1.PastEviction `json:"pastEvictions,omitempty"`
+	// FromNamespace says that all this is what the scheduler has written in one namespace, and that no node was looked at.
+	FromNamespace bool `json:"fromNamespace,omitempty"`
 	// Latency is set for a pod with a latency bound.
 	Latency *backup.Reach `json:"latency,omitempty"`
 	// Evictions are those made for the pod's gang.
@@ -55,44 +65,105 @@ type GangSummary struct {
 	Reserved []string `json:"reserved,omitempty"`
 }
 
-// Explain runs a cycle and describes one pod's part in it. The name may also
-// be a gang's, for which its first waiting pod stands.
-func Explain(s *scheduler.Scheduler, now time.Time, namespace, name string) (*Explanation, error) {
+// OwnerSummary counts an owner's pods before the plan.
+type OwnerSummary struct {
+	Name    string `json:"name"`
+	Running int    `json:"running"`
+	Waiting int    `json:"waiting"`
+	Ended   int    `json:"ended"`
+}
+
+// Explain runs a cycle and describes the subject's part in it. For an owner or a gang, its first waiting pod stands.
+func Explain(s *scheduler.Scheduler, now time.Time, readings []Subject, log []stored.Eviction) (*Explanation, error) {
 	s.Store.Sync()
-	object, pod := find(s, namespace, name)
-	if pod == nil {
-		return nil, fmt.Errorf("there is no pod or gang %s/%s in the input", namespace, name)
+	subject, pods, err := find(s.Store, readings, log)
+	if err != nil {
+		return nil, fmt.Errorf("%w in the input", err)
 	}
-	var x *Explanation
+	x := newExplanation(subject, pods)
+	if len(pods) == 0 {
+		x.PastEvictions = subject.evictions(log, nil)
+		return x, nil
+	}
+	pod := pods[0]
 	s.Engine.Explain(pod)
 	s.Cycle(now, func(result *plan.Plan) {
-		x = explain(s, object, pod, s.Engine.Explained())
+		candidates := s.Engine.Explained()
+		// What the owner of several pods wants to know is why the rest wait.
+		if refused := slices.IndexFunc(pods, func(pod *fw.Pod) bool { return pod.State == fw.Waiting }); refused > 0 && subject.Kind != "" {
+			pod, candidates = pods[refused], s.Engine.Survey(pods[refused], now)
+		}
+		x.describe(s, pod, candidates)
 		x.addEvictions(pod, result)
 		x.Warnings = s.Cluster.TakeWarnings()
+		if pod.State == fw.Waiting && pod.Gang != nil {
+			adviser := advice.New(s, now)
+			_, places := adviser.Line()
+			x.Advice = adviser.Advise(pod.Gang, places[pod.Gang])
+		}
 	})
+	x.PastEvictions = subject.evictions(log, pod.Gang)
 	return x, nil
 }
 
-// ExplainNow describes a pod of a live scheduler between two cycles, and decides nothing.
-func ExplainNow(s *scheduler.Scheduler, now time.Time, namespace, name string) (*Explanation, error) {
-	object, pod := find(s, namespace, name)
-	if pod == nil {
-		return nil, fmt.Errorf("there is no pod or gang %s/%s", namespace, name)
+// ExplainNow describes a subject of a live scheduler between two cycles, and decides nothing.
+// adviceFor returns the latest answer for a gang that waits, or nil.
+func ExplainNow(s *scheduler.Scheduler, now time.Time, subject Subject, log []stored.Eviction, adviceFor func(*fw.Gang) *advice.Advice) (*Explanation, error) {
+	subject, pods, err := find(s.Store, []Subject{subject}, log)
+	if err != nil {
+		return nil, err
 	}
-	return explain(s, object, pod, s.Engine.Survey(pod, now)), nil
+	x := newExplanation(subject, pods)
+	if len(pods) == 0 {
+		x.PastEvictions = subject.evictions(log, nil)
+		return x, nil
+	}
+	pod := pods[0]
+	x.describe(s, pod, s.Engine.Survey(pod, now))
+	x.PastEvictions = subject.evictions(log, pod.Gang)
+	if x.Reason != "" && pod.Gang != nil {
+		x.setAdvice(adviceFor(pod.Gang))
+	}
+	return x, nil
 }
 
-func find(s *scheduler.Scheduler, namespace, name string) (*ingest.Pod, *fw.Pod) {
-	if _, pod := s.Store.Pod(namespace, name); pod == nil {
-		if member := firstOfGang(s.Cluster, namespace, name); member != nil {
-			name = member.Name
+func newExplanation(subject Subject, pods []*fw.Pod) *Explanation {
+	x := &Explanation{Candidates: []place.Candidate{}}
+	if len(pods) > 0 {
+		x.Pod = pods[0].Key()
+	}
+	if len(pods) > 0 && (subject.Kind == "" || subject.is("Pod", pods[0].Name)) {
+		return x
+	}
+	x.Owner = &OwnerSummary{Name: strings.TrimSpace(subject.Kind + " " + subject.Namespace + "/" + subject.Name)}
+	for _, pod := range pods {
+		switch {
+		case pod.State == fw.Waiting:
+			x.Owner.Waiting++
+		case pod.State.Active():
+			x.Owner.Running++
+		default:
+			x.Owner.Ended++
 		}
 	}
-	return s.Store.Pod(namespace, name)
+	return x
 }
 
-func explain(s *scheduler.Scheduler, object *ingest.Pod, pod *fw.Pod, candidates []place.Candidate) *Explanation {
-	x := &Explanation{Pod: object.Namespace + "/" + object.Name, Candidates: append([]place.Candidate{}, candidates...)}
+// setAdvice takes an answer that was worked out after the pod was last refused, and so has the later numbers. It skips nil.
+func (x *Explanation) setAdvice(answer *advice.Advice) {
+	if answer == nil || string(answer.Reason) != x.Reason {
+		return
+	}
+	x.Advice, x.Message = answer, cmp.Or(answer.Cause, x.Message)
+	x.headline = "waits, " + x.Reason + ": " + x.Message
+	if answer.Start.Basis == advice.Reserved {
+		x.ExpectedStart = answer.Start.At
+	}
+}
+
+func (x *Explanation) describe(s *scheduler.Scheduler, pod *fw.Pod, candidates []place.Candidate) {
+	object, _ := s.Store.Pod(pod.Namespace, pod.Name)
+	x.Pod, x.Candidates = pod.Key(), append(x.Candidates, candidates...)
 	x.Node, x.GPUs, x.NUMA, x.Backup = nameOf(pod.Node), pod.GPUs, zonesOf(pod.Position), nameOf(pod.Backup)
 	x.Latency = s.Engine.ReachOf(pod, pod.Node)
 	switch pod.State {
@@ -119,7 +190,6 @@ func explain(s *scheduler.Scheduler, object *ingest.Pod, pod *fw.Pod, candidates
 	}
 	x.addGang(pod, s.Engine.Reservations())
 	x.headline = cmp.Or(x.headline, x.Message)
-	return x
 }
 
 // addEvictions tells of the pod's own eviction, and of those for its gang.
@@ -135,21 +205,6 @@ func (x *Explanation) addEvictions(pod *fw.Pod, result *plan.Plan) {
 		}
 	}
 	slices.SortFunc(x.Evictions, func(a, b Eviction) int { return strings.Compare(a.Pod, b.Pod) })
-}
-
-func firstOfGang(c *cluster.Cluster, namespace, name string) (first *fw.Pod) {
-	for gang := range c.Gangs() {
-		if gang.Namespace != namespace || gang.Name != name {
-			continue
-		}
-		for _, pod := range gang.Pods {
-			if first == nil || cmp.Or(fw.TrueFirst(pod.Eligible(), first.Eligible()), fw.TrueFirst(pod.State == fw.Waiting, first.State == fw.Waiting),
-				pod.Created.Compare(first.Created), strings.Compare(pod.Name, first.Name)) < 0 {
-				first = pod
-			}
-		}
-	}
-	return first
 }
 
 func (x *Explanation) addGang(pod *fw.Pod, reservations []plan.Reservation) {
@@ -184,7 +239,14 @@ func (x *Explanation) addGang(pod *fw.Pod, reservations []plan.Reservation) {
 // WriteTable writes the explanation for a person.
 func (x *Explanation) WriteTable(w io.Writer, style Style) error {
 	out := newPage(w)
-	out.line("%s %s.", x.Pod, x.headline)
+	if o := x.Owner; o != nil && x.Pod == "" {
+		out.line("%s has no pods.", o.Name)
+	} else if o != nil {
+		out.line("%s has %s running, %s waiting and %s ended.", o.Name, count(o.Running, "pod"), number(o.Waiting), number(o.Ended))
+	}
+	if x.Pod != "" {
+		out.line("%s %s.", x.Pod, x.headline)
+	}
 	if len(x.GPUs) > 0 {
 		out.line("It shares GPU %s.", indexes(x.GPUs))
 	}
@@ -203,6 +265,8 @@ func (x *Explanation) WriteTable(w io.Writer, style Style) error {
 			out.line("Reserved for it: %s; %s.", some(g.Reserved, 8), expected(x.ExpectedStart))
 		}
 	}
+	x.writeAdvice(out)
+	x.writePast(out, style)
 	writeEvictions(out, x.Evictions, style)
 	x.writeReach(out, style)
 	x.writeFitting(out, style)
@@ -226,6 +290,37 @@ func (x *Explanation) WriteTable(w io.Writer, style Style) error {
 	out.more(shown, len(groups))
 	out.warnings(x.Warnings, style)
 	return out.flush()
+}
+
+func (x *Explanation) writeAdvice(out page) {
+	if x.Advice == nil {
+		if x.FromNamespace && x.Reason != "" && !x.AfterEvictions {
+			out.heading("berth has written no more on it. It does so after a few seconds, for the first %d gangs of a namespace in each queue's line.", advice.GangsAdvised)
+		}
+		return
+	}
+	out.row("")
+	if x.FromNamespace {
+		out.line("As berth wrote at %s:", x.Advice.At.UTC().Format(time.RFC3339))
+	}
+	for _, section := range x.Advice.Sections() {
+		out.line("%s", section.Text)
+		for _, item := range section.Items {
+			out.line("  - %s", item)
+		}
+	}
+}
+
+func (x *Explanation) writePast(out page, style Style) {
+	if len(x.PastEvictions) == 0 {
+		return
+	}
+	out.heading("Its past evictions, the latest first")
+	shown := style.limit(len(x.PastEvictions))
+	for _, e := range slices.Backward(x.PastEvictions[len(x.PastEvictions)-shown:]) {
+		out.line("  %s", e.Message)
+	}
+	out.more(shown, len(x.PastEvictions))
 }
 
 func (x *Explanation) writeFitting(out page, style Style) {

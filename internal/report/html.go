@@ -2,6 +2,7 @@ package report
 
 import (
 	"bytes"
+	"cmp"
 	_ "embed"
 	"fmt"
 	"html/template"
@@ -17,6 +18,7 @@ import (
 	"gonum.org/v1/plot/vg/vgsvg"
 
 	"github.com/berth-scheduler/berth/internal/sim"
+	"github.com/berth-scheduler/berth/internal/version"
 )
 
 //go:embed simulation.html
@@ -33,30 +35,36 @@ type chart struct {
 
 type profileView struct {
 	Name, Color string
-	Cells       []string
+	Cells       []cell
 	// Map has groups of cells, each with the percentage that is filled.
 	Map [][]int64
 }
 
 // chartPage is what the template shows.
 type chartPage struct {
-	Title, MapTitle, MapNote string
-	LargeCells               bool
-	Header                   []string
-	Profiles                 []profileView
-	Charts                   []chart
-	// ByQueue is a further table, with its header first.
-	ByQueue [][]string
+	Origin
+	Title, Method, Version string
+	MapTitle, MapNote      string
+	LargeCells             bool
+	Profiles               []profileView
+	Charts                 []chart
+	// ByQueue may be nil.
+	Summary, ByQueue *comparison
 }
 
-// newChartPage takes a summary whose header comes first.
-func newChartPage(title string, rows [][]string) *chartPage {
-	page := &chartPage{Title: title, Header: rows[0]}
-	for i, row := range rows[1:] {
+func newChartPage(title string, origin Origin, summary *comparison) *chartPage {
+	page := &chartPage{Title: title, Origin: origin, Summary: summary, Version: version.String()}
+	for i, row := range summary.Rows {
 		c := palette[i%len(palette)]
-		page.Profiles = append(page.Profiles, profileView{Name: Printable(row[0]), Color: fmt.Sprintf("#%02x%02x%02x", c.R, c.G, c.B), Cells: row[1:]})
+		page.Profiles = append(page.Profiles, profileView{Name: row.Names[0], Color: fmt.Sprintf("#%02x%02x%02x", c.R, c.G, c.B), Cells: row.Cells})
 	}
 	return page
+}
+
+// Terms returns the columns that need explaining.
+func (p *chartPage) Terms() []term {
+	terms := slices.Concat(p.Summary.Columns, cmp.Or(p.ByQueue, &comparison{}).Columns)
+	return slices.DeleteFunc(terms, func(t term) bool { return t.Meaning == "" })
 }
 
 // curve is what one chart shows of a sample.
@@ -80,18 +88,20 @@ func writeCharts[S any](w io.Writer, page *chartPage, axis string, runs [][]S, a
 		}
 		page.Charts = append(page.Charts, chart{m.title, svg})
 	}
-	return template.Must(template.New("page").Parse(simulationPage)).Execute(w, page)
+	return template.Must(template.New("page").Funcs(template.FuncMap{"text": Printable}).Parse(simulationPage)).Execute(w, page)
 }
 
 // WriteHTML writes one page that needs no script and no other file.
 func (s *Simulation) WriteHTML(w io.Writer) error {
-	page, axis, waiting := newChartPage(s.title(), s.rows()), "hours", "Pods waiting"
+	page, axis, waiting := newChartPage(s.title(), s.Origin, s.summary()), "hours", "Pods waiting"
+	page.Method = "Pods arrive at the trace's times and run for its durations, and berth's own engine places and evicts them."
 	page.MapTitle = "Every GPU, half-way through the arrivals"
 	page.MapNote = "A group is a node, a cell is a GPU, and its colour rises with the part that is held."
 	if s.Fill {
 		axis, waiting, page.MapTitle = "GPUs asked for, % of the cluster", "Pods dropped", "Every GPU, at the end"
+		page.Method = "Pods arrive one at a time and never leave. One that does not fit is dropped."
 	}
-	page.ByQueue = s.queueRows()
+	page.ByQueue = s.byQueue()
 	var runs [][]sim.Sample
 	for i, o := range s.Profiles {
 		runs = append(runs, o.Samples)
@@ -123,7 +133,9 @@ func lineChart(axis string, lines []plotter.XYs) (template.HTML, error) {
 		if err != nil {
 			return "", err
 		}
-		if line.Color, line.Width = palette[i%len(palette)], vg.Points(1.5); len(points) > 0 {
+		// A figure keeps its value until the next event.
+		line.StepStyle = plotter.PostStep
+		if line.Color, line.Width = palette[i%len(palette)], vg.Points(1.2); len(points) > 0 {
 			p.Add(line)
 		}
 	}

@@ -91,7 +91,7 @@ func (t *Trace) checkSizes(d doubts) {
 	nodes := slices.Collect(maps.Keys(sorts))
 	for i := range t.Pods {
 		p := &t.Pods[i]
-		if !slices.ContainsFunc(nodes, p.fits) {
+		if p.fitsNowhere = !slices.ContainsFunc(nodes, p.fits); p.fitsNowhere {
 			d.add("no node, even empty, has what is asked for", p)
 		}
 	}
@@ -101,9 +101,10 @@ func (p *Pod) fits(n Node) bool {
 	return p.CPU <= n.CPU && p.MiB <= n.MiB && p.GPUs <= n.GPUs && (len(p.Models) == 0 || slices.Contains(p.Models, n.Model))
 }
 
-// MatchQueues gives the pods one spelling of each queue: that of the declared queues, or else the
-// usual one in lower case. It warns of the queues that are not declared, if any is.
-func (t *Trace) MatchQueues(declared []objects.Object) {
+// ForQueues returns a copy in which the pods have one spelling of each queue: that of the declared queues, or
+// else the usual one in lower case. Its only warnings are of that, and of the queues that are not declared if any is.
+func (t *Trace) ForQueues(declared []objects.Object) *Trace {
+	t = &Trace{Nodes: t.Nodes, Pods: slices.Clone(t.Pods)}
 	names, d := spellings{}, doubts{}
 	for _, queue := range declared {
 		names.of(queue.GetName())
@@ -126,4 +127,5 @@ func (t *Trace) MatchQueues(declared []objects.Object) {
 		}
 	}
 	d.report(t.warn)
+	return t
 }

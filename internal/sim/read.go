@@ -32,7 +32,7 @@ var (
 	}
 	podsFormat = sheet.Format{
 		Required: []string{"name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli"},
-		Optional: []string{"gpu_spec", "creation_time", "duration", "deletion_time", "scheduled_time", "queue", "priority", "gang", "min_members"},
+		Optional: []string{"gpu_spec", "creation_time", "duration", "deletion_time", "scheduled_time", "queue", "priority", "preemptible", "gang", "min_members"},
 		Ignored:  []string{"qos", "pod_phase"},
 		Units: map[string]map[string]float64{
 			"cpu_milli": cpuUnits, "memory_mib": memoryUnits,
@@ -94,6 +94,11 @@ func readPod(row *sheet.Row, name string) Pod {
 		Name: name, CPU: row.Int("cpu_milli", 1e9), MiB: row.Int("memory_mib", 1e10), GPUs: row.Int("num_gpu", fw.MaxGPUs), Milli: row.Int("gpu_milli", 1000),
 		Queue: row.Text("queue"), Gang: norm.NFC.String(row.Text("gang")),
 		Priority: int32(row.OptionalInt("priority", math.MinInt32, math.MaxInt32)), MinMembers: int(row.OptionalInt("min_members", 0, maxPods)),
+	}
+	if preemptible, given := row.Bool("preemptible"); given && preemptible {
+		p.Preemptibility = "preemptible"
+	} else if given {
+		p.Preemptibility = "non-preemptible"
 	}
 	if p.GPUs > 0 && p.Milli == 0 {
 		row.Fail("gpu_milli", "it must be above 0 for a pod with GPUs; a whole GPU is 1000")

@@ -45,6 +45,7 @@ type replay struct {
 	waiting, hungry int
 	// got and owed are GPU-seconds by queue.
 	got, owed map[string]float64
+	denials   denials
 }
 
 // exit is the end of one run of a pod.
@@ -57,7 +58,7 @@ type exit struct {
 
 func newReplay(w *world, out *Outcome, options Options) *replay {
 	r := &replay{world: w, out: out, checkpoint: options.Checkpoint, wake: math.Inf(1), done: map[string][]*life{},
-		gangSizes: map[string]int{}, got: map[string]float64{}, owed: map[string]float64{}}
+		gangSizes: map[string]int{}, got: map[string]float64{}, owed: map[string]float64{}, denials: newDenials()}
 	named := map[string]bool{}
 	for _, pod := range w.trace.Pods {
 		r.gangSizes[pod.Gang]++
@@ -66,7 +67,7 @@ func newReplay(w *world, out *Outcome, options Options) *replay {
 		}
 	}
 	for _, o := range options.Queues {
-		w.Store.Set(o)
+		w.Store.Set(openToAll(o))
 		clear(named)
 	}
 	for name := range named {
@@ -75,6 +76,15 @@ func newReplay(w *world, out *Outcome, options Options) *replay {
 		w.Store.Set(objects.Object{Kind: objects.Queue, Object: queue})
 	}
 	return r
+}
+
+// openToAll drops a Queue's namespaceSelector, as a trace has no namespaces.
+func openToAll(o objects.Object) objects.Object {
+	if queue, is := o.Object.(*v1alpha1.Queue); is {
+		queue = queue.DeepCopy()
+		queue.Spec.NamespaceSelector, o.Object = nil, queue
+	}
+	return o
 }
 
 func (r *replay) run(progress func()) {
@@ -129,6 +139,7 @@ func (r *replay) run(progress func()) {
 		}
 	}
 	r.out.countHarm(lives)
+	r.out.countDenials(r.denials.seconds, r.now-start)
 	r.conclude(r.now-start, history)
 }
 
@@ -143,6 +154,7 @@ func (r *replay) advance(to float64) {
 	if r.hungry > 0 {
 		r.out.StrandedGPUs += seconds * max(0, r.gpus-held)
 	}
+	r.denials.advance(r.Cluster.Queues(), seconds)
 	for _, q := range r.Cluster.Queues() {
 		if owed := r.Engine.FairShare(q)[fw.DimGPU]; owed > 0 && len(q.Children) == 0 {
 			r.owed[q.Name] += seconds * owed
@@ -158,6 +170,10 @@ func (r *replay) count(l *life, sign int) {
 
 func (r *replay) enter(l *life) {
 	r.count(l, +1)
+	together := 1
+	if l.Gang != "" {
+		together = cmp.Or(l.MinMembers, r.gangSizes[l.Gang])
+	}
 	r.submit(l, r.now, func(pod *corev1.Pod) {
 		owner := strconv.Itoa(l.index)
 		pod.Spec.Priority, pod.Labels[v1alpha1.LabelQueue] = &l.Priority, l.Queue
@@ -166,9 +182,13 @@ func (r *replay) enter(l *life) {
 			pod.Annotations[v1alpha1.AnnotationCheckpointInterval] = r.checkpoint.String()
 		}
 		if l.Gang != "" {
-			pod.Labels[v1alpha1.LabelGang], pod.Annotations[v1alpha1.AnnotationMinMembers] = l.Gang, strconv.Itoa(cmp.Or(l.MinMembers, r.gangSizes[l.Gang]))
+			pod.Labels[v1alpha1.LabelGang], pod.Annotations[v1alpha1.AnnotationMinMembers] = l.Gang, strconv.Itoa(together)
+		}
+		if l.Preemptibility != "" {
+			pod.Labels[v1alpha1.Group+"/preemptibility"] = l.Preemptibility
 		}
 	})
+	r.denials.enter(l, together)
 }
 
 func (r *replay) schedule(e exit) {
@@ -262,9 +282,5 @@ func (r *replay) conclude(seconds float64, history []Sample) {
 	if squares > 0 {
 		out.Fairness = sum * sum / (float64(len(r.owed)) * squares)
 	}
-	for i, sample := range history {
-		if last := len(out.Samples) - 1; last < 0 || i == len(history)-1 || (sample.At-out.Samples[last].At)*3600 >= seconds/samples {
-			out.Samples = append(out.Samples, sample)
-		}
-	}
+	out.Samples = thin(history, samples)
 }

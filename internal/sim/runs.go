@@ -32,6 +32,9 @@ type QueueOutcome struct {
 	Name string `json:"name"`
 	Pods int    `json:"pods"`
 	Harm
+	// DeniedSeconds is the time for which its longest-waiting job would have fitted its GPU quota. DeniedPercent is that as a part of the replay.
+	DeniedSeconds float64 `json:"deniedSeconds"`
+	DeniedPercent float64 `json:"deniedPercent"`
 }
 
 func (h *Harm) add(l *life) {
@@ -62,5 +65,12 @@ func (out *Outcome) countHarm(lives []*life) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		out.Queues = append(out.Queues, *byName[name])
+	}
+}
+
+func (out *Outcome) countDenials(seconds map[string]float64, length float64) {
+	for i := range out.Queues {
+		q := &out.Queues[i]
+		q.DeniedSeconds, q.DeniedPercent = seconds[q.Name], 100*seconds[q.Name]/max(length, 1)
 	}
 }

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +16,8 @@ import (
 // Options configure a run.
 type Options struct {
 	Scheduler scheduler.Options
+	// ConfigFile and QueuesFile go into the outcome's Setting.
+	ConfigFile, QueuesFile string
 	// Fill has pods arrive one at a time in file order. None leaves or moves, and one that does not fit is dropped.
 	Fill bool
 	// Queues are objects for a timed replay. Without them the trace's queues share the GPUs equally.
@@ -27,10 +30,23 @@ type Options struct {
 	Warn func(message string)
 }
 
-// Outcome is how one profile did.
-type Outcome struct {
+// Setting is what sets a run apart from those that it is compared with.
+type Setting struct {
 	Profile string `json:"profile"`
-	Placed  int    `json:"placed"`
+	// ConfigFile and QueuesFile are set where several are compared.
+	ConfigFile string `json:"configFile,omitempty"`
+	QueuesFile string `json:"queuesFile,omitempty"`
+}
+
+// Name lists the parts that are set.
+func (s Setting) Name() string {
+	return strings.Join(slices.DeleteFunc([]string{s.Profile, s.ConfigFile, s.QueuesFile}, func(part string) bool { return part == "" }), " · ")
+}
+
+// Outcome is how one run did.
+type Outcome struct {
+	Setting
+	Placed int `json:"placed"`
 	// Unplaced pods were dropped, or still waited at the end.
 	Unplaced int `json:"unplaced"`
 	// AllocationPercent is at the end of a fill, and the mean over time of a replay.
@@ -99,7 +115,7 @@ func Run(trace *Trace, options Options) (*Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
-	out := &Outcome{Profile: w.Profile, Fairness: 1, Decisions: make([]Decision, len(trace.Pods))}
+	out := &Outcome{Setting: w.setting(options), Fairness: 1, Decisions: make([]Decision, len(trace.Pods))}
 	for i, pod := range trace.Pods {
 		out.Decisions[i].Pod = pod.Name
 	}
@@ -110,6 +126,10 @@ func Run(trace *Trace, options Options) (*Outcome, error) {
 	}
 	out.Unplaced = len(trace.Pods) - out.Placed
 	return out, w.problems(options.Warn)
+}
+
+func (w *world) setting(options Options) Setting {
+	return Setting{w.Profile, options.ConfigFile, options.QueuesFile}
 }
 
 // problems passes on the warnings about settings, and returns an internal error.

@@ -43,6 +43,10 @@ type Pod struct {
 	Queue, Gang       string
 	MinMembers        int
 	Priority          int32
+	// Preemptibility is the value of that label, or empty to go by the priority.
+	Preemptibility string
+
+	fitsNowhere bool
 }
 
 func (p *Pod) demand() float64 { return float64(p.GPUs*p.Milli) / 1000 }

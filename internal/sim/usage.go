@@ -31,9 +31,9 @@ var requestFactors = []float64{0.5, 0.75, 1, 1.25}
 
 // UsageOutcome is how one profile did on measured use.
 type UsageOutcome struct {
-	Profile string `json:"profile"`
-	Hosted  int    `json:"hosted"`
-	Dropped int    `json:"dropped"`
+	Setting
+	Hosted  int `json:"hosted"`
+	Dropped int `json:"dropped"`
 	// The shares are from 0 to 1, over all nodes and one whole series after the last arrival.
 	OverloadShare float64 `json:"overloadShare"`
 	CPUShare      float64 `json:"cpuShare"`
@@ -87,7 +87,7 @@ func RunUsage(trace *Trace, series []Series, options Options) (*UsageOutcome, er
 	if err != nil {
 		return nil, err
 	}
-	out := &UsageOutcome{Profile: w.Profile, NodeShares: make([]float64, len(trace.Nodes))}
+	out := &UsageOutcome{Setting: w.setting(options), NodeShares: make([]float64, len(trace.Nodes))}
 	r := &usageReplay{world: w, out: out, series: series, estimators: overload.Estimators(w.Policies), histories: map[time.Duration]*usage.History{}}
 	for _, estimator := range r.estimators {
 		r.histories[estimator.Feed().Window.Duration] = usage.NewHistory(estimator.Feed().Window.Duration)

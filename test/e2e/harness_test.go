@@ -30,6 +30,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/cli"
 	"github.com/berth-scheduler/berth/internal/crds"
 	"github.com/berth-scheduler/berth/internal/input/kube"
+	"github.com/berth-scheduler/berth/internal/input/manifest"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/sandbox"
 	. "github.com/berth-scheduler/berth/internal/testkit"
@@ -181,7 +182,7 @@ func (c *cluster) audit() {
 	api, err := kube.Connect(c.t.Context(), c.Config)
 	c.must(err)
 	checker := check.New(nil)
-	c.must(api.ReadAll(c.t.Context(), func(o objects.Object) error { checker.Add(o); return nil }, nil))
+	c.must(api.ReadAll(c.t.Context(), &manifest.Reader{Emit: func(o objects.Object) error { checker.Add(o); return nil }}, nil))
 	c.must(checker.Cluster())
 }
 

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-scheduler/berth/internal/input/objects"
+	"github.com/berth-scheduler/berth/internal/input/stored"
 	. "github.com/berth-scheduler/berth/internal/testkit"
 )
 
@@ -71,7 +72,7 @@ func TestADryRunWritesNothingAndAnIdleClusterSeesOnlyTheLease(t *testing.T) {
 	} {
 		berth.awaitMetric(series, want)
 	}
-	if _, state := berth.fetch("/ui/state"); !strings.Contains(state, "ml/victim-1") {
+	if _, state := berth.fetch("/ui/state"); !strings.Contains(state, `"pod":"victim-1"`) {
 		t.Errorf("the page does not have the eviction: %s", state)
 	}
 	for route, want := range map[string]int{"/metrics": 200, "/healthz": 200, "/readyz": 200, "/": 403, "/ui/state": 403, "/explain/ml/huge": 403, "/policies/Pack": 403} {
@@ -84,6 +85,11 @@ func TestADryRunWritesNothingAndAnIdleClusterSeesOnlyTheLease(t *testing.T) {
 	}
 
 	c.eventually("status has settled", func() bool { return c.field(objects.Queue, "b", "status", "allocated", "nvidia.com/gpu") == "4500m" })
+	c.eventually("the pod that waits has its answer", func() bool { return len(c.events(objects.EventWaiting, "huge")) > 0 })
+	c.eventually("the evictions are on record", func() bool {
+		_, err := c.Client.CoreV1().ConfigMaps(ownNamespace).Get(t.Context(), stored.EvictionLogName("berth"), metav1.GetOptions{})
+		return err == nil
+	})
 	berth.awaitMetric("berth_write_backlog", 0)
 	writes.take()
 	time.Sleep(6 * time.Second)

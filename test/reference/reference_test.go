@@ -25,8 +25,7 @@ func read(t *testing.T, path string) string {
 }
 
 func TestTheGeneratedTablesAreCurrent(t *testing.T) {
-	was := read(t, page)
-	is := was
+	is := read(t, page)
 	for name, generate := range map[string]func(*testing.T) string{
 		"commands": commandTable, "flags": flagTable, "objects": objectTables, "configuration": configurationTables, "metrics": metricTable,
 	} {
@@ -39,13 +38,33 @@ func TestTheGeneratedTablesAreCurrent(t *testing.T) {
 		}
 		is = before + start + "\n" + generate(t) + "\n" + end + after
 	}
+	keepCurrent(t, page, is)
+}
+
+func keepCurrent(t *testing.T, path, text string) {
+	t.Helper()
 	if *update {
-		if err := os.WriteFile(page, []byte(is), 0o600); err != nil {
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-	} else if is != was {
-		t.Error("docs/reference.md is out of date; run `go test ./test/reference -update`")
+	} else if text != read(t, path) {
+		t.Errorf("%s is out of date; run `go test ./test/reference -update`", strings.TrimPrefix(path, root))
 	}
+}
+
+// `berth assess` reports a scheduler's key as not honoured unless the reference lists it.
+func TestAssessKnowsTheListedKeys(t *testing.T) {
+	_, section, _ := strings.Cut(read(t, page), "\n## Labels and annotations\n")
+	section, _, _ = strings.Cut(section, "\n## ")
+	var keys []string
+	for _, match := range regexp.MustCompile("`([a-z0-9.-]+/[-A-Za-z0-9_.]+)`( †)?").FindAllStringSubmatch(section, -1) {
+		keys = append(keys, match[1]+"\n")
+		if match[2] != "" {
+			keys = append(keys, strings.Replace(match[1], "berth.", "kai.", 1)+"\n")
+		}
+	}
+	slices.Sort(keys)
+	keepCurrent(t, root+"internal/assess/keys.txt", strings.Join(slices.Compact(keys), ""))
 }
 
 var (

@@ -52,6 +52,10 @@ func TestATraceIsReadAsMeantOrGetsAWarning(t *testing.T) {
 }
 
 func TestUsersTextStaysText(t *testing.T) {
+	_, decisions := simulate(t, savedNodes, podsHeader+"\na;=1+1,1,1,4,1000\n\x1b[31mred,1,1,4,1000\n", "--fill")
+	if want := "pod,node,gpus\n\"a;=1+1\",b,0|1|2|3\n\ufffd[31mred,,\n"; decisions != want {
+		t.Errorf("the decisions are %q", decisions)
+	}
 	const name = "p\u009b\u202e\x7f"
 	pod := `{"apiVersion":"v1","kind":"Pod","metadata":{"name":"` + name + `"},"spec":{"containers":[{}]}}`
 	for _, args := range [][]string{{"plan", "-o", "json"}, {"plan", "-o", "yaml"}, {"snapshot"}} {

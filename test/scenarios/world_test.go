@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
+	"github.com/berth-scheduler/berth/internal/advice"
 	"github.com/berth-scheduler/berth/internal/check"
 	engineplan "github.com/berth-scheduler/berth/internal/engine/plan"
 	"github.com/berth-scheduler/berth/internal/input/config"
@@ -35,6 +36,8 @@ type world struct {
 	// uncached outlives a restart. cycles counts those since the last one.
 	uncached bool
 	cycles   int
+	// advises has every waiting gang advised in each cycle, as `berth run` does.
+	advises bool
 }
 
 func newWorld(t tester, cluster Manifest) *world {
@@ -92,6 +95,13 @@ func (w *world) decide() outcome {
 			}
 			if len(d.Moves) > 0 && len(d.Placements) > 0 {
 				o.moves[d.Placements[0].Pod.Key()] = storedformat.WriteMoves(d.Moves)
+			}
+		}
+		if w.advises {
+			adviser := advice.New(w.Scheduler, w.now)
+			line, places := adviser.Line()
+			for _, gang := range line {
+				adviser.Advise(gang, places[gang])
 			}
 		}
 	})

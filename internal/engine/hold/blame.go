@@ -27,6 +27,7 @@ func (k *Keeper) Blame(step *fw.Step, refusal *plan.Refusal) *plan.Refusal {
 			}
 		}
 		wait := &fw.Wait{Reason: fw.Reserved, MoreNodesHelp: true, Detail: fw.Sayf("the room on %s is held for %s", node.Name, name)}
+		wait.Private, wait.Public = holder.Namespace, fw.Sayf("the room on %s is held for a pod of another namespace", node.Name)
 		// Once the holder has started, the reason is another.
 		k.blamed[refusal] = &plan.Refusal{Wait: wait, Wake: refusal.Or(plan.Wake{FitOn: cluster.PodStarted})}
 	}

@@ -88,14 +88,16 @@ func (k *Keeper) complete(hold *cluster.Hold) (relative *fw.Pod) {
 	if len(pods) == 0 {
 		return nil
 	}
+	// In another namespace's record, the pod's UID stands for its name.
+	moved := func(pod *fw.Pod) bool { return pod.Name == old.Name || string(pod.UID) == old.Name }
 	relative = slices.MinFunc(pods, func(a, b *fw.Pod) int {
-		return cmp.Or(fw.TrueFirst(a.Name == old.Name, b.Name == old.Name), fw.TrueFirst(a.Controller == old.Controller, b.Controller == old.Controller), cluster.ByName(a, b))
+		return cmp.Or(fw.TrueFirst(moved(a), moved(b)), fw.TrueFirst(a.Controller == old.Controller, b.Controller == old.Controller), cluster.ByName(a, b))
 	})
 	hold.Queue = cmp.Or(hold.Queue, relative.Gang.Queue.Name)
 	if old.Owner == nil && relative.Controller == old.Controller {
 		old.Owner = relative.Owner
 	}
-	if old.UID == "" && relative.Name == old.Name && relative.State != fw.Waiting {
+	if old.UID == "" && moved(relative) && relative.State != fw.Waiting {
 		hold.Predecessor, hold.Gang = new(relative.PodInfo), relative.Gang
 	}
 	alone := relative.Gang.Kind == "Pod"

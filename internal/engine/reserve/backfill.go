@@ -1,6 +1,7 @@
 package reserve
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -79,10 +80,13 @@ func (r *Reserver) Holder(pod *fw.Pod, node *fw.Node) (*fw.Gang, *fw.Wait) {
 		return nil, nil
 	}
 	hold := holds[i]
-	detail := fw.Sayf("the nodes that fit are reserved for gang %s, whose start time is unknown", hold.Gang.Key())
-	if !hold.Start.IsZero() {
-		detail = fw.Sayf("the nodes that fit are reserved for gang %s; only a pod expected to end by %s may use them",
-			hold.Gang.Key(), hold.Start.UTC().Format(time.RFC3339))
+	reservedFor := func(who string) fmt.Stringer {
+		if hold.Start.IsZero() {
+			return fw.Sayf("the nodes that fit are reserved for %s, whose start time is unknown", who)
+		}
+		return fw.Sayf("the nodes that fit are reserved for %s; only a pod expected to end by %s may use them", who, hold.Start.UTC().Format(time.RFC3339))
 	}
-	return hold.Gang, &fw.Wait{Reason: fw.Reserved, MoreNodesHelp: true, Detail: detail}
+	return hold.Gang, &fw.Wait{
+		Reason: fw.Reserved, MoreNodesHelp: true, Detail: reservedFor("gang " + hold.Gang.Key()), Private: hold.Gang.Namespace, Public: reservedFor("a gang of another namespace"),
+	}
 }

@@ -28,6 +28,8 @@ type Pod struct {
 	Scheduler   string
 	// FailedWith is the status.reason of a pod that has failed.
 	FailedWith string
+	// Advice is the message of the condition of that name, while the pod has no node.
+	Advice string
 	// Reservation is set for a pod that holds a shared GPU.
 	Reservation *ReservationReport
 
@@ -102,6 +104,8 @@ func readPod(pod *corev1.Pod) *Pod {
 			p.Unscheduled = &c
 		} else if c.Type == objects.ConditionMoves {
 			p.moves = c.Message
+		} else if c.Type == objects.ConditionAdvice && p.Node == "" {
+			p.Advice = c.Message
 		}
 	}
 	return p

@@ -76,7 +76,7 @@ func (s *Store) Pods(yield func(*Pod, *fw.Pod) bool) {
 // Serves reports whether a pod is berth's.
 func (s *Store) Serves(p *Pod) bool {
 	if len(s.Schedulers) == 0 {
-		return !s.namedBerth || p.Scheduler == v1alpha1.SchedulerName
+		return s.EveryScheduler || !s.namedBerth || p.Scheduler == v1alpha1.SchedulerName
 	}
 	return slices.Contains(s.Schedulers, p.Scheduler)
 }

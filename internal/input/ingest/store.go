@@ -29,6 +29,8 @@ type Options struct {
 	// Schedulers are the schedulerNames to serve. With none, that is berth if any
 	// pod names it, and else every name.
 	Schedulers []string
+	// EveryScheduler serves every name, whatever pods there are.
+	EveryScheduler bool
 	// AwaitOwners holds a new pod back briefly if its owner is not seen, as the
 	// owner's event may simply be later than the pod's.
 	AwaitOwners bool

@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -111,7 +113,7 @@ func (a *API) probe(ctx context.Context, kind *objects.Kind, ready bool) (string
 		versions = slices.Concat([]string{was}, versions)
 	}
 	for _, version := range versions {
-		err := a.client.RESTClient().Get().AbsPath(pathOf(kind.At(version))).Param("limit", "1").MaxRetries(0).Do(ctx).Error()
+		err := a.client.RESTClient().Get().AbsPath(pathOf(kind.At(version), metav1.NamespaceAll)).Param("limit", "1").MaxRetries(0).Do(ctx).Error()
 		switch {
 		case err == nil:
 			return version, nil
@@ -124,12 +126,15 @@ func (a *API) probe(ctx context.Context, kind *objects.Kind, ready bool) (string
 	return "", nil
 }
 
-func pathOf(resource schema.GroupVersionResource) string {
+func pathOf(resource schema.GroupVersionResource, namespace string) string {
 	root := "/apis/"
 	if resource.Group == "" {
 		root = "/api/"
 	}
-	return root + resource.GroupVersion().String() + "/" + resource.Resource
+	if namespace != metav1.NamespaceAll {
+		namespace = "/namespaces/" + url.PathEscape(namespace)
+	}
+	return root + resource.GroupVersion().String() + namespace + "/" + resource.Resource
 }
 
 // Version returns the release of Kubernetes that the server behaves as, or nil if it does not say.

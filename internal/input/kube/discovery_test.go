@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/berth-scheduler/berth/internal/input/manifest"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 )
 
@@ -105,7 +106,7 @@ func TestAKindIsAbsentOnlyOnTheServersClearWord(t *testing.T) {
 func TestAKindThatCannotBeListedIsLeftOutOfADump(t *testing.T) {
 	api := connect(t, &server{answers: answers{listsJobs: true, jobs: 500, others: 404, ready: 200}})
 	var warnings []string
-	err := api.ReadAll(t.Context(), func(objects.Object) error { return nil }, func(object, message string) { warnings = append(warnings, message) })
+	err := api.ReadAll(t.Context(), &manifest.Reader{Emit: func(objects.Object) error { return nil }}, func(object, message string) { warnings = append(warnings, message) })
 	if err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], "jobs.batch") {
 		t.Errorf("the error is %v, and the warnings are %q", err, warnings)
 	}

@@ -53,9 +53,9 @@ func Connect(ctx context.Context, config *rest.Config) (*API, error) {
 	return &API{config.Host, client, map[*objects.Kind]string{}}, nil
 }
 
-// ReadAll lists every object that berth reads, scrubbed, and writes nothing. It warns of a kind other than
+// ReadAll gives the reader every object that berth reads, and writes nothing. It warns of a kind other than
 // nodes and pods that may not be listed, and of one that is not essential and cannot be.
-func (a *API) ReadAll(ctx context.Context, emit func(objects.Object) error, warn func(object, message string)) error {
+func (a *API) ReadAll(ctx context.Context, reader *manifest.Reader, warn func(object, message string)) error {
 	var served map[*objects.Kind]string
 	var err error
 	_ = wait.PollUntilContextTimeout(ctx, time.Second/2, reachTimeout, true, func(context.Context) (bool, error) {
@@ -65,12 +65,11 @@ func (a *API) ReadAll(ctx context.Context, emit func(objects.Object) error, warn
 	if err != nil {
 		return err
 	}
-	reader := &manifest.Reader{Emit: func(o objects.Object) error { return emit(objects.Scrub(o)) }}
 	for _, kind := range objects.Kinds {
 		if served[kind] == "" || kind.OnlyForWhatIf() && kind != objects.ClaimTemplate && kind != objects.Checkpoint {
 			continue
 		}
-		err := a.list(ctx, kind.At(served[kind]), kind.Label, reader)
+		err := a.list(ctx, kind.At(served[kind]), metav1.NamespaceAll, kind.Label, reader)
 		_, answered := errors.AsType[*apierrors.StatusError](err)
 		switch {
 		case apierrors.IsForbidden(err) && kind != objects.Node && kind != objects.Pod:
@@ -85,11 +84,11 @@ func (a *API) ReadAll(ctx context.Context, emit func(objects.Object) error, warn
 }
 
 // list gives the text of each page to the reader, as it would a file. The pager is given only the page's metadata.
-func (a *API) list(ctx context.Context, resource schema.GroupVersionResource, label string, reader *manifest.Reader) error {
+func (a *API) list(ctx context.Context, resource schema.GroupVersionResource, namespace, label string, reader *manifest.Reader) error {
 	pages := pager.ListPager{PageSize: pageSize, PageFn: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 		defer cancel()
-		result := a.client.RESTClient().Get().AbsPath(pathOf(resource)).
+		result := a.client.RESTClient().Get().AbsPath(pathOf(resource, namespace)).
 			SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion).SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
 		if err := result.Error(); err != nil {
 			return nil, err

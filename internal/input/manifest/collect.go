@@ -95,6 +95,9 @@ func (c *collector) emit(res result) *Error {
 		o.SetName(fmt.Sprintf("%s%d", o.GetGenerateName(), c.generated))
 		o.SetUID(objects.MadeUID(o.Ref()))
 	}
+	if c.Inspect != nil {
+		c.Inspect(o, res.source)
+	}
 	if err := c.Emit(o); err != nil {
 		return &Error{Line: res.line, Object: describe(o.Kind.Kind, o.GetNamespace(), o.GetName()), Err: err}
 	}

@@ -126,7 +126,7 @@ func TestCondensingDropsOnlyWhatDecodingSkips(t *testing.T) {
 	for _, kind := range []*objects.Kind{objects.Pod, objects.Node} {
 		text := served(t, kind)
 		whole, _ := yaml.YAMLToJSON(text)
-		condensed, ok := piece{text: text}.condense(nil)
+		condensed, ok := piece{text: text}.condense(nil, unread)
 		if !ok || len(condensed) >= len(whole) {
 			t.Fatalf("a %s is not condensed: %s", kind.Kind, condensed)
 		}

@@ -39,10 +39,12 @@ func listTypeOf(header []byte) (items typeMeta, isList bool) {
 	return t.itemType(), t.Kind == "" || t.isList()
 }
 
-// result is one outcome of decoding a piece. Exactly one field besides line is set.
+// result is one outcome of decoding a piece. Besides line, it is one of an object, a skipped kind and so on.
 type result struct {
 	line   int
 	object objects.Object
+	// source is the object's JSON.
+	source []byte
 	// skipped is the kind of an object that berth does not read.
 	skipped  string
 	kindless []byte
@@ -59,21 +61,31 @@ type result struct {
 type foreignError struct{ error }
 
 // decode appends the piece's objects to results, which keep nothing of its text or of the buffer.
-func (p piece) decode(results []result, buffer []byte) []result {
-	before := len(results)
-	results = p.decodeText(results, buffer)
+func (p piece) decode(results []result, buffer []byte, r *Reader) []result {
+	before, drop := len(results), unread
+	if r.Whole {
+		drop = nil
+	}
+	results = p.decodeText(results, buffer, drop)
+	for i := before; i < len(results); i++ {
+		if r.Inspect != nil {
+			results[i].source = slices.Clone(results[i].source)
+		} else {
+			results[i].source = nil
+		}
+	}
 	if p.last && len(results) > before {
 		return p.checkEnd(results)
 	}
 	return results
 }
 
-func (p piece) decodeText(results []result, buffer []byte) []result {
+func (p piece) decodeText(results []result, buffer []byte, drop fields) []result {
 	if p.isJSON {
 		return p.decodeJSON(results, p.text)
 	}
 	// After a fault the text goes to the YAML parser too, whose errors have a line.
-	if data, ok := p.condense(buffer); ok {
+	if data, ok := p.condense(buffer, drop); ok {
 		decoded := p.decodeJSON(results, data)
 		last := decoded[len(decoded)-1]
 		if last.err == nil && (last.object.Kind != nil || jsontext.Value(data).IsValid()) || last.err != nil && errors.Is(last.err, errTooManyValues) {
@@ -96,11 +108,11 @@ func (p piece) decodeText(results []result, buffer []byte) []result {
 
 // condense converts a piece of block YAML to JSON without a YAML parser. It
 // reports false for anything unusual, and what it returns may yet be invalid.
-func (p piece) condense(out []byte) ([]byte, bool) {
+func (p piece) condense(out []byte, drop fields) ([]byte, bool) {
 	if p.unfinished() || p.form == listRest {
 		return nil, false
 	}
-	data, ok := condenseYAML(out, p.text, unread)
+	data, ok := condenseYAML(out, p.text, drop)
 	if ok && p.form == listItem {
 		data = data[1 : len(data)-1]
 	}
@@ -190,7 +202,7 @@ func decodeObject(results []result, data []byte, line int, within typeMeta, fina
 		return fail(t, err)
 	}
 	objects.Default(o)
-	return append(results, result{line: line, object: o})
+	return append(results, result{line: line, object: o, source: data})
 }
 
 var kindName = regexp.MustCompile(`^[-0-9A-Za-z]+$`)

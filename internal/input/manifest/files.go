@@ -66,6 +66,10 @@ func (e *Error) Unwrap() error { return e.Err }
 type Reader struct {
 	// Emit is given each object, defaulted, in the order of the input.
 	Emit func(objects.Object) error
+	// Inspect, if set, is given each object before Emit is, with the JSON that it was decoded from.
+	// Unless Whole is set, that may lack the fields that scheduling has no use for.
+	Inspect func(o objects.Object, source []byte)
+	Whole   bool
 	// Stdin is read for the path "-".
 	Stdin io.Reader
 	// Warn, if set, is told of what may be missing from a file.

@@ -68,7 +68,7 @@ func (c *collector) read(text io.Reader) error {
 			buffer := make([]byte, 0, 16<<10)
 			for b := range work {
 				for _, p := range b.pieces {
-					b.results = p.decode(b.results, buffer)
+					b.results = p.decode(b.results, buffer, c.Reader)
 				}
 				close(b.done)
 			}

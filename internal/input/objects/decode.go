@@ -30,7 +30,7 @@ func (e *FieldError) Error() string {
 	return e.Field + ": " + e.Problem
 }
 
-var decodeOptions = json.JoinOptions(jsontext.AllowInvalidUTF8(true), json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFunc(decodeQuantity), skipUnread)))
+var decodeOptions = json.JoinOptions(jsontext.AllowInvalidUTF8(true), json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFunc(decodeQuantity), json.UnmarshalFromFunc(decodeQuota), skipUnread)))
 
 // EncodeOptions write an object as the API server would.
 var EncodeOptions = jsonv1.OmitEmptyWithLegacySemantics(true)
@@ -62,6 +62,9 @@ func Unmarshal[T any](data []byte, into T, options ...json.Options) error {
 	if errors.Is(semantic.Err, json.ErrUnknownName) {
 		e.Problem = "unknown field"
 		return e
+	}
+	if errors.Is(semantic.Err, errNoAmount) {
+		want = "a number, or a quantity such as 500m or 64Gi"
 	}
 	e.Problem = fmt.Sprintf("%s is not %s", value, want)
 	if want == "text" && !strings.ContainsAny(value, "{[") {

@@ -1,6 +1,7 @@
 package objects
 
 import (
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
@@ -44,9 +45,12 @@ type VolcanoBatchJob struct {
 	Spec struct {
 		MaxRetry int32           `json:"maxRetry,omitzero"`
 		Policies []VolcanoPolicy `json:"policies,omitempty"`
-		Tasks    []struct {
-			Policies []VolcanoPolicy `json:"policies,omitempty"`
-		} `json:"tasks,omitempty"`
+		Tasks    []VolcanoTask   `json:"tasks,omitempty"`
+		// These are for making its pods in a what-if.
+		MinAvailable      int32  `json:"minAvailable,omitzero"`
+		Queue             string `json:"queue,omitempty"`
+		SchedulerName     string `json:"schedulerName,omitempty"`
+		PriorityClassName string `json:"priorityClassName,omitempty"`
 	} `json:"spec"`
 	Status struct {
 		RetryCount int32 `json:"retryCount,omitzero"`
@@ -54,6 +58,15 @@ type VolcanoBatchJob struct {
 			Phase string `json:"phase,omitempty"`
 		} `json:"state,omitzero"`
 	} `json:"status,omitzero"`
+}
+
+// VolcanoTask is the pods of a Volcano Job that have one template.
+type VolcanoTask struct {
+	Name         string                  `json:"name,omitempty"`
+	Replicas     int32                   `json:"replicas,omitzero"`
+	MinAvailable *int32                  `json:"minAvailable,omitempty"`
+	Template     *corev1.PodTemplateSpec `json:"template,omitempty"`
+	Policies     []VolcanoPolicy         `json:"policies,omitempty"`
 }
 
 // VolcanoPolicy is what a Volcano Job does about some events.

@@ -163,6 +163,10 @@ func Scrub(o Object) Object {
 		o.Object = SlimNode(v)
 	case *Workload:
 		v.Spec.DropTemplates()
+	case *VolcanoBatchJob:
+		for i := range v.Spec.Tasks {
+			v.Spec.Tasks[i].Template = nil
+		}
 	case *Broken:
 		metav1.SetMetaDataAnnotation(&v.ObjectMeta, AnnotationProblem, v.Problem)
 	case *corev1.PersistentVolume:

@@ -92,7 +92,7 @@ func (in *Input) Add(o objects.Object) error {
 		if lacksClaims(v) {
 			in.pods[o.Ref()] = objects.SlimPod(v)
 		}
-	case *objects.Workload:
+	case *objects.Workload, *objects.VolcanoBatchJob:
 		in.workloads[o.Ref()] = o
 	default:
 		in.noteStorage(o)

@@ -53,6 +53,9 @@ type replicas struct {
 }
 
 func (in *Input) expand(o objects.Object) error {
+	if job, is := o.Object.(*objects.VolcanoBatchJob); is {
+		return in.expandVolcanoJob(o, job)
+	}
 	w := o.Object.(*objects.Workload)
 	if w.Ended() {
 		return nil
@@ -65,7 +68,11 @@ func (in *Input) expand(o objects.Object) error {
 		}
 		return in.expand(objects.Object{Kind: kind, Object: made})
 	}
-	sets, total := replicasOf(o.Kind, w), 0
+	return in.createPods(o, replicasOf(o.Kind, w))
+}
+
+func (in *Input) createPods(o objects.Object, sets []replicas) error {
+	total := 0
 	for _, set := range sets {
 		if set.template != nil {
 			total += min(set.count, limits["Pod"]+1)
@@ -169,12 +176,12 @@ func replicasOf(kind *objects.Kind, w *objects.Workload) (sets []replicas) {
 }
 
 func (in *Input) createPod(owner objects.Object, set replicas, i int) error {
-	w, template := owner.Object.(*objects.Workload), set.template.DeepCopy()
+	template := set.template.DeepCopy()
 	if len(template.Spec.Containers) == 0 {
 		return &objects.FieldError{Field: "template.spec.containers", Problem: "a pod needs at least one container"}
 	}
 	pod := &corev1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
-		Namespace: w.Namespace, Name: fmt.Sprintf("%s%s-%d", w.Name, set.infix, i), CreationTimestamp: in.now,
+		Namespace: owner.GetNamespace(), Name: fmt.Sprintf("%s%s-%d", owner.GetName(), set.infix, i), CreationTimestamp: in.now,
 		Labels: template.Labels, Annotations: template.Annotations, OwnerReferences: controlledBy(owner),
 	}}
 	for in.store.Has(objects.Pod.Ref(pod.Namespace, pod.Name)) {
@@ -183,8 +190,12 @@ func (in *Input) createPod(owner objects.Object, set replicas, i int) error {
 	if set.labels != nil {
 		pod.Labels = labels.Merge(pod.Labels, set.labels(i))
 	}
-	for _, wanted := range w.Spec.VolumeClaimTemplates {
-		claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: wanted.Name + "-" + pod.Name}, Spec: *wanted.Spec.DeepCopy()}
+	var claims []corev1.PersistentVolumeClaim
+	if w, is := owner.Object.(*objects.Workload); is {
+		claims = w.Spec.VolumeClaimTemplates
+	}
+	for _, wanted := range claims {
+		claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: wanted.Name + "-" + pod.Name}, Spec: *wanted.Spec.DeepCopy()}
 		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: wanted.Name,
 			VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}}})
 		if !in.store.Has(objects.VolumeClaim.Ref(claim.Namespace, claim.Name)) {

@@ -102,6 +102,20 @@ func (r *Row) Text(column string) string {
 	return ""
 }
 
+// Bool returns a cell that says yes or no. given is false if it is empty.
+func (r *Row) Bool(column string) (value, given bool) {
+	switch text := strings.ToLower(r.Text(column)); text {
+	case "true", "yes", "1":
+		return true, true
+	case "false", "no", "0":
+		return false, true
+	case "":
+	default:
+		r.Fail(column, "%.40q is neither true nor false", text)
+	}
+	return false, false
+}
+
 // Fail reports a bad cell.
 func (r *Row) Fail(column, format string, args ...any) {
 	if r.err == nil {

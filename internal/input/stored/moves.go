@@ -2,6 +2,7 @@ package stored
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,7 +15,7 @@ import (
 
 // Move is one entry in the message of the pod condition berth.scheduler/Moves.
 type Move struct {
-	// Pod is the moved pod as namespace/name, and Controller will recreate it.
+	// Pod is the moved pod as namespace/name, or as elsewhere/UID if it is another namespace's. Controller will recreate it.
 	Pod        string    `json:"pod"`
 	Controller types.UID `json:"controller"`
 	Node       string    `json:"node"`
@@ -32,6 +33,18 @@ type Slice struct {
 	Devices int   `json:"Devices"`
 	Share   int64 `json:"Share"`
 	MiB     int64 `json:"MiB"`
+}
+
+// WriteMovesIn is WriteMoves for a pod of a namespace, whose readers must learn no name from another.
+func WriteMovesIn(namespace string, holds []cluster.Hold) string {
+	holds = slices.Clone(holds)
+	for i, hold := range holds {
+		if pod := *hold.Predecessor; pod.Namespace != namespace {
+			pod.Namespace, pod.Name = "elsewhere", string(pod.UID)
+			holds[i].Predecessor = &pod
+		}
+	}
+	return WriteMoves(holds)
 }
 
 // WriteMoves returns the text that records holds of the kind cluster.Move.

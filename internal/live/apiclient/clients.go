@@ -24,6 +24,8 @@ type Clients struct {
 	Dynamic  dynamic.Interface
 	Metadata metadata.Interface
 	Config   *rest.Config
+	// Probe asks whether the server answers, and so waits behind no other request.
+	Probe metadata.Interface
 	// Unshared is for a client that needs a rate limit of its own, such as the lease's.
 	Unshared *rest.Config
 }
@@ -44,11 +46,12 @@ func New(base *rest.Config, qps float32, burst int, gate *Gate) (*Clients, error
 		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(qps, burst)
 		return config
 	}
-	var errs [4]error
+	var errs [5]error
 	c.Config = limited()
 	c.Binds, errs[0] = kubernetes.NewForConfig(limited())
 	c.General, errs[1] = kubernetes.NewForConfig(c.Config)
 	c.Dynamic, errs[2] = dynamic.NewForConfig(c.Config)
 	c.Metadata, errs[3] = metadata.NewForConfig(c.Config)
+	c.Probe, errs[4] = metadata.NewForConfig(limited())
 	return c, errors.Join(errs[:]...)
 }

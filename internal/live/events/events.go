@@ -1,4 +1,4 @@
-// Package events records the scheduler's events about pods.
+// Package events records the scheduler's events about pods and their owners.
 //
 // It does not use client-go's EventBroadcaster, which keeps every event for six to twelve
 // minutes, and a goroutine for each that waits for binds. BenchmarkBurst compares the two.
@@ -16,6 +16,8 @@ import (
 	recordutil "k8s.io/client-go/tools/record/util"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
+	"github.com/berth-scheduler/berth/internal/input/objects"
+	"github.com/berth-scheduler/berth/internal/input/stored"
 	"github.com/berth-scheduler/berth/internal/live/apiclient"
 	"github.com/berth-scheduler/berth/internal/live/writequeue"
 )
@@ -33,29 +35,47 @@ type Recorder struct {
 
 // Scheduled records that a pod was bound.
 func (r *Recorder) Scheduled(pod apiclient.PodRef, node string) {
-	r.record(pod, corev1.EventTypeNormal, "Scheduled", "Binding", fmt.Sprintf("Successfully assigned %s to %s", pod, node))
+	r.record(aboutPod(pod), corev1.EventTypeNormal, "Scheduled", "Binding", fmt.Sprintf("Successfully assigned %s to %s", pod, node))
 }
 
 // FailedScheduling records why a pod waits.
 func (r *Recorder) FailedScheduling(pod apiclient.PodRef, note string) {
-	r.record(pod, corev1.EventTypeWarning, "FailedScheduling", "Scheduling", note)
+	r.record(aboutPod(pod), corev1.EventTypeWarning, "FailedScheduling", "Scheduling", note)
 }
 
 // Preempted records why a pod was evicted.
 func (r *Recorder) Preempted(pod apiclient.PodRef, note string) {
-	r.record(pod, corev1.EventTypeNormal, "Preempted", "Preempting", note)
+	r.record(aboutPod(pod), corev1.EventTypeNormal, "Preempted", "Preempting", note)
+}
+
+// Waiting records, on a pod or its owner, when a gang may start and what would start it now.
+func (r *Recorder) Waiting(namespace string, o stored.Object, note string) {
+	r.record(about(namespace, o), corev1.EventTypeNormal, objects.EventWaiting, "Scheduling", note)
+}
+
+// Evicted records on an owner that pods of it were evicted.
+func (r *Recorder) Evicted(namespace string, o stored.Object, note string) {
+	r.record(about(namespace, o), corev1.EventTypeWarning, objects.EventEvicted, "Preempting", note)
+}
+
+func aboutPod(pod apiclient.PodRef) corev1.ObjectReference {
+	return about(pod.Namespace, stored.Object{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID})
+}
+
+func about(namespace string, o stored.Object) corev1.ObjectReference {
+	return corev1.ObjectReference{APIVersion: o.APIVersion, Kind: o.Kind, Namespace: namespace, Name: o.Name, UID: o.UID}
 }
 
 // record builds the Event only as it is sent, since thousands may wait behind the binds.
-func (r *Recorder) record(pod apiclient.PodRef, eventType, reason, action, note string) {
+func (r *Recorder) record(regarding corev1.ObjectReference, eventType, reason, action, note string) {
 	at := metav1.NowMicro()
-	name := recordutil.GenerateEventName(pod.Name, at.UnixNano())
+	name := recordutil.GenerateEventName(regarding.Name, at.UnixNano())
 	r.Queue.Add("event "+name, writequeue.Write{Send: func(ctx context.Context) error {
-		_, err := r.Client.Events(pod.Namespace).Create(ctx, &eventsv1.Event{
-			ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: name},
+		_, err := r.Client.Events(regarding.Namespace).Create(ctx, &eventsv1.Event{
+			ObjectMeta: metav1.ObjectMeta{Namespace: regarding.Namespace, Name: name},
 			EventTime:  at, ReportingController: v1alpha1.SchedulerName, ReportingInstance: r.Instance,
 			Type: eventType, Reason: reason, Action: action, Note: strings.ToValidUTF8(note[:min(len(note), maxNote)], ""),
-			Regarding: corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
+			Regarding: regarding,
 		}, metav1.CreateOptions{})
 		return err
 	}})

@@ -2,6 +2,7 @@ package evict
 
 import (
 	"fmt"
+	"strings"
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/engine/plan"
@@ -23,6 +24,14 @@ type Cause struct {
 	Minimum int
 	// Words, if set, are the cause of an eviction that no plan called for.
 	Words string
+}
+
+// In returns the cause as it may be told in a namespace, where no name from another belongs.
+func (c Cause) In(namespace string) Cause {
+	if theirs, _, named := strings.Cut(c.For, "/"); named && theirs != namespace && c.Kind != plan.Shed {
+		c.For = "a gang in another namespace"
+	}
+	return c
 }
 
 // String words the cause for the victim's event and the log.

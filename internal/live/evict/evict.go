@@ -15,6 +15,7 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/berth-scheduler/berth/internal/input/stored"
 	"github.com/berth-scheduler/berth/internal/live/apiclient"
 	"github.com/berth-scheduler/berth/internal/live/taskqueue"
 )
@@ -39,6 +40,8 @@ type Victim struct {
 	Pod   apiclient.PodRef
 	Node  string
 	Cause Cause
+	// Record is what will be remembered of the eviction, but for its time.
+	Record stored.Eviction
 }
 
 // Failure is a request that was not carried out in full.

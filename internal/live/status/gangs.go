@@ -127,7 +127,7 @@ func (g *GangWriter) writeStatus(now time.Time, gang *fw.Gang, o objects.Object,
 	unschedulable := []v1alpha1.SchedulingCondition{}
 	if wait != nil {
 		unschedulable = append(unschedulable, v1alpha1.SchedulingCondition{Type: "UnschedulableOnNodePool", NodePool: "default",
-			Status: string(metav1.ConditionTrue), Reason: string(wait.Reason), Message: wait.Detail.String(), LastTransitionTime: metav1.NewTime(now)})
+			Status: string(metav1.ConditionTrue), Reason: string(wait.Reason), Message: wait.DetailIn(gang.Namespace), LastTransitionTime: metav1.NewTime(now)})
 	}
 	status := v1alpha1.PodGroupStatus{ResourcesStatus: amounts.status(), Conditions: slices.Clone(observed.Conditions)}
 	meta.SetStatusCondition(&status.Conditions, scheduled)
@@ -183,7 +183,7 @@ func scheduledCondition(gang *fw.Gang, wait *fw.Wait) metav1.Condition {
 	case hasPods && gang.Root.Active > 0 && gang.Root.Satisfied():
 		c.Status, c.Reason, c.Message = metav1.ConditionTrue, "Running", "the gang has its minimum"
 	case wait != nil:
-		c.Reason, c.Message = string(wait.Reason), wait.Detail.String()
+		c.Reason, c.Message = string(wait.Reason), wait.DetailIn(gang.Namespace)
 	case hasPods && gang.Root.Waiting > 0:
 		c.Reason, c.Message = AfterEvictions, "the gang starts once pods that are leaving have gone"
 	default:

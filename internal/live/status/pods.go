@@ -45,11 +45,11 @@ func (w Waiting) Reason() string {
 	return string(w.Wait.Reason)
 }
 
-func (w Waiting) message() string {
+func (w Waiting) message(namespace string) string {
 	if w.Nominated != "" {
 		return w.Reason() + ": it goes to " + w.Nominated + " once pods that are leaving have gone"
 	}
-	return w.Reason() + ": " + w.Wait.Detail.String()
+	return w.Reason() + ": " + w.Wait.DetailIn(namespace)
 }
 
 // WaitingFunc returns why a pod of the model waits. It returns false for a pod that does not wait, or has had no turn yet.
@@ -105,7 +105,7 @@ func (p *PodWriter) Set(now time.Time, pod apiclient.PodRef, waiting Waiting) {
 	old := object.Unscheduled
 	sameReason := old != nil && old.Reason == wanted.conditionReason && strings.HasPrefix(old.Message, wanted.reason+": ")
 	if !isQueued && sameReason && object.Nominated == wanted.nominated &&
-		(now.Sub(old.LastProbeTime.Time) < minRewriteInterval || old.Message == waiting.message()) {
+		(now.Sub(old.LastProbeTime.Time) < minRewriteInterval || old.Message == waiting.message(object.Namespace)) {
 		return
 	}
 	patch := newPodPatch(now, object, waiting)
@@ -198,7 +198,7 @@ type podPatch struct {
 
 func newPodPatch(now time.Time, pod *ingest.Pod, waiting Waiting) *podPatch {
 	condition := corev1.PodCondition{
-		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: waiting.summary().conditionReason, Message: waiting.message(),
+		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: waiting.summary().conditionReason, Message: waiting.message(pod.Namespace),
 		LastProbeTime: metav1.NewTime(now), LastTransitionTime: metav1.NewTime(now),
 	}
 	if pod.Unscheduled != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/berth-scheduler/berth/internal/input/stored"
 	. "github.com/berth-scheduler/berth/internal/testkit"
 )
 
@@ -85,7 +86,7 @@ const colours = `(() => {
 	const canvas = document.querySelector("canvas"), style = getComputedStyle(canvas);
 	const seen = new Set(new Uint32Array(canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.buffer));
 	const pixel = hex => parseInt("ff" + hex.slice(1).match(/../g).reverse().join(""), 16);
-	return "[" + ["held", "shared", "free", "reserved", "down"].filter(name => seen.has(pixel(style.getPropertyValue("--" + name)))) + "]";
+	return "[" + ["held", "shared", "free", "leaving", "reserved", "cordoned", "down"].filter(name => seen.has(pixel(style.getPropertyValue("--" + name)))) + "]";
 })()`
 
 func TestThePageInABrowser(t *testing.T) {
@@ -94,10 +95,12 @@ func TestThePageInABrowser(t *testing.T) {
 	t.Run("shows the cluster and works by keyboard", func(t *testing.T) {
 		s := newSite(t, smallCluster)
 		b := open(t, browser, s)
-		b.shows("#totals", "GPUs held 63 % 2.5 of 4")
+		b.shows("#totals", "GPUs held 31 % 2.5 of 8")
 		b.shows("#queues tbody", "research 2.5 3 3 – 4 vision 2.5 3 3 3 4")
 		b.shows("#power tbody", "T4 1 0 355 W")
-		b.sees(colours, "[held,shared,free,down]")
+		b.sees(colours, "[held,shared,free,cordoned]")
+		b.shows("#attention", "1 node cordoned, with 4 GPUs: b")
+		b.shows("#history", "vision peak 2.5 in use, 4 waiting")
 		b.press("canvas", kb.ArrowRight)
 		b.shows("#node-summary", "a · T4 · 2.5 of 4 GPUs")
 		b.shows("#node-pods", Namespace+"/half vision 0.5 1")
@@ -111,8 +114,10 @@ func TestThePageInABrowser(t *testing.T) {
 		b.do(chromedp.KeyEvent(kb.Escape))
 		b.sees(`document.querySelector("dialog").open`, "false")
 
-		s.recent.Evicted(Eviction{At: time.Now(), Pod: "ml/victim", Node: "a", Reason: "Reclaim", For: "ml/claimant"})
-		b.shows("#evictions tbody", "ml/victim a Reclaim ml/claimant")
+		s.recent.Evictions.Add(time.Now(), stored.Eviction{
+			Namespace: "ml", Pod: "victim", Pods: 1, Node: "a", For: "ml/claimant", ForQueue: "vision", Why: "Reclaim: it is owed", LostGPUSeconds: 5400,
+		})
+		b.shows("#evictions tbody", "ml/victim 1 a ml/claimant queue vision Reclaim: it is owed 1.5")
 		b.sees(`"focus on " + document.activeElement.textContent`, "focus on "+Namespace+"/big")
 		s.fail(errors.New("it is stopping"))
 		b.shows("#notice", "berth does not answer")
@@ -124,7 +129,7 @@ func TestThePageInABrowser(t *testing.T) {
 		const markup = "<img/src=x><b>bold</b>"
 		s := newSite(t, Node("a", "gpu=1", "nvidia.com/gpu.product="+markup), Pod("p", "cpu=1", Notes("gpu-fraction="+markup)),
 			Pod(strings.Repeat("long", 60), "gpu=2"))
-		s.recent.Evicted(Eviction{At: time.Now(), Pod: markup, For: markup})
+		s.recent.Evictions.Add(time.Now(), stored.Eviction{Pod: markup, For: markup, Why: strings.Repeat("long", 60)})
 		b := open(t, browser, s)
 		for _, part := range []string{"#power", "#waiting", "#evictions"} {
 			b.shows(part, markup)
@@ -137,6 +142,33 @@ func TestThePageInABrowser(t *testing.T) {
 		b.do(chromedp.EmulateViewport(400, 800))
 		b.sees(`document.documentElement.scrollWidth <= innerWidth`, "true")
 		b.do(chromedp.ResetViewport())
+	})
+
+	t.Run("finds a pod, and never shows another node's", func(t *testing.T) {
+		b := open(t, browser, newSite(t, smallCluster, Pod("needle", "cpu=1", On("b"))))
+		b.press("canvas", kb.Home)
+		b.shows("#node-pods", "ml/whole")
+		b.press("#nodes input", "needle")
+		b.shows("#found", "ml/needle on b")
+		b.shows("#node-pods", "ml/needle")
+		b.sees(`document.querySelector("#node-pods").innerText.includes("ml/whole")`, "false")
+	})
+
+	t.Run("keeps an open explanation current", func(t *testing.T) {
+		s := newSite(t, Node("a", "gpu=1", ""), Pod("p", "gpu=2"))
+		b := open(t, browser, s)
+		b.press("#waiting tbody button", kb.Enter)
+		b.shows("dialog", "ml/p waits, NoFit")
+		s.add(Node("b", "gpu=2", ""))
+		s.cycle()
+		b.shows("dialog", "ml/p goes to b")
+	})
+
+	t.Run("marks a dry run's evictions as proposed", func(t *testing.T) {
+		s := newSite(t, smallCluster)
+		s.recent.DryRun = true
+		s.recent.Evictions.Add(time.Now(), stored.Eviction{Pod: "victim", Pods: 1})
+		open(t, browser, s).shows("#evictions", "Proposed only.")
 	})
 
 	t.Run("says that a standby is one", func(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
-	"github.com/berth-scheduler/berth/internal/cluster/power"
+	"github.com/berth-scheduler/berth/internal/input/stored"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 	"github.com/berth-scheduler/berth/internal/version"
 )
@@ -31,16 +31,23 @@ func amountsOf(of func(dim int) float64) (a amounts) {
 
 // state is all that the page shows. It shares nothing that the model changes.
 type state struct {
-	At        time.Time    `json:"at"`
-	Version   string       `json:"version"`
-	Standby   bool         `json:"standby"`
-	Capacity  amounts      `json:"capacity"`
-	Used      amounts      `json:"used"`
-	Watts     float64      `json:"watts"`
-	Queues    []queueRow   `json:"queues"`
-	Nodes     []nodeRow    `json:"nodes"`
-	Waiting   []waitingRow `json:"waiting"`
-	Evictions []Eviction   `json:"evictions"`
+	At time.Time `json:"at"`
+	// OldSince is set while the API server does not answer, to when it last did.
+	OldSince time.Time `json:"oldSince,omitzero"`
+	Version  string    `json:"version"`
+	Standby  bool      `json:"standby"`
+	// DryRun says that the evictions are only proposed.
+	DryRun   bool      `json:"dryRun"`
+	Concerns []concern `json:"concerns"`
+	// Capacity and Used are of every node, whether it takes pods or not.
+	Capacity amounts      `json:"capacity"`
+	Used     amounts      `json:"used"`
+	Watts    float64      `json:"watts"`
+	Queues   []queueRow   `json:"queues"`
+	Nodes    []nodeRow    `json:"nodes"`
+	Waiting  []waitingRow `json:"waiting"`
+	// Evictions are newest first.
+	Evictions []stored.Eviction `json:"evictions"`
 	// Reasons counts the waiting pods, and Gangs their gangs, listed or not.
 	Reasons map[fw.Reason]int `json:"reasons"`
 	Gangs   int               `json:"gangs"`
@@ -57,20 +64,6 @@ type queueRow struct {
 	Problem string  `json:"problem,omitempty"`
 }
 
-type nodeRow struct {
-	Name  string `json:"name"`
-	Model string `json:"model,omitempty"`
-	// Down says why the node takes no pods.
-	Down     string  `json:"down,omitempty"`
-	Reserved string  `json:"reserved,omitempty"`
-	Capacity amounts `json:"capacity"`
-	Used     amounts `json:"used"`
-	// Shared has the percent held of each GPU with sharers, and Whole counts those that one pod holds.
-	Shared []int   `json:"shared,omitempty"`
-	Whole  int64   `json:"whole"`
-	Watts  float64 `json:"watts"`
-}
-
 type waitingRow struct {
 	Gang string `json:"gang"`
 	// Pod is the member whose reason is given.
@@ -84,20 +77,19 @@ type waitingRow struct {
 	Message       string    `json:"message"`
 	Reserved      int       `json:"reserved,omitzero"`
 	ExpectedStart time.Time `json:"expectedStart,omitzero"`
+
+	// forRoom says that only a lack of room holds the gang back.
+	forRoom bool
 }
 
 // readState runs on the scheduler's loop.
 func readState(s *scheduler.Scheduler, recent *Recent, now time.Time) *state {
-	evictions, last := recent.read()
-	st := &state{At: now, Version: version.String(), Standby: !last.ran, Evictions: evictions, Reasons: map[fw.Reason]int{}}
-	var capacity, used amounts
-	for _, pool := range s.Cluster.Pools() {
-		for dim := range capacity {
-			capacity[dim] += pool.Capacity[dim].Float()
-			used[dim] += pool.Used[dim].Float()
-		}
+	last := recent.last
+	st := &state{
+		At: now, OldSince: recent.Contact.LostSince(), Version: version.String(), Standby: !last.ran, DryRun: recent.DryRun,
+		Evictions: recent.Evictions.All(), Reasons: map[fw.Reason]int{},
 	}
-	st.Capacity, st.Used = amountsOf(func(dim int) float64 { return capacity[dim] }), amountsOf(func(dim int) float64 { return used[dim] })
+	slices.Reverse(st.Evictions)
 	for _, q := range s.Cluster.Queues() {
 		if q.Undeclared && len(q.Priorities) == 0 {
 			continue
@@ -108,6 +100,7 @@ func readState(s *scheduler.Scheduler, recent *Recent, now time.Time) *state {
 	}
 	st.addNodes(s, last)
 	st.addWaiting(s, last)
+	st.addConcerns(s.Cluster)
 	return st
 }
 
@@ -129,51 +122,6 @@ func (st *state) addQueue(s *scheduler.Scheduler, last lastCycle, q *fw.Queue) {
 	for _, child := range q.Children {
 		st.addQueue(s, last, child)
 	}
-}
-
-func (st *state) addNodes(s *scheduler.Scheduler, last lastCycle) {
-	reserved := map[string]string{}
-	for _, r := range last.reservations {
-		for _, node := range r.Nodes {
-			reserved[node] = r.Gang.Key()
-		}
-	}
-	st.Nodes = make([]nodeRow, 0, len(s.Cluster.Nodes()))
-	for _, node := range s.Cluster.Nodes() {
-		if node.Object == nil {
-			continue
-		}
-		model, _ := power.Of(&node.NodeInfo)
-		row := nodeRow{
-			Name: node.Name, Model: node.GPUModel, Down: whyDown(node), Reserved: reserved[node.Name], Whole: node.Now.Used.GPUs,
-			Capacity: amountsIn(&node.Allocatable, 0), Watts: model.Watts(power.LoadOf(node), s.Meter.Sleep),
-		}
-		var shared fw.Share
-		for _, held := range node.Now.Shares {
-			if shared += held; held > 0 {
-				row.Shared = append(row.Shared, int(max(1, held*100/fw.WholeGPU)))
-			}
-		}
-		row.Used = amountsIn(&node.Now.Used, shared)
-		st.Nodes, st.Watts = append(st.Nodes, row), st.Watts+row.Watts
-	}
-}
-
-func amountsIn(r *fw.Resources, shared fw.Share) amounts {
-	of := amounts{fw.DimGPU: float64(r.GPUs)*float64(fw.WholeGPU) + float64(shared), fw.DimCPU: float64(r.CPU), fw.DimMemory: float64(r.Memory)}
-	return amountsOf(func(dim int) float64 { return of[dim] })
-}
-
-func whyDown(node *fw.Node) string {
-	switch {
-	case node.Problem != "":
-		return node.Problem
-	case !node.Ready:
-		return "not ready"
-	case node.Cordoned:
-		return "cordoned"
-	}
-	return ""
 }
 
 // The page's own reasons, for pods that the engine has not refused.
@@ -218,7 +166,12 @@ func (st *state) addWaiting(s *scheduler.Scheduler, last lastCycle) {
 			messages[wait] = wait.Detail.String()
 		}
 		st.Waiting[i] = describeWaiting(s, last, firsts[i])
-		st.Waiting[i].Reason, st.Waiting[i].Message = wait.Reason, messages[wait]
+		row := &st.Waiting[i]
+		row.Reason, row.Message, row.forRoom = wait.Reason, messages[wait], wait.MoreNodesHelp
+		// A pod keeps its first words for as long as its reason is the same. The advice has the present ones.
+		if answer := last.adviceFor(firsts[i].Gang); answer != nil && answer.Reason == wait.Reason {
+			row.Message = cmp.Or(answer.Cause, row.Message)
+		}
 	}
 }
 
@@ -241,36 +194,4 @@ func describeWaiting(s *scheduler.Scheduler, last lastCycle, first *fw.Pod) wait
 		}
 	}
 	return row
-}
-
-// podRow is a pod on the node that the reader has picked.
-type podRow struct {
-	Pod string `json:"pod"`
-	// Queue is empty for another scheduler's pod.
-	Queue    string  `json:"queue"`
-	Requests amounts `json:"requests"`
-	Slots    []int   `json:"slots"`
-	Leaving  bool    `json:"leaving"`
-}
-
-// readPods runs on the scheduler's loop.
-func readPods(node *fw.Node) (rows []podRow) {
-	for _, pod := range node.Pods {
-		if !pod.State.InNow() {
-			continue
-		}
-		row := podRow{Pod: pod.Key(), Slots: slices.Clone(pod.GPUs), Leaving: !pod.State.Active()}
-		var shared fw.Share
-		if pod.Shape.Slice.Devices > 0 {
-			shared = pod.Shape.GPUShare(node.GPUMemoryMiB)
-		}
-		if row.Requests = amountsIn(&pod.Shape.Requests, shared); pod.Gang != nil {
-			row.Queue = cmp.Or(pod.Gang.QueueName, fw.DefaultQueue)
-		}
-		rows = append(rows, row)
-	}
-	if held := amountsIn(&node.Placeholder, 0); held != (amounts{}) {
-		rows = append(rows, podRow{Pod: "(room held for backups)", Queue: "none", Requests: held})
-	}
-	return rows
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/advice"
 	"github.com/berth-scheduler/berth/internal/report"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 )
@@ -62,7 +63,10 @@ func Handler(view func(ctx context.Context, read func(*scheduler.Scheduler)) err
 	mux.Handle("GET /ui/{file}", http.StripPrefix("/ui", http.FileServerFS(files)))
 	mux.HandleFunc("GET /ui/state", s.serveState)
 	mux.HandleFunc("GET /ui/nodes/{name}", s.serveNode)
+	mux.HandleFunc("GET /ui/pods", s.serveSearch)
+	mux.HandleFunc("GET /ui/history", s.serveHistory)
 	mux.HandleFunc("GET /explain/{namespace}/{name}", s.serveExplanation)
+	mux.HandleFunc("GET /explain/{namespace}/{kind}/{name}", s.serveExplanation)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", contentPolicy)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -147,7 +151,7 @@ func (s *server) serveNode(w http.ResponseWriter, r *http.Request) {
 	err := s.inTurn(r.Context(), func() error {
 		return s.read(r.Context(), func(model *scheduler.Scheduler) {
 			if node = model.Cluster.Node(r.PathValue("name")); node != nil {
-				pods = readPods(node)
+				pods = readPods(model.Cluster, node, s.recent.DryRun)
 			}
 		})
 	})
@@ -163,6 +167,27 @@ func (s *server) serveNode(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// serveFromLoop answers with what read returns.
+func serveFromLoop[T any](s *server, w http.ResponseWriter, r *http.Request, read func(*scheduler.Scheduler) T) {
+	var answer T
+	err := s.inTurn(r.Context(), func() error {
+		return s.read(r.Context(), func(model *scheduler.Scheduler) { answer = read(model) })
+	})
+	if !unavailable(w, err) {
+		writeJSON(w, answer)
+	}
+}
+
+func (s *server) serveSearch(w http.ResponseWriter, r *http.Request) {
+	words := strings.Fields(strings.ToLower(r.URL.Query().Get("q")))
+	serveFromLoop(s, w, r, func(model *scheduler.Scheduler) []foundPod { return findPods(model.Cluster, words) })
+}
+
+func (s *server) serveHistory(w http.ResponseWriter, r *http.Request) {
+	names := r.URL.Query()["queue"]
+	serveFromLoop(s, w, r, func(*scheduler.Scheduler) charts { return s.recent.history.read(names) })
+}
+
 func (s *server) serveExplanation(w http.ResponseWriter, r *http.Request) {
 	output := cmp.Or(r.URL.Query().Get("output"), "json")
 	if output != "json" && output != "table" {
@@ -173,7 +198,8 @@ func (s *server) serveExplanation(w http.ResponseWriter, r *http.Request) {
 	var missing error
 	err := s.inTurn(r.Context(), func() error {
 		return s.read(r.Context(), func(model *scheduler.Scheduler) {
-			explanation, missing = report.ExplainNow(model, time.Now(), r.PathValue("namespace"), r.PathValue("name"))
+			subject := report.Subject{Namespace: r.PathValue("namespace"), Kind: r.PathValue("kind"), Name: r.PathValue("name")}
+			explanation, missing = report.ExplainNow(model, time.Now(), subject, s.recent.Evictions.All(), s.ask)
 		})
 	})
 	switch {
@@ -184,8 +210,17 @@ func (s *server) serveExplanation(w http.ResponseWriter, r *http.Request) {
 		writeJSON(w, explanation)
 	default:
 		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-		_ = explanation.WriteTable(w, report.Style{})
+		_ = explanation.WriteTable(w, report.Style{All: r.URL.Query().Has("all")})
 	}
+}
+
+// ask returns the answer for a gang, and has one worked out for the next request if there is none. It runs on the loop.
+func (s *server) ask(gang *fw.Gang) *advice.Advice {
+	last := s.recent.last
+	if last.advisor != nil {
+		last.advisor.Ask(gang, time.Now())
+	}
+	return last.adviceFor(gang)
 }
 
 var jsonOptions = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true))

@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"reflect"
-	"strconv"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -85,7 +85,7 @@ func (s *site) add(manifests ...Manifest) {
 func (s *site) cycle() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.model.Cycle(Now, func(result *plan.Plan) { s.recent.Planned(s.model, result) })
+	s.model.Cycle(Now, func(result *plan.Plan) { s.recent.Planned(s.model, Now, result, nil) })
 }
 
 func (s *site) fail(err error) {
@@ -134,12 +134,12 @@ var smallCluster = Join(
 
 func TestTheStateDescribesTheCluster(t *testing.T) {
 	st := get[state](newSite(t, smallCluster), "/ui/state")
-	equal(t, "capacity of the nodes that serve", st.Capacity, amounts{4, 64, 256})
+	equal(t, "capacity, as kubectl counts it", st.Capacity, amounts{8, 128, 512})
 	equal(t, "use", st.Used, amounts{2.5, 3.5, 1})
 	// One busy and one idle socket, three busy T4s and an idle one; then two idle sockets and four idle GPUs.
 	equal(t, "nodes", st.Nodes, []nodeRow{
-		{Name: "a", Model: "T4", Capacity: amounts{4, 64, 256}, Used: amounts{2.5, 3.5, 1}, Shared: []int{50}, Whole: 2, Watts: 120 + 15 + 3*70 + 10},
-		{Name: "b", Down: "cordoned", Capacity: amounts{4, 64, 256}, Watts: 2*15 + 4*30},
+		{Name: "a", Model: "T4", Capacity: amounts{4, 64, 256}, Used: amounts{2.5, 3.5, 1}, Devices: []int{100, 100, 50, 0}, Watts: 120 + 15 + 3*70 + 10},
+		{Name: "b", Down: "cordoned", Capacity: amounts{4, 64, 256}, Devices: []int{0, 0, 0, 0}, Watts: 2*15 + 4*30},
 	})
 	equal(t, "watts", st.Watts, 505)
 	var queues, waiting []string
@@ -234,13 +234,37 @@ func TestReadersShareOneLookAtTheModel(t *testing.T) {
 	}
 }
 
-func TestOnlyTheNewestEvictionsAreKept(t *testing.T) {
-	var recent Recent
-	for i := range 3 * keptEvictions {
-		recent.Evicted(Eviction{Pod: strconv.Itoa(i)})
+func TestTerminatingPodsAndSlicesAreOnTheMap(t *testing.T) {
+	st := get[state](newSite(t, Node("a", "gpu=2", ""), Node("mig", "nvidia.com/mig-1g.10gb=3", "nvidia.com/mig.strategy=mixed"),
+		Pod("leaving", "gpu=1", On("a"), Terminating(time.Minute)), Pod("sliced", "nvidia.com/mig-1g.10gb=1", On("mig"))), "/ui/state")
+	equal(t, "devices", [][]int{st.Nodes[0].Devices, st.Nodes[1].Devices}, [][]int{{deviceLeaving, 0}, {100, 0, 0}})
+	equal(t, "GPUs held on a", st.Nodes[0].Used[fw.DimGPU], 1)
+}
+
+func TestWhatNeedsAttentionComesFirst(t *testing.T) {
+	st := get[state](newSite(t, Node("a", "gpu=4", ""), Node("b", "gpu=4", "", "unschedulable: true"), Queue("q", 4, -1),
+		Pod("foreign", "gpu=4", On("a"), Spec("schedulerName: other")), Pod("owed", "gpu=2", In("q")), Pod("lost", "", In("nowhere"))), "/ui/state")
+	var filters []string
+	for _, c := range st.Concerns {
+		filters = append(filters, c.Section+" "+c.Filter)
 	}
-	kept, _ := recent.read()
-	equal(t, "count, newest and oldest", []string{strconv.Itoa(len(kept)), kept[0].Pod, kept[len(kept)-1].Pod}, []string{"500", "1499", "1000"})
+	equal(t, "concerns", filters[:3], []string{"nodes cordoned", "waiting ml/owed", "waiting NoQueue"})
+}
+
+func TestAHistoryKeepsAShortBurstAndStaysSmall(t *testing.T) {
+	var h history
+	queues := newSite(t, smallCluster).model.Cluster.Queues()
+	for second := range 24 * 3600 {
+		if at := Now.Add(time.Duration(second) * time.Second); second == 1000 {
+			h.add(at, queues)
+		} else {
+			h.add(at, nil)
+		}
+	}
+	used := h.read([]string{"vision"}).Queues["vision"].Used
+	if len(used) > maxBuckets || !slices.Contains(used, amounts{2.5, 2.5, 1}) {
+		t.Errorf("the history is %v", used)
+	}
 }
 
 // largeCluster has 5,000 nodes, each with a pod, and 10,000 pods that fit nowhere.

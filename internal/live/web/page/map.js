@@ -27,6 +27,11 @@ export class NodeMap {
     this.#draw();
   }
 
+  // select picks a node by name, or with null none.
+  select(name) {
+    if (name !== this.picked) this.#pick(this.#nodes.findIndex(node => node.name === name));
+  }
+
   #pickedIndex() { return this.#nodes.findIndex(node => node.name === this.picked); }
 
   #indexAt({offsetX, offsetY}) {
@@ -77,7 +82,7 @@ export class NodeMap {
     pen.scale(scale, scale);
     pen.font = `12px ${style.fontFamily}`;
     // Changing colour is what costs, so rectangles are gathered by colour.
-    const layers = {free: [], held: [], shared: [], reserved: [], down: []};
+    const layers = {free: [], held: [], shared: [], leaving: [], reserved: [], cordoned: [], down: []};
     const most = nodes.reduce((most, node) => Math.max(most, node.watts), 1);
     pen.fillStyle = style.getPropertyValue("--quiet");
     nodes.forEach((node, i) => {
@@ -93,15 +98,15 @@ export class NodeMap {
   }
 
   #layOut(layers, node, mostWatts, x, y, width, height) {
-    const gpus = Math.ceil(node.capacity[GPU]), step = width / gpus;
+    const devices = node.devices ?? [], gpus = devices.length, step = width / gpus;
     if (this.#mode === GPU && gpus > 0 && step >= 1) {
-      const gap = step >= 5 ? 1 : 0, shared = node.shared ?? [];
-      for (let gpu = 0; gpu < gpus; gpu++) {
+      const gap = step >= 5 ? 1 : 0;
+      devices.forEach((percent, gpu) => {
         const left = x + Math.round(gpu * step), cell = x + Math.round((gpu + 1) * step) - left - gap;
-        const part = Math.ceil(height * Math.min(100, shared[gpu - node.whole] ?? 0) / 100);
-        layers[gpu < node.whole ? "held" : "free"].push([left, y, cell, height]);
-        if (part) layers.shared.push([left, y + height - part, cell, part]);
-      }
+        const part = percent < 100 ? Math.ceil(height * percent / 100) : 0;
+        layers[percent === 100 ? "held" : percent < 0 ? "leaving" : "free"].push([left, y, cell, height]);
+        if (part > 0) layers.shared.push([left, y + height - part, cell, part]);
+      });
     } else {
       // Among GPU nodes, one without GPUs shows its CPU as a thinner bar.
       const thin = this.#mode === GPU && gpus === 0, dim = thin ? CPU : this.#mode, inset = thin ? Math.floor(height / 3) : 0;
@@ -110,7 +115,7 @@ export class NodeMap {
       layers.held.push([x, y + inset, width * Math.min(1, part), height - 2 * inset]);
     }
     const stripe = Math.max(2, Math.round(height / 5));
-    if (node.down || node.reserved) layers[node.down ? "down" : "reserved"].push([x, y, width, stripe]);
+    if (node.down || node.reserved) layers[node.down === "cordoned" ? "cordoned" : node.down ? "down" : "reserved"].push([x, y, width, stripe]);
   }
 }
 

@@ -53,13 +53,13 @@ export function matcher(input) {
   };
 }
 
-// Table shows one page of the rows that match its filter, so it costs the same however many there are.
+// Table shows one page of the rows that match its filter or pass `also`, so it costs the same however many there are.
 export class Table {
   #items = [];
   #page = 0;
 
-  constructor(root, {size, empty, text, cells}) {
-    Object.assign(this, {root, size, empty, text, cells, filter: root.querySelector("input")});
+  constructor(root, {size, empty, text, cells, also, onTurn}) {
+    Object.assign(this, {root, size, empty, text, cells, also, onTurn, filter: root.querySelector("input")});
     this.filter?.addEventListener("input", () => this.turnTo(0));
   }
 
@@ -70,13 +70,15 @@ export class Table {
 
   turnTo(page) {
     const matches = matcher(this.filter);
-    const items = this.#items.filter(item => matches(item, this.text));
+    const items = this.#items.filter(item => matches(item, this.text) || this.also?.(item));
     const last = Math.max(0, Math.ceil(items.length / this.size) - 1);
     this.#page = page = Math.max(0, Math.min(page, last));
     const first = page * this.size, shown = items.slice(first, first + this.size);
     const columns = [...this.root.querySelectorAll("th")].map(th => th.className);
     const cell = (content, i) => element("td", columns[i], typeof content === "string" ? element("span", "", content) : content);
     redraw(this.root.querySelector("tbody"), shown.map(item => element("tr", "", ...this.cells(item).map(cell))));
+
+    this.onTurn?.(shown);
 
     const step = (label, to) => {
       const b = button(label, label, () => this.turnTo(to));

@@ -1,0 +1,16 @@
+package protect
+
+import fw "github.com/berth-scheduler/berth/framework"
+
+// Objection implements framework.Objector.
+func (*Policy) Objection(claim *fw.Claim, eviction *fw.Eviction) fw.Objection {
+	switch {
+	case eviction == nil && claim.Step.Gang.NeverEvicts:
+		return fw.Objection{Kind: "NeverEvicts", Message: "its preemptionPolicy is Never"}
+	case eviction == nil:
+		return fw.Objection{Kind: "PreemptionDelay", Message: "its own preemption delay runs"}
+	case !yields(eviction.Gang, claim):
+		return fw.Objection{Kind: "NotPreemptible", Message: "not preemptible"}
+	}
+	return fw.Objection{Kind: "MinRuntime", Message: "protected by a minimum runtime"}
+}
