@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	json "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
@@ -97,8 +99,8 @@ func newSharedInformer(clients *apiclient.Clients, kind *objects.Kind, version s
 		return newPodInformer(clients.General.CoreV1().Pods(metav1.NamespaceAll), reader), nil
 	case kind.Custom:
 		return dynamicinformer.NewFilteredDynamicInformer(clients.Dynamic, resource, metav1.NamespaceAll, 0, nil, nil).Informer(), nil
-	case kind.IsWorkload():
-		// Of Kubernetes' own workloads only the metadata bears on scheduling.
+	case kind == objects.CronJob || kind == objects.DaemonSet:
+		// Of these only the metadata bears on scheduling. The other workloads say how many pods they want.
 		return metadatainformer.NewFilteredMetadataInformer(clients.Metadata, resource, metav1.NamespaceAll, 0, nil, nil).Informer(), nil
 	}
 	generic, err := informers.NewSharedInformerFactory(clients.General, 0).ForResource(resource)
@@ -159,16 +161,24 @@ func convert(kind *objects.Kind, object metav1.Object, reader *ingest.PodReader)
 	case *metav1.PartialObjectMetadata:
 		return &objects.Workload{ObjectMeta: objects.SlimMeta(v)}, nil
 	case *unstructured.Unstructured:
-		data, err := v.MarshalJSON()
-		if err != nil {
-			return nil, err
-		}
-		decoded, err := kind.Decode(data)
-		if err != nil {
-			return nil, err
-		}
-		return objects.Scrub(decoded).Object, nil
+		return recode(kind, v.Object)
+	}
+	if kind.IsWorkload() {
+		return recode(kind, object)
 	}
 	object.SetManagedFields(nil)
 	return object, nil
+}
+
+// recode turns an object into the type that berth has for its kind.
+func recode[T any](kind *objects.Kind, object T) (metav1.Object, error) {
+	data, err := json.Marshal(object, objects.EncodeOptions, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return nil, err
+	}
+	decoded, err := kind.Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	return objects.Scrub(decoded).Object, nil
 }
