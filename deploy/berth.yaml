@@ -107,7 +107,7 @@ rules:
     resources: [jobs]
     verbs: [get, list, watch]
   - apiGroups: ["berth.scheduler"]
-    resources: [nodelatencies, podgroups, queues, topologies]
+    resources: [maintenances, nodelatencies, podgroups, powerbudgets, queues, topologies]
     verbs: [get, list, watch]
   - apiGroups: ["jobset.x-k8s.io"]
     resources: [jobsets]

@@ -24,6 +24,10 @@ const (
 	Failover Action = "Failover"
 	// Drain stops what runs on nodes under maintenance, or in a draining queue. It has no claimant.
 	Drain Action = "Drain"
+	// Shed stops preemptible work while a power budget is passed. It has no claimant.
+	Shed Action = "PowerBudget"
+	// Idle takes from gangs that a Forfeiter names, in any queue and at any priority.
+	Idle Action = "Idle"
 )
 
 // Claim is a step's attempt to get room by evicting.
@@ -42,6 +46,8 @@ type Claim struct {
 	Lacks func(dim int) bool
 	// ForQuota marks a Reclaim after which the claimant's queue is still within its quota.
 	ForQuota bool
+	// Forfeited, which is set for Reclaim, is the GPU that may be taken as Idle beside what is reclaimed.
+	Forfeited float64
 	// NextChange is the earliest time given to RetryAt.
 	NextChange time.Time
 }

@@ -42,6 +42,8 @@ type PodInfo struct {
 	// Saved is when the pod last saved its work, and SaveInterval how often it does. Each may be zero.
 	Saved        time.Time
 	SaveInterval time.Duration
+	// Idle is zero unless the pod has the condition that says so.
+	Idle Idleness
 	// Blocked is set for a gated pod and for one whose request is unusable.
 	Blocked *Wait
 	// Claims are the pod's resource claims that hold GPUs.

@@ -15,6 +15,8 @@ const (
 	OverLimit      Reason = "OverLimit"
 	OverQuota      Reason = "OverQuota"
 	Reserved       Reason = "Reserved"
+	Maintenance    Reason = "Maintenance"
+	PowerBudget    Reason = "PowerBudget"
 	Topology       Reason = "Topology"
 	NoBackup       Reason = "NoBackup"
 	Latency        Reason = "Latency"

@@ -76,6 +76,7 @@ func (c *Checker) judge(plan *report.Plan) *audit {
 	a.checkGangs()
 	a.checkQueues()
 	a.checkQueueStates()
+	a.checkFleet()
 	a.checkVictims()
 	a.checkMovesComeBack()
 	a.checkBudgets()

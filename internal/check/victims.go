@@ -56,8 +56,10 @@ func objectionTo(p *pod, claimant *gang, inDeclaredQueue bool) string {
 		return "it belongs to its node"
 	case p.eviction.To != "" && p.controller() == "":
 		return "no controller would restart it"
-	case reason == "StaleGang" || reason == "Failover" || reason == "Drain":
+	case reason == "StaleGang" || reason == "Failover" || reason == "Drain" || reason == "PowerBudget":
 		return ""
+	case reason == "Idle":
+		return objectionToClaim(p, claimant)
 	// Outside a declared queue no quota bounds such pods, so nothing protects them from reclaim, and a high priority from nothing.
 	case p.gang.preemptibility == "non-preemptible" && reason != "Reclaim", inDeclaredQueue && !p.gang.preemptible():
 		return "it is not preemptible"

@@ -77,7 +77,7 @@ func writeSnapshot(cmd *cobra.Command, flags *sourceFlags, to io.Writer) error {
 func crdsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "crds",
-		Short:   "Print the definitions of Queue, PodGroup, Topology and NodeLatency",
+		Short:   "Print the definitions of berth's custom resources",
 		Example: "  berth crds | kubectl apply -f -",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

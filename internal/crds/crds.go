@@ -15,7 +15,13 @@ var (
 	topologies []byte
 	//go:embed berth.scheduler_nodelatencies.yaml
 	latencies []byte
+	//go:embed berth.scheduler_maintenances.yaml
+	maintenances []byte
+	//go:embed berth.scheduler_powerbudgets.yaml
+	powerBudgets []byte
 )
 
 // YAML returns all of them as one stream.
-func YAML() []byte { return slices.Concat(queues, podGroups, topologies, latencies) }
+func YAML() []byte {
+	return slices.Concat(queues, podGroups, topologies, latencies, maintenances, powerBudgets)
+}

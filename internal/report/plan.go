@@ -25,6 +25,7 @@ type Plan struct {
 	Power        struct {
 		Watts float64 `json:"watts"`
 	} `json:"power"`
+	Fleet    `json:",inline"`
 	Warnings []cluster.Warning `json:"warnings"`
 	Stats    Stats             `json:"stats"`
 
@@ -140,6 +141,7 @@ func NewPlan(s *scheduler.Scheduler, result *plan.Plan) *Plan {
 	slices.SortFunc(p.Reservations, func(a, b Reservation) int {
 		return cmp.Or(strings.Compare(a.For, b.For), slices.Compare(a.Nodes, b.Nodes))
 	})
+	p.Fleet = NewFleet(s, nil)
 	p.Power.Watts, p.fullness = s.Meter.Watts(s.Cluster), measure(s.Cluster)
 	return p
 }

@@ -21,11 +21,14 @@ import (
 	"github.com/berth-scheduler/berth/internal/policy/budget"
 	"github.com/berth-scheduler/berth/internal/policy/edge"
 	"github.com/berth-scheduler/berth/internal/policy/fairshare"
+	"github.com/berth-scheduler/berth/internal/policy/idle"
+	"github.com/berth-scheduler/berth/internal/policy/maintenance"
 	"github.com/berth-scheduler/berth/internal/policy/noderules"
 	"github.com/berth-scheduler/berth/internal/policy/numa"
 	"github.com/berth-scheduler/berth/internal/policy/order"
 	"github.com/berth-scheduler/berth/internal/policy/overload"
 	"github.com/berth-scheduler/berth/internal/policy/poweraware"
+	"github.com/berth-scheduler/berth/internal/policy/powerbudget"
 	"github.com/berth-scheduler/berth/internal/policy/protect"
 	"github.com/berth-scheduler/berth/internal/policy/queuestate"
 	"github.com/berth-scheduler/berth/internal/policy/quota"
@@ -62,7 +65,11 @@ type Scheduler struct {
 	Engine   *engine.Engine
 	Upstream *upstream.Policy
 	Edge     *edge.Policy
-	NUMA     *numa.Policy
+
+	Maintenance  *maintenance.Policy
+	PowerBudgets *powerbudget.Policy
+	Idle         *idle.Policy
+	NUMA         *numa.Policy
 	// Policies are the cluster-wide ones, and then those of each profile.
 	Policies []fw.Policy
 	// Profile is the name of the default profile.
@@ -138,11 +145,15 @@ func New(options Options) (*Scheduler, error) {
 	if s.Upstream, err = upstream.New(c, options.Client, options.Features); err != nil {
 		return nil, err
 	}
+	s.Maintenance, s.Idle = maintenance.New(c), idle.New(c, options.Client != nil)
+	s.PowerBudgets = powerbudget.New(c, s.Maintenance)
+	shares := fairshare.New(c, batch, policyset.Implementing[fw.Divider](p.outside)...)
 	// Outside policies come first, so that their orders outrank the built-in ones.
 	always := slices.Concat(p.outside, []fw.Policy{
-		noderules.New(c, batch.RestrictNodeScheduling), s.Upstream, quota.New(c), s.Edge, fairshare.New(c, batch, policyset.Implementing[fw.Divider](p.outside)...),
+		noderules.New(c, batch.RestrictNodeScheduling), s.Upstream, quota.New(c), s.Edge, s.Maintenance, s.PowerBudgets, s.Idle, shares,
 		order.New(batch.ShortFirst), topology.New(c), protect.New(batch), budget.New(c), queuestate.New(c),
 	}, p.zones.always, scenario.Generators())
+	shares.Withholders = policyset.Implementing[fw.Withholder](always)
 	s.Policies = slices.Clone(always)
 	var profiles []policyset.ProfileConfig
 	for _, name := range slices.Sorted(maps.Keys(p.profiles)) {

@@ -92,7 +92,8 @@ func flagTable(*testing.T) string {
 }
 
 func objectTables(t *testing.T) string {
-	return fieldTables(t, []titled{{"Queue", v1alpha1.Queue{}}, {"PodGroup", v1alpha1.PodGroup{}}, {"Topology", v1alpha1.Topology{}}, {"NodeLatency", v1alpha1.NodeLatency{}}})
+	return fieldTables(t, []titled{{"Queue", v1alpha1.Queue{}}, {"PodGroup", v1alpha1.PodGroup{}}, {"Topology", v1alpha1.Topology{}}, {"Maintenance", v1alpha1.Maintenance{}},
+		{"PowerBudget", v1alpha1.PowerBudget{}}, {"NodeLatency", v1alpha1.NodeLatency{}}})
 }
 
 func configurationTables(t *testing.T) string {

@@ -15,6 +15,9 @@ import (
 // churn makes one random change, of those that users, administrators and hardware make.
 func (c *controlPlane) churn() {
 	change := pick(c.dice, c.arrive, c.arrive, c.arrive, c.finishWorkload, c.finishWorkload, c.endPod, c.endPod, c.changeNode, c.changeQueue)
+	if c.fleet && c.dice.chance(25) {
+		change = c.changeFleet
+	}
 	what := change()
 	if *saveDir != "" {
 		c.t.Log(what)

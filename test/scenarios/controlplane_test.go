@@ -37,6 +37,8 @@ type controlPlane struct {
 	unreplaced []*corev1.Pod
 	// unreported has the nodes whose NodeResourceTopology lacks a pod.
 	unreported map[string]bool
+	// fleet says that operators change windows, power budgets and the states of queues too.
+	fleet bool
 }
 
 func newControlPlane(t *testing.T, seed int) *controlPlane {
@@ -50,6 +52,9 @@ func newControlPlane(t *testing.T, seed int) *controlPlane {
 		if pod.DeletionTimestamp.After(Now) {
 			c.leavesAt[pod.UID] = 1 + c.dice.IntN(3)
 		}
+	}
+	if c.fleet = seed >= fleetSeeds; c.fleet {
+		c.addFleet()
 	}
 	return c
 }

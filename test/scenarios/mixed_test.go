@@ -21,6 +21,9 @@ func forMixedSeeds(t *testing.T, offset, count int, try func(t *testing.T, seed 
 	for i := range count * *seeds {
 		seed := 4*i + offset
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) { try(t, seed) })
+		if i%2 == 0 {
+			t.Run(fmt.Sprint("fleet", seed), func(t *testing.T) { try(t, fleetSeeds+seed) })
+		}
 	}
 }
 

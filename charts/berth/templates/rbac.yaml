@@ -12,7 +12,7 @@ rules:
     "argoproj.io" "workflows"
     "batch" "cronjobs, jobs"
     "batch.volcano.sh" "jobs"
-    "berth.scheduler" "nodelatencies, podgroups, queues, topologies"
+    "berth.scheduler" "maintenances, nodelatencies, podgroups, powerbudgets, queues, topologies"
     "jobset.x-k8s.io" "jobsets"
     "kai.scheduler" "topologies"
     "kubeflow.org" "jaxjobs, mpijobs, pytorchjobs, tfjobs, xgboostjobs"

@@ -145,7 +145,7 @@ func (p *jointPlan) remembered(pod *fw.Pod, hosts bool, list func() []*fw.Node) 
 	if len(radius) == 0 {
 		return nil
 	}
-	key := choicesKey{pod.Shape, p.policies.ProfileOf(pod.Gang), &radius[0], hosts}
+	key := choicesKey{pod.Shape, p.policies.ProfileFor(pod), &radius[0], hosts}
 	if _, known := p.choices[key]; !known {
 		p.choices[key] = p.indexes(list())
 	}
@@ -172,7 +172,7 @@ func (p *jointPlan) hostsOf(pod *fw.Pod) []int {
 // possibleHosts returns the nodes of a pod's radius that its filters allow, the profile's favourite
 // first. Those without room come last, as a placeholder or a pod there may move.
 func (p *jointPlan) possibleHosts(pod *fw.Pod, rules place.Rules) (hosts []*fw.Node) {
-	profile, ranker := p.policies.ProfileOf(pod.Gang), p.placer.Ranker
+	profile, ranker := p.policies.ProfileFor(pod), p.placer.Ranker
 	radius, _ := p.policies.Latency.Radius(pod)
 	var all []rank.Candidate
 	for _, node := range radius {

@@ -141,12 +141,13 @@ func (s *shared) possibleBackups(pod *fw.Pod) []*fw.Node {
 
 // barsBackup heeds only the filters that judge a node by what it is, and not by its present load.
 func (s *shared) barsBackup(pod *fw.Pod, node *fw.Node) *fw.Refusal {
-	for _, filter := range cmp.Or(s.policies.ProfileOf(pod.Gang), s.policies.DefaultProfile).Filters {
+	profile := cmp.Or(s.policies.ProfileFor(pod), s.policies.DefaultProfile)
+	for _, filter := range profile.Filters {
 		if refusal := filter.Filter(pod.Shape, node); refusal != nil && refusal.Lasting && refusal.Wait == nil {
 			return refusal
 		}
 	}
-	return nil
+	return profile.Closed(node)
 }
 
 // overfull returns a resource in which a placeholder of the given size would not fit beside its node's pods.

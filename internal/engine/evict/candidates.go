@@ -99,7 +99,8 @@ func (f *candidates) everywhere(limit int) (found []candidate) {
 
 // couldMove rules out a pod for which there is no room elsewhere. A sharer might move to the next GPU.
 func (f *candidates) couldMove(pod *fw.Pod) bool {
-	profile := f.scenario.policies.ProfileOf(pod.Gang)
+	// Under a limit, its own leaving may make the room.
+	profile := f.scenario.policies.ProfileFor(pod).Unlimited()
 	// Asking about a shape that no other pod has would cost a pass over the nodes.
 	unique := pod.Shape.Count <= 1 && len(pod.GPUs) == 0
 	if fitsNextGPU(pod) || unique || f.scenario.placer.Ranker.FitsElsewhere(pod.Shape, profile, pod.Node) {

@@ -81,7 +81,7 @@ func (es *estimates) compare(a, b *estimate) int {
 
 // estimatesFor returns the estimates for one shape of the step, brought up to date.
 func (s *search) estimatesFor(shape *fw.Shape) *estimates {
-	es := s.caches.estimatesOf(estimatesKey{s.rights, shape, s.policies.ProfileOf(s.step.Gang)})
+	es := s.caches.estimatesOf(estimatesKey{s.rights, shape, s.profile})
 	for node := range s.cluster.Changed(&es.cursor) {
 		if old := es.byNode[node.ID]; old == nil || old.version != node.Version {
 			es.set(s.estimate(shape, node))
@@ -97,7 +97,7 @@ func (s *search) estimate(shape *fw.Shape, node *fw.Node) *estimate {
 	if node.Object == nil || !slices.ContainsFunc(node.Pods, s.reaches) {
 		return e
 	}
-	refusal := s.policies.ProfileOf(s.step.Gang).Refusal(shape, node)
+	refusal := s.profile.Refusal(shape, node)
 	if refusal != nil && refusal.Lasting {
 		return e
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 // actions are the grounds on which a waiting gang may evict, in the order in which they are tried.
-var actions = []fw.Action{fw.Consolidate, fw.Reclaim, fw.Preempt}
+var actions = []fw.Action{fw.Idle, fw.Consolidate, fw.Reclaim, fw.Preempt}
 
 // Options configure an Evictor.
 type Options struct {
@@ -167,8 +167,12 @@ func (e *Evictor) open(action fw.Action, step *fw.Step) (claim *fw.Claim, allowe
 	claim = e.draft.NewClaim(action, step)
 	e.setPatience(claim)
 	if action == fw.Reclaim {
-		claim.Lacks = e.lacksOf(step)
+		claim.Lacks, claim.Forfeited = e.lacksOf(step), e.forfeitedGPU()
 		claim.ForQuota = e.policies.Shares.WithinQuota(step.Gang.Queue, claim)
+	}
+	if until := e.draft.PausedUntil(step); !until.IsZero() {
+		claim.RetryAt(until)
+		return claim, false
 	}
 	if e.tooSoonToMove(claim) || !e.mayClaim(claim) {
 		return claim, false
@@ -184,6 +188,8 @@ func (e *Evictor) mayClaim(claim *fw.Claim) bool {
 func (e *Evictor) mayFindVictims(action fw.Action, step *fw.Step) bool {
 	gang, severalQueues := step.Gang, len(e.cluster.Queues()) > 1
 	switch action {
+	case fw.Idle:
+		return len(e.policies.Forfeits) > 0
 	case fw.Consolidate:
 		return e.batch.MaxMoves > 0 && (severalQueues || !gang.Queue.Implicit) && e.clusterHasTotal(step)
 	case fw.Reclaim:
@@ -222,7 +228,10 @@ func (e *Evictor) search(claim *fw.Claim) (victims []*plan.Victim, retryAt time.
 	sc := &scenario{tools: &e.tools, claim: claim, step: step, plain: !e.policies.Examined(step.Pods...),
 		reservation: e.cluster.ReservationOf(step.Gang), allowance: e.allowanceFor(claim)}
 	s := &search{scenario: sc, candidates: candidates{scenario: sc, unmovable: e.caches.unmovable}, caches: e.caches, rights: rights,
-		base: e.cluster.Mark(), budget: e.pacer.budget()}
+		profile: e.policies.ProfileFor(step.Pods...), base: e.cluster.Mark(), budget: e.pacer.budget()}
+	if len(e.policies.Limiters) > 0 {
+		s.relief = &relief{sc, &s.candidates, map[fw.Limit][]candidate{}, map[fw.Limit]bool{}}
+	}
 	s.run()
 	e.nextChange = plan.Earliest(e.nextChange, claim.NextChange)
 	if s.best != nil && !s.betterToWait() {

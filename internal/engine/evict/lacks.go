@@ -54,7 +54,7 @@ func (t *tools) clusterLacks(step *fw.Step, dim int) bool {
 
 // usableNodesLack reports whether one resource alone keeps the step off the nodes that it could use.
 func (t *tools) usableNodesLack(step *fw.Step, dim int) bool {
-	resource, profile := t.cluster.Dimensions()[dim].Resource, t.policies.ProfileOf(step.Gang)
+	resource, profile := t.cluster.Dimensions()[dim].Resource, t.policies.ProfileFor(step.Pods...)
 	return slices.ContainsFunc(plan.PodSets(step.Pods), func(set plan.PodSet) bool {
 		demand, asked := t.placer.Ranker.Demand(set.Shape).Only(resource)
 		if !asked {

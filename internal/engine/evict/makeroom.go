@@ -15,8 +15,16 @@ func (s *search) MakeRoom(within *fw.NodeSet) (last *fw.Node, ok bool) {
 		s.estimatesFor(set.Shape) // Estimates must not be made while a scenario has used up what may be taken.
 	}
 	a := s.placer.Attempt(place.Request{Step: s.step})
+	// Room on a node is looked for first, and then what brings the pod within the limits there.
+	free := a
+	if s.relief != nil {
+		free = s.placer.Attempt(place.Request{Step: s.step, IgnoreLimits: true})
+	}
 	a.MakeRoom = func(pod *fw.Pod, set *fw.NodeSet) bool {
-		best := s.cheapestNode(a, pod, set)
+		best := s.cheapestNode(free, pod, set)
+		if s.relief != nil {
+			best = s.relief.inFreeRoom(free, pod, set, s.avoided, best)
+		}
 		if best == nil {
 			return false
 		}
@@ -55,12 +63,16 @@ func (s *search) cheapestNode(a *place.Attempt, pod *fw.Pod, within *fw.NodeSet)
 			}
 			continue
 		}
-		n := &nodeSearch{scenario: s.scenario, budget: &s.budget, attempt: a, pod: pod, node: next.node}
-		if !n.run(s.candidates.on(next.node, func(*fw.Pod) bool { return true })) {
+		n := &nodeSearch{scenario: s.scenario, budget: &s.budget, attempt: a, pod: pod, node: next.node, depth: len(s.taken)}
+		hasRoom := s.relief != nil && a.Accepts(pod, next.node)
+		if !hasRoom && !n.run(s.candidates.on(next.node, func(*fw.Pod) bool { return true })) {
 			s.budget.trials++
 			continue
 		}
 		found++
+		if s.relief != nil && !s.relief.complete(n) {
+			continue
+		}
 		if best == nil || n.least.compare(best.least) < 0 {
 			best = n
 		}

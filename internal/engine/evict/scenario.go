@@ -58,8 +58,13 @@ func (s *scenario) reaches(pod *fw.Pod) bool {
 	if gang == nil || gang == claimant && !s.estimating || !s.draft.Evictable(pod) {
 		return false
 	}
+	if s.forfeited(gang) {
+		return true
+	}
 	q := gang.Queue
 	switch s.claim.Action {
+	case fw.Idle:
+		return false
 	case fw.Consolidate:
 		return !q.Implicit && !pod.StandIn && gang.Barred == nil && gang.Priority <= claimant.Priority
 	case fw.Reclaim:
@@ -87,6 +92,8 @@ func (s *scenario) causeFor(gang *fw.Gang) plan.Cause {
 	switch {
 	case s.moves():
 		return plan.Fragmentation
+	case s.forfeited(gang):
+		return plan.Forfeited
 	case s.claim.Action == fw.Reclaim:
 		return plan.Borrowed
 	case gang.Queue == s.step.Gang.Queue && gang.Priority < s.step.Gang.Priority:
@@ -97,10 +104,10 @@ func (s *scenario) causeFor(gang *fw.Gang) plan.Cause {
 
 // assess returns what an eviction would cost. Its verdict is Forbidden if it is not allowed.
 func (s *scenario) assess(eviction fw.Eviction) cost {
-	c := s.costOf(eviction)
+	c := s.costIn(eviction)
 	c.verdict = fw.Forbidden
 	if !s.movesTooMany(c) {
-		c.verdict = s.draft.Judge(s.claim, eviction)
+		c.verdict = s.draft.Judge(s.claimOn(eviction.Gang), eviction)
 	}
 	return c
 }
@@ -119,11 +126,11 @@ func (s *scenario) takePod(pod *fw.Pod) bool {
 func (s *scenario) take(eviction fw.Eviction) bool {
 	// What was all the rest of a gang is so no longer once a spare victim is back.
 	eviction.Whole = len(eviction.Pods) == eviction.Gang.Root.Active
-	c := s.costOf(eviction)
+	c := s.costIn(eviction)
 	if s.movesTooMany(c) || !s.affords(c) {
 		return false
 	}
-	victim := s.draft.Evict(s.claim, eviction, s.causeFor(eviction.Gang))
+	victim := s.draft.Evict(s.claimOn(eviction.Gang), eviction, s.causeFor(eviction.Gang))
 	if victim == nil {
 		return false
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/engine/place"
 	"github.com/berth-scheduler/berth/internal/engine/plan"
+	"github.com/berth-scheduler/berth/internal/engine/policyset"
 )
 
 // search looks for the cheapest evictions that let one step fit. It implements
@@ -19,8 +20,11 @@ type search struct {
 	candidates candidates
 	caches     *caches
 	rights     rights
+	profile    *policyset.Profile
 	budget     budget
 	base       cluster.Mark
+	// relief is nil unless there are limits.
+	relief *relief
 
 	best    *solution
 	avoided map[*fw.Node]bool
@@ -87,7 +91,7 @@ func (s *search) Hopeless() bool {
 		return false // It may need some of the victims to stay.
 	}
 	for _, set := range plan.PodSets(s.step.Pods) {
-		if s.plain && s.estimatesFor(set.Shape).best(nil) == nil && !s.placer.Ranker.FitsSomewhere(set.Shape, s.policies.ProfileOf(s.step.Gang)) {
+		if s.plain && s.estimatesFor(set.Shape).best(nil) == nil && !s.placer.Ranker.FitsSomewhere(set.Shape, s.profile.Unlimited()) {
 			return true
 		}
 	}
@@ -157,9 +161,11 @@ func (s *search) Try() bool {
 }
 
 func (s *search) valid() bool {
-	evictions := make([]fw.Eviction, len(s.taken))
-	for i, u := range s.taken {
-		evictions[i] = u.Eviction
+	evictions := make([]fw.Eviction, 0, len(s.taken))
+	for _, u := range s.taken {
+		if u.Action == s.claim.Action {
+			evictions = append(evictions, u.Eviction)
+		}
 	}
 	return !slices.ContainsFunc(s.policies.Validators, func(v fw.ScenarioValidator) bool { return !v.ValidScenario(s.claim, evictions) })
 }

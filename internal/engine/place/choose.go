@@ -43,8 +43,8 @@ func (a *Attempt) choose(pod *fw.Pod, within *fw.NodeSet, limit int) []choice {
 }
 
 func (a *Attempt) chooseAmong(pod *fw.Pod, within *fw.NodeSet, limit int) []choice {
-	p := a.placer
-	best := p.Ranker.Best(pod.Shape, a.profile, within)
+	p, profile := a.placer, a.ownProfile(pod)
+	best := p.Ranker.Best(pod.Shape, profile, within)
 	if best.Fit < a.leastFit() {
 		return nil
 	}
@@ -65,7 +65,7 @@ func (a *Attempt) chooseAmong(pod *fw.Pod, within *fw.NodeSet, limit int) []choi
 		within = p.Ranker.SortedByName(within)
 	}
 	p.field = p.field[:0]
-	for c := range p.Ranker.Candidates(pod.Shape, a.profile, within) {
+	for c := range p.Ranker.Candidates(pod.Shape, profile, within) {
 		p.field = append(p.field, choice{Candidate: c})
 	}
 	field := p.field
@@ -172,7 +172,7 @@ func (a *Attempt) put(pod *fw.Pod, c choice) {
 
 func (a *Attempt) pickGPUs(pod *fw.Pod, c choice) ([]int, rank.Fit) {
 	if held := a.GPUs[pod]; len(held) > 0 {
-		if fit := min(c.Fit, rank.FitOn(held, pod.Shape, c.Node)); fit >= a.leastFit() {
+		if fit := min(c.Fit, rank.FitOn(held, pod.Shape, c.Node), rank.WithinLimits(held, pod.Shape, a.profile, c.Node)); fit >= a.leastFit() {
 			return held, fit
 		}
 	}

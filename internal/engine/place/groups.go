@@ -62,9 +62,11 @@ func done() bool { return true }
 // placeGroup places a group in the first of its domains after which rest succeeds too, or changes nothing.
 func (a *Attempt) placeGroup(g *groupPods, within *fw.NodeSet, rest func() bool) bool {
 	for domain := range a.domains(g, within, a.MakeRoom != nil) {
+		limited := a.placer.Ranker.Limited
 		if a.fill(g, domain, rest) {
 			return true
 		}
+		a.noteFull(domain, limited)
 		// The domains of nested groups multiply, so only an innermost group may try all of its own for free.
 		if len(g.children) > 0 && g.group.Parent != nil && !a.spendTrial() || a.backtracking && a.trials <= 0 {
 			break
@@ -180,7 +182,7 @@ func splitEach(sets iter.Seq[*fw.NodeSet], subsetter fw.Subsetter, request fw.Su
 
 func (a *Attempt) subsetRequest(g *groupPods, crowded bool) fw.SubsetRequest {
 	commonest := slices.MaxFunc(plan.PodSets(g.all), func(x, y plan.PodSet) int { return x.Count - y.Count })
-	request := fw.SubsetRequest{Gang: a.Step.Gang, Group: g.group, Crowded: crowded, Alike: commonest.Count,
+	request := fw.SubsetRequest{Gang: a.Step.Gang, Group: g.group, Crowded: crowded, Failed: a.fullDomains, Alike: commonest.Count,
 		Slots: func(node *fw.Node) int { return a.placer.Ranker.Slots(commonest.Shape, a.profile, node) }}
 	table := a.cluster.Dimensions()
 	request.Need = make([]float64, len(table))

@@ -7,6 +7,7 @@ package place
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
@@ -40,6 +41,8 @@ type Placer struct {
 	wanted map[*fw.Node]*fw.Pod
 	// refusals remembers the steps that found no room, until room is freed.
 	refusals map[plan.FitKey]cachedRefusal
+	// fullDomains has, for as long, the domains in which they have met a limit.
+	fullDomains map[plan.FitKey]map[*fw.NodeSet]bool
 	// These are buffers.
 	field []choice
 	nodes []*fw.Node
@@ -50,6 +53,7 @@ func New(c *cluster.Cluster, policies *policyset.Set, options Options) *Placer {
 	return &Placer{
 		Ranker: rank.New(c, policies, options.DisableCaches), cluster: c, policies: policies, options: options,
 		proposals: map[*fw.Pod]*fw.Node{}, wanted: map[*fw.Node]*fw.Pod{}, refusals: map[plan.FitKey]cachedRefusal{},
+		fullDomains: map[plan.FitKey]map[*fw.NodeSet]bool{},
 	}
 }
 
@@ -62,7 +66,10 @@ func (p *Placer) StartCycle() {
 }
 
 // ForgetRefusals must be called when room has been freed.
-func (p *Placer) ForgetRefusals() { clear(p.refusals) }
+func (p *Placer) ForgetRefusals() {
+	clear(p.refusals)
+	clear(p.fullDomains)
+}
 
 // Propose has a node tried first for a pod, for the rest of the cycle. nil withdraws the proposal.
 func (p *Placer) Propose(pod *fw.Pod, node *fw.Node) {
@@ -88,6 +95,11 @@ type Request struct {
 	NowOnly bool
 	// IgnoreReservations goes past the Gatekeeper.
 	IgnoreReservations bool
+	// IgnoreLimits goes past every Limiter.
+	IgnoreLimits bool
+	// At, if set, is a later time at which the step would start. It decides which closures bar it.
+	At             time.Time
+	ignoreClosures bool
 	// For, if set, is the gang for whose sake the step is moved. Its reservation is not in the way.
 	For *fw.Gang
 	// Final says that success will be kept, so `explain` should see it.
@@ -99,7 +111,9 @@ type Attempt struct {
 	Request
 	placer  *Placer
 	cluster *cluster.Cluster
+	// profile has the closures that bar every pod of the step, and uneven says that some pod may have more.
 	profile *policyset.Profile
+	uneven  bool
 	// trials is how many more placements backtracking may take back.
 	trials int
 	// anywhere ignores topology.
@@ -108,6 +122,7 @@ type Attempt struct {
 	backtracking bool
 	// metReservation says that a node with room was closed to one of the pods.
 	metReservation bool
+	fullDomains    map[*fw.NodeSet]bool
 	// Most is the largest number of pods that have had a place at once.
 	Most   int
 	placed int
@@ -116,7 +131,8 @@ type Attempt struct {
 
 // Attempt prepares to place a step. The gang's profile must exist.
 func (p *Placer) Attempt(request Request) *Attempt {
-	a := &Attempt{Request: request, placer: p, cluster: p.cluster, profile: p.policies.ProfileOf(request.Step.Gang), trials: request.Budget}
+	a := &Attempt{Request: request, placer: p, cluster: p.cluster, uneven: p.policies.Uneven(request.Step.Pods), trials: request.Budget}
+	a.profile = a.profileOf(request.Step.Pods...)
 	if a.trials <= 0 {
 		a.trials = p.options.SearchBudget
 	}
@@ -160,12 +176,15 @@ func (a *Attempt) PlacePod(pod *fw.Pod, within *fw.NodeSet) bool {
 	return len(chosen) > 0
 }
 
-// PlaceUnfiltered promises a pod a node if that has room, whatever the filters say. A sharer prefers the gpus.
+// PlaceUnfiltered promises a pod a node if that has room within every limit, whatever the filters say. A sharer prefers the gpus.
 func (p *Placer) PlaceUnfiltered(pod *fw.Pod, node *fw.Node, gpus ...int) bool {
 	if !p.Ranker.Demand(pod.Shape).Fits(node, &node.Soon) {
 		return false
 	}
 	a := &Attempt{placer: p, cluster: p.cluster, profile: cmp.Or(p.policies.ProfileOf(pod.Gang), p.policies.DefaultProfile)}
+	if rank.WithinLimits(gpus, pod.Shape, a.profile, node) == rank.Never {
+		return false
+	}
 	a.GPUs = map[*fw.Pod][]int{pod: gpus}
 	a.put(pod, choice{Candidate: rank.Candidate{Rating: rank.Rating{Fit: rank.Soon}, Node: node}})
 	return true

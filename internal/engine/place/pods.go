@@ -17,7 +17,7 @@ func (a *Attempt) placePods(pods []*fw.Pod, within *fw.NodeSet) bool {
 		return true
 	}
 	// Among alike pods that ignore each other, no other order or choice does better.
-	if len(pods) == 1 || a.MakeRoom != nil || plan.Uniform(pods) && !a.placer.policies.Examined(pods...) {
+	if len(pods) == 1 || a.MakeRoom != nil || plan.Uniform(pods) && !a.uneven && !a.placer.policies.Examined(pods...) {
 		return false
 	}
 	pods, possible := a.hardestFirst(pods, within)
@@ -94,7 +94,7 @@ func (a *Attempt) backtrack(pods []*fw.Pod, within *fw.NodeSet, failed []*fw.Nod
 	if len(choices) == 0 {
 		return a.placeLater(pods, within)
 	}
-	nextIsAlike := len(pods) > 1 && pods[1].Shape == pod.Shape && a.Pinned == nil && !a.placer.policies.Examined(pods[:2]...)
+	nextIsAlike := len(pods) > 1 && pods[1].Shape == pod.Shape && a.Pinned == nil && !a.uneven && !a.placer.policies.Examined(pods[:2]...)
 	for _, c := range choices {
 		if slices.Contains(failed, c.Node) {
 			continue

@@ -22,15 +22,21 @@ func (p *Placer) PlaceOrRefuse(step *fw.Step) *plan.Refusal {
 	if known := p.knownRefusal(step); known != nil {
 		return known
 	}
-	a := p.Attempt(Request{Step: step, Final: true})
+	a, limited := p.Attempt(Request{Step: step, Final: true}), p.Ranker.Limited
+	a.rememberFullDomains()
 	if a.Place() {
 		return nil
 	}
+	metLimit := p.Ranker.Limited != limited || len(a.fullDomains) > 0
 	refusal := &plan.Refusal{Wait: a.reason(), Wake: plan.Wake{Lacks: plan.LacksRoom}}
 	if a.FitsEmptyNodes() {
 		refusal.FitOn = a.helpfulEvents(refusal.Wait)
 	} else {
 		refusal.Lacks = plan.LacksNode
+	}
+	// Any node under the limit may relieve it.
+	if metLimit && refusal.Lacks == plan.LacksRoom {
+		refusal.FitOn |= cluster.RoomFreed
 	}
 	if key, ok := plan.FitKeyOf(p.policies, step); ok && !a.metReservation && !p.options.DisableCaches {
 		p.refusals[key] = cachedRefusal{refusal, p.cluster.Commits()}
@@ -84,6 +90,9 @@ func (a *Attempt) reason() *fw.Wait {
 	}
 	free.anywhere = true
 	if a.placer.policies.Constrained(a.Step) && free.WouldFit() {
+		if wait := a.closureOrLimitInTheWay(); wait != nil {
+			return wait
+		}
 		return free.nearestDomain()
 	}
 	return free.nearestFit()

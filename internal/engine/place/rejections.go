@@ -52,7 +52,7 @@ func (c *rejectionCounts) addRefusal(refusal *fw.Refusal) {
 }
 
 // nodeReasons are the reasons that a single node can give a pod, the most informative first.
-var nodeReasons = []fw.Reason{fw.OverLimit, fw.OverQuota, fw.NoBackup, fw.NUMA, fw.OverloadRisk, fw.Latency, fw.NoFit}
+var nodeReasons = []fw.Reason{fw.OverLimit, fw.OverQuota, fw.PowerBudget, fw.Maintenance, fw.NoBackup, fw.NUMA, fw.OverloadRisk, fw.Latency, fw.NoFit}
 
 func saysMore(a, b *fw.Wait) bool {
 	if c := slices.Index(nodeReasons, a.Reason) - slices.Index(nodeReasons, b.Reason); c != 0 || b.Detail == nil {
@@ -84,7 +84,7 @@ func (a *Attempt) countRejections(pod *fw.Pod) *fw.Wait {
 
 // rejection returns why a node rejects a pod, unless that is for shortfalls, which it reports.
 func (a *Attempt) rejection(pod *fw.Pod, node *fw.Node, rules Rules, report func(fit.Shortfall)) *fw.Refusal {
-	filtered := a.profile.Refusal(pod.Shape, node)
+	filtered := a.ownProfile(pod).Refusal(pod.Shape, node)
 	if filtered != nil && filtered.Lasting && filtered.Wait == nil {
 		return filtered
 	}
@@ -106,6 +106,9 @@ func (a *Attempt) rejection(pod *fw.Pod, node *fw.Node, rules Rules, report func
 	if filtered != nil && examined != nil && (examined.Wait == nil || examined.Wait.Reason != filtered.Wait.Reason) {
 		// No one rule alone keeps the pod off, so none gives it its reason.
 		return &fw.Refusal{Cause: filtered.Cause}
+	}
+	if filtered == nil && examined == nil {
+		return a.limitRefusal(pod, node)
 	}
 	return cmp.Or(filtered, examined)
 }

@@ -89,6 +89,7 @@ func (d *Draft) HandOut() {
 	for _, decision := range d.decisions {
 		for _, eviction := range decision.Evictions {
 			d.cluster.History.Add(eviction.Pod.Controller, +1, d.Now)
+			d.notePause(eviction)
 		}
 		for _, placement := range decision.Placements {
 			if pod := placement.Pod; decision.AfterEvictions {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/engine/loss"
@@ -37,12 +39,14 @@ type Draft struct {
 	needed map[*fw.Pod]bool
 	// spared has the pods that the API server has lately refused to evict, and until when they are left alone.
 	spared map[*fw.Pod]time.Time
+	// pauses are by controller.
+	pauses map[types.UID]pause
 }
 
 // NewDraft returns a draft that serves one cycle after another.
 func NewDraft(c *cluster.Cluster, policies *policyset.Set) *Draft {
 	return &Draft{cluster: c, policies: policies, Meter: loss.Meter{Cluster: c}, Turnover: turnover.New(c), victims: map[int][]*Victim{},
-		revocable: map[*fw.Pod]bool{}, needed: map[*fw.Pod]bool{}, spared: map[*fw.Pod]time.Time{}}
+		revocable: map[*fw.Pod]bool{}, needed: map[*fw.Pod]bool{}, spared: map[*fw.Pod]time.Time{}, pauses: map[types.UID]pause{}}
 }
 
 // Open starts a cycle.
@@ -52,6 +56,7 @@ func (d *Draft) Open(now time.Time) {
 	clear(d.revocable)
 	clear(d.needed)
 	maps.DeleteFunc(d.spared, func(_ *fw.Pod, until time.Time) bool { return !now.Before(until) })
+	maps.DeleteFunc(d.pauses, func(_ types.UID, p pause) bool { return !now.Before(p.until) })
 }
 
 // Len returns the number of decisions so far.

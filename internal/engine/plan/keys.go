@@ -23,13 +23,13 @@ type FitKey struct {
 // FitKeyOf reports false for a step whose fit depends on more than a key can hold.
 func FitKeyOf(policies *policyset.Set, step *fw.Step) (FitKey, bool) {
 	root := step.Gang.Root
-	if policies.Examined(step.Pods...) {
+	if policies.Examined(step.Pods...) || policies.Uneven(step.Pods) {
 		return FitKey{}, false
 	}
 	if policies.Constrained(step) && (root.Active > 0 || len(root.Children) > 0 || len(policies.Subsetters) > 1) {
 		return FitKey{}, false
 	}
-	key := FitKey{Shape: step.Pods[0].Shape, Count: len(step.Pods), Profile: policies.ProfileOf(step.Gang), Constraint: root.Topology}
+	key := FitKey{Shape: step.Pods[0].Shape, Count: len(step.Pods), Profile: policies.ProfileFor(step.Pods...), Constraint: root.Topology}
 	if !Uniform(step.Pods) {
 		var mix strings.Builder
 		for _, set := range PodSets(step.Pods) {
@@ -97,7 +97,7 @@ func WaitingSince(step *fw.Step) time.Time {
 func (d *Draft) ClaimKeyOf(step *fw.Step) ClaimKey {
 	gang, first := step.Gang, step.Pods[0]
 	unique := d.policies.InspectGangs || gang.Root.Active > 0 || gang.PreemptionDelay > 0 || d.cluster.ReservationOf(gang) != nil ||
-		!WaitingSince(step).Equal(gang.Created) ||
+		!WaitingSince(step).Equal(gang.Created) || !d.PausedUntil(step).IsZero() ||
 		slices.ContainsFunc(step.Pods, func(pod *fw.Pod) bool { return pod.Estimate != first.Estimate || pod.Deadline != first.Deadline })
 	if unique {
 		return ClaimKey{Only: first}
@@ -106,5 +106,7 @@ func (d *Draft) ClaimKeyOf(step *fw.Step) ClaimKey {
 	if !ok {
 		return ClaimKey{Only: first}
 	}
+	// The key must not change with time. Its Estimate says which closures bar the step.
+	fit.Profile = d.policies.ProfileOf(gang)
 	return ClaimKey{FitKey: fit, Queue: gang.Queue, Priority: gang.Priority, Preemptible: gang.Preemptible, NeverEvicts: gang.NeverEvicts, Estimate: first.Estimate, Deadline: first.Deadline}
 }

@@ -84,6 +84,8 @@ const (
 	SavesBackupRoom
 	// Shed is for a pod that a Shedder wants gone.
 	Shed
+	// Forfeited is for a pod that a Forfeiter has named.
+	Forfeited
 )
 
 // Pending is a pod that waits.

@@ -151,7 +151,7 @@ func (r *Runner) replan(profile *policyset.Profile, pods []*fw.Pod) {
 			r.cluster.Move(pod, fw.Position{State: fw.Waiting})
 		}
 	}
-	r.offerNodes(profile, genes)
+	r.offerNodes(genes)
 	nodes := profile.Planner.Policy.Plan(genes)
 	for i, pod := range pods {
 		if pod.State == fw.Waiting && !r.placeOn(pod, nodes[i]) {
@@ -172,18 +172,19 @@ func (r *Runner) replan(profile *policyset.Profile, pods []*fw.Pod) {
 }
 
 // offerNodes leaves out those that are reserved, and those that meet fewer of a pod's wishes than its home.
-func (r *Runner) offerNodes(profile *policyset.Profile, genes []fw.Gene) {
+func (r *Runner) offerNodes(genes []fw.Gene) {
 	type class struct {
-		shape *fw.Shape
-		wish  float64
+		shape   *fw.Shape
+		wish    float64
+		variant *policyset.Profile
 	}
 	ranker, offered := r.placer.Ranker, map[class][]*fw.Node{}
 	for i := range genes {
 		g := &genes[i]
-		key := class{g.Pod.Shape, ranker.Wish(g.Pod.Shape, g.Home)}
+		key := class{g.Pod.Shape, ranker.Wish(g.Pod.Shape, g.Home), r.policies.ProfileFor(g.Pod)}
 		if _, known := offered[key]; !known {
 			offered[key] = nil
-			for c := range ranker.Candidates(key.shape, profile, ranker.SortedByName(nil)) {
+			for c := range ranker.Candidates(key.shape, key.variant, ranker.SortedByName(nil)) {
 				if c.Fit == rank.Now && c.Wish >= key.wish && r.cluster.Holds(cluster.Reservation).On(c.Node) == nil {
 					offered[key] = append(offered[key], c.Node)
 				}

@@ -51,8 +51,15 @@ type Profile struct {
 	TieBreakers  []fw.TieBreaker
 	// Symmetric says that every policy with a part in a node's rating is Symmetric.
 	Symmetric bool
-	// Epoch changes when all cached ratings are out of date.
+	// Epoch changes, in the Base, when all cached ratings are out of date.
 	Epoch uint64
+
+	// Base is the profile itself, or the one that it is a variant of.
+	Base     *Profile
+	Limiters []fw.Limiter
+	// Closures bar a variant's pods, and closing are those that they end in time for.
+	Closures, closing []*fw.Closure
+	unlimited         *Profile
 
 	tuners     []fw.Tuner
 	annotators []fw.BindingAnnotator
@@ -72,6 +79,7 @@ func newProfile(config ProfileConfig, clusterWide []fw.Policy) *Profile {
 		tuners:       Implementing[fw.Tuner](own),
 		annotators:   Implementing[fw.BindingAnnotator](all),
 	}
+	p.Base = p
 	if lead, ok := config.Lead.(fw.Scorer); ok {
 		p.Lead = Weighted[fw.Scorer]{lead, config.Lead.Name(), 1}
 	}

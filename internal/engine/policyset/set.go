@@ -25,6 +25,7 @@ type Config struct {
 // Set is the cluster-wide policies by interface, and the profiles.
 type Set struct {
 	Orders
+	variants
 	Shares  Shares
 	Latency Latency
 
@@ -51,12 +52,15 @@ type Set struct {
 	InspectGangs   bool
 	// Provided are the resources that a Provider hands out in the present cycle.
 	Provided []string
+	// Forfeits are those of the present cycle.
+	Forfeits map[*fw.Gang]time.Duration
 
 	profilesByName map[string]*Profile
 	admitters      []fw.Admitter
 	providers      []fw.Provider
 	cycleStarters  []fw.CycleStarter
 	timers         []fw.Timer
+	forfeiters     []fw.Forfeiter
 }
 
 // New sorts the policies.
@@ -98,7 +102,8 @@ func New(config Config) *Set {
 	s.DefaultProfile = s.profilesByName[config.DefaultProfile]
 	s.Symmetric = Implementing[Symmetric](s.All)
 	s.cycleStarters = Implementing[fw.CycleStarter](s.All)
-	s.timers = Implementing[fw.Timer](s.All)
+	s.timers, s.forfeiters = Implementing[fw.Timer](s.All), Implementing[fw.Forfeiter](all)
+	s.variants = variants{closers: Implementing[fw.Closer](all), limiters: Implementing[fw.Limiter](all)}
 	return s
 }
 
@@ -118,6 +123,7 @@ func ServesCluster(policy fw.Policy) bool {
 	case fw.Filter, fw.Wisher, fw.Examiner, fw.Provider, fw.Admitter, fw.Subsetter, fw.Divider, fw.ZonePicker,
 		fw.QueueOrder, fw.GangOrder, fw.GroupOrder, fw.PodOrder, fw.VictimOrder,
 		fw.ClaimFilter, fw.SearchStarter, fw.VictimFilter, fw.ScenarioValidator, fw.ScenarioGenerator, fw.Shedder,
+		fw.Closer, fw.Limiter, fw.Forfeiter, fw.Withholder,
 		fw.CycleStarter, fw.TurnStarter, fw.BindingAnnotator, fw.Endpoint, fw.PodObserver, fw.ObjectObserver, fw.RejectionObserver, fw.BystanderObserver:
 		return true
 	}
@@ -131,6 +137,8 @@ func (s *Set) StartCycle(now time.Time) (helps bool) {
 			helps = true
 		}
 	}
+	helps = s.variants.startCycle(now, s.Profiles) || helps
+	s.collectForfeits()
 	var provided []string
 	for _, provider := range s.providers {
 		provided = append(provided, provider.Provided()...)
@@ -161,7 +169,7 @@ func (s *Set) Tune() {
 	}
 }
 
-// ProfileOf returns nil if the gang names an unknown profile.
+// ProfileOf returns nil if the gang names an unknown profile. It knows of no closure, so it may allow more than ProfileFor.
 func (s *Set) ProfileOf(gang *fw.Gang) *Profile {
 	if gang.Profile == "" {
 		return s.DefaultProfile

@@ -19,6 +19,9 @@ type Ranker struct {
 	policies      *policyset.Set
 	disableCaches bool
 
+	// Limited counts the times that a limit has kept a shape off a node.
+	Limited uint64
+
 	index       freeIndex
 	tournaments tournaments
 	gpus        []int // a buffer
@@ -32,7 +35,7 @@ func New(c *cluster.Cluster, policies *policyset.Set, disableCaches bool) *Ranke
 // Demand returns the room that a shape asks of a node.
 func (r *Ranker) Demand(shape *fw.Shape) fit.Demand { return fit.Of(shape, r.policies.Provided) }
 
-// Rate rates one node, with no cache.
+// Rate rates one node, with no cache. It leaves out limits, which depend on other nodes too.
 func (r *Ranker) Rate(shape *fw.Shape, profile *policyset.Profile, node *fw.Node) (rating Rating) {
 	demand := r.Demand(shape)
 	if node.Object == nil || !demand.Fits(node, &node.Soon) || fit.TakenPort(shape, node, fw.State.InSoon) != 0 {
@@ -53,7 +56,7 @@ func (r *Ranker) Rate(shape *fw.Shape, profile *policyset.Profile, node *fw.Node
 			return Rating{}
 		}
 	}
-	rating.Wish = r.Wish(shape, node)
+	rating.Wish = r.Wish(shape, node) + profile.ClosingWish(node)
 	if lead := profile.Lead.Policy; lead != nil {
 		rating.Lead = lead.Score(shape, node, r.gpus)
 	}
@@ -77,7 +80,13 @@ func (r *Ranker) Wish(shape *fw.Shape, node *fw.Node) (wish float64) {
 // Best returns the best node of a set. Its Fit is Never if none fits.
 func (r *Ranker) Best(shape *fw.Shape, profile *policyset.Profile, within *fw.NodeSet) (best Candidate) {
 	if within == nil && !r.disableCaches {
-		return r.tournament(shape, profile).winner(r.cluster.Nodes())
+		t := r.tournament(shape, profile)
+		if len(profile.Limiters) == 0 {
+			return t.winner(r.cluster.Nodes())
+		}
+		if winner, known := r.limitedWinner(t); known {
+			return winner
+		}
 	}
 	for c := range r.Candidates(shape, profile, within) {
 		if best.Node == nil || c.Compare(&best) < 0 {
@@ -111,10 +120,14 @@ const smallSet = 32
 // Candidates yields the nodes of a set that fit, in the set's order.
 func (r *Ranker) Candidates(shape *fw.Shape, profile *policyset.Profile, within *fw.NodeSet) iter.Seq[Candidate] {
 	return func(yield func(Candidate) bool) {
+		limited := len(profile.Limiters) > 0
 		nodes := r.Nodes(within)
 		if len(nodes) <= smallSet || r.disableCaches {
 			for _, node := range nodes {
 				rating := r.Rate(shape, profile, node)
+				if limited && rating.Fit != Never {
+					rating.Fit = r.limit(shape, profile, node, rating.Fit)
+				}
 				if rating.Fit != Never && !yield(Candidate{Rating: rating, Node: node}) {
 					return
 				}
@@ -130,7 +143,14 @@ func (r *Ranker) Candidates(shape *fw.Shape, profile *policyset.Profile, within 
 			} else if within != nil {
 				id = node.ID
 			}
-			if e := &t.entries[id]; e.Fit != Never && !yield(Candidate{e.Rating, node, index.nameOrder[id]}) {
+			if t.entries[id].Fit == Never {
+				continue
+			}
+			c := Candidate{t.entries[id].Rating, node, index.nameOrder[id]}
+			if limited {
+				c.Fit = r.limit(shape, profile, node, c.Fit)
+			}
+			if c.Fit != Never && !yield(c) {
 				return
 			}
 		}

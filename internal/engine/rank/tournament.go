@@ -19,6 +19,7 @@ type tournament struct {
 	cursor  fw.Cursor
 	epoch   uint64
 	usedAt  uint64
+	bars    bars
 }
 
 type tournamentKey struct {
@@ -39,7 +40,7 @@ func (r *Ranker) tournament(shape *fw.Shape, profile *policyset.Profile) *tourna
 	nodes, key := r.cluster.Nodes(), tournamentKey{shape, profile}
 	t := r.tournaments.find(key, len(nodes))
 	switch {
-	case t.key != key || t.epoch != profile.Epoch || len(t.entries) != len(nodes):
+	case t.key != key || t.epoch != profile.Base.Epoch || len(t.entries) != len(nodes):
 		r.rebuild(t, key)
 	case t.cursor != r.cluster.Cursor():
 		r.catchUp(t)
@@ -50,16 +51,22 @@ func (r *Ranker) tournament(shape *fw.Shape, profile *policyset.Profile) *tourna
 func (r *Ranker) rebuild(t *tournament, key tournamentKey) {
 	nodes, index := r.cluster.Nodes(), r.index.update()
 	n := len(nodes)
-	t.key, t.epoch, t.cursor = key, key.profile.Epoch, r.cluster.Cursor()
+	t.key, t.epoch, t.cursor = key, key.profile.Base.Epoch, r.cluster.Cursor()
+	t.bars = bars{nodes: t.bars.nodes[:0]}
 	t.entries, t.winners = resize(t.entries, n), resize(t.winners, 2*n)
 	least, _ := r.Demand(key.shape).Least()
 	symmetric := ratesByClass(key.shape, key.profile)
-	var seen identicalNodes
+	variant := key.profile.IsVariant()
+	var seen, seenClosing identicalNodes
 	for i := range nodes {
 		row, e := &index.rows[i], &t.entries[i]
 		e.Fit, e.version = Never, row.version
-		if row.free.Covers(&least) {
-			if same := seen.earlier(index.rows, i); same >= 0 && symmetric {
+		if row.free.Covers(&least) && (!variant || key.profile.Closed(nodes[i]) == nil) {
+			alike := &seen
+			if variant && key.profile.ClosingWish(nodes[i]) > 0 {
+				alike = &seenClosing
+			}
+			if same := alike.earlier(index.rows, i); same >= 0 && symmetric {
 				e.Rating = t.entries[same].Rating
 			} else {
 				e.Rating = r.Rate(key.shape, key.profile, nodes[i])
@@ -86,14 +93,15 @@ func (r *Ranker) catchUp(t *tournament) {
 			e.Rating = r.Rate(t.key.shape, t.key.profile, nodes[id])
 		}
 		if e.Fit != Never || was != Never {
-			t.replayAbove(id, index.nameOrder)
+			t.setLeaf(id, e.leaf(id), index.nameOrder)
 		}
 	}
 }
 
-func (t *tournament) replayAbove(id fw.NodeID, nameOrder []int32) {
+// setLeaf enters a node, or with noNode takes it out, and replays the games above it.
+func (t *tournament) setLeaf(id, to fw.NodeID, nameOrder []int32) {
 	leaf := len(t.entries) + int(id)
-	t.winners[leaf] = t.entries[id].leaf(id)
+	t.winners[leaf] = to
 	for i := leaf / 2; i > 0; i /= 2 {
 		before := t.winners[i]
 		t.play(i, nameOrder)

@@ -24,7 +24,7 @@ func (r *Reserver) Access(request *place.Request, pod *fw.Pod, node *fw.Node) (w
 		}
 		last = hold.Gang
 	}
-	return worst
+	return max(worst, r.limitAccess(request, pod, node))
 }
 
 // leavesInTime believes an estimate only of a pod that can be evicted for overrunning it. A kubelet enforces a deadline.
@@ -74,7 +74,7 @@ func (r *Reserver) outranks(step *fw.Step, holder *fw.Gang) bool {
 
 // Holder implements place.Gatekeeper.
 func (r *Reserver) Holder(pod *fw.Pod, node *fw.Node) (*fw.Gang, *fw.Wait) {
-	holds := r.holds.On(node)
+	holds := slices.Concat(r.holds.On(node), r.crowdedBy(pod, node))
 	i := slices.IndexFunc(holds, func(hold *cluster.Hold) bool { return hold.Gang != pod.Gang })
 	if i < 0 {
 		return nil, nil

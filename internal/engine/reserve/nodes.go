@@ -10,36 +10,45 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/engine/place"
+	"github.com/berth-scheduler/berth/internal/engine/plan"
 )
 
 // findNodes returns the holds that would keep room for a step, or nil if it would not fit the emptied cluster.
 func (r *Reserver) findNodes(request place.Request, since time.Time) (holds []cluster.Hold) {
 	defer r.cluster.RollBack(r.cluster.Mark())
-	a, step := r.placer.Attempt(request), request.Step
-	if !a.FitsEmptyNodes() {
+	if !r.afterClosures(request).FitsEmptyNodes() {
 		return nil
 	}
-	start, ok := r.placeWhenPodsEnd(a)
-	if !ok && !r.placeOnEmptiedNodes(a, endsByItself) && !r.placeOnEmptiedNodes(a, mayLeave) {
+	start, ok := r.placeSomeTime(request)
+	if !ok {
 		return nil
 	}
+	step := request.Step
 	for _, pod := range step.Pods {
 		holds = append(holds, cluster.Hold{Node: pod.Node.Name, Gang: step.Gang, Pod: pod, Since: since, Start: start})
 	}
 	return holds
 }
 
-// placeWhenPodsEnd places the step at the earliest of now and the known ends of running pods.
-func (r *Reserver) placeWhenPodsEnd(a *place.Attempt) (start time.Time, ok bool) {
-	now := r.draft.Now
+// placeAfterEnds places the step at the earliest of the attempt's time and the known ends of running pods.
+func (r *Reserver) placeAfterEnds(a *place.Attempt) (start time.Time, ok bool) {
+	now, from := r.draft.Now, cmp.Or(a.At, r.draft.Now)
 	ending := map[int64][]*fw.Pod{}
 	for _, node := range r.cluster.Nodes() {
+		emptied := r.emptiedAt(node)
 		for _, pod := range node.Pods {
-			if pod.Estimate == 0 || !pod.State.Active() {
+			if pod.Estimate == 0 && emptied.IsZero() || !pod.State.Active() {
 				continue
 			}
-			if end, known := pod.End(now); known {
-				ending[end.Unix()] = append(ending[end.Unix()], pod)
+			end, known := pod.End(now)
+			if !known {
+				end = time.Time{}
+			}
+			if pod.Gang != nil && !pod.Daemon {
+				end = plan.Earliest(end, emptied)
+			}
+			if second := max(end.Unix(), from.Unix()); !end.IsZero() {
+				ending[second] = append(ending[second], pod)
 			}
 		}
 	}
@@ -49,7 +58,7 @@ func (r *Reserver) placeWhenPodsEnd(a *place.Attempt) (start time.Time, ok bool)
 	case !ok:
 		return time.Time{}, false
 	case n == 0:
-		return now, true
+		return from, true
 	}
 	return time.Unix(ends[n-1], 0).UTC(), true
 }

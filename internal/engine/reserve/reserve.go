@@ -50,6 +50,10 @@ type holder struct {
 	step *fw.Step
 	// standings are those of the queues above it with its step, by depth, at the start of the cycle.
 	standings []int
+	// profile is the step's when the nodes were chosen.
+	profile *policyset.Profile
+	// crowds say whether a pod would take what the step is to draw under a limit.
+	crowds []func(*fw.Shape, *fw.Node) bool
 	// outdated says that other nodes may serve it better by now.
 	outdated bool
 }
@@ -94,6 +98,7 @@ func (r *Reserver) Release(gang *fw.Gang) (events cluster.Events) {
 // Update gives reservations to the gangs that have waited longest and deserve one. choices returns
 // the ways in which a gang could take its next step. Update returns what it has changed for other gangs.
 func (r *Reserver) Update(events cluster.Events, choices func(*fw.Gang) []*fw.Step) (changes cluster.Events) {
+	r.noteClosures()
 	due := !r.next.IsZero() && !r.draft.Now.Before(r.next)
 	if r.options.Max == 0 || events.Kinds == 0 && !r.changed && !due && !r.options.DisableCaches {
 		return changes
@@ -229,7 +234,7 @@ func (r *Reserver) reserveFor(c *candidate, choices func(*fw.Gang) []*fw.Step, m
 	makeWay()
 	for _, step := range deserving {
 		if holds := r.findNodes(place.Request{Step: step}, c.since); holds != nil {
-			r.holders[c.gang] = &holder{step: step, standings: r.standingsOf(step)}
+			r.holders[c.gang] = r.newHolder(step, holds)
 			r.holds.Set(cluster.HoldOwner{Gang: c.gang}, holds)
 			return true
 		}

@@ -37,7 +37,7 @@ func (p *Pod) readProgress(pod *corev1.Pod) {
 	info.Tracked = slices.Contains(pod.Finalizers, batchv1.JobTrackingFinalizer)
 	owner := metav1.GetControllerOfNoCopy(pod)
 	info.Endless = pod.Spec.RestartPolicy == corev1.RestartPolicyAlways && (owner == nil || !strings.HasSuffix(owner.Kind, "Job"))
-	info.Readiness = readinessOf(pod)
+	info.Readiness, info.Idle = readinessOf(pod), idlenessOf(pod)
 }
 
 // duration returns 0 for an annotation that is missing or unusable.

@@ -145,6 +145,12 @@ func (s *Store) change(kind *objects.Kind, ref objects.Ref, after metav1.Object)
 		s.restoreHistory(checkpoint)
 		return
 	}
+	if kind == objects.Maintenance || kind == objects.PowerBudget {
+		if !sameIntent(before, after) {
+			s.passOn(before, after)
+		}
+		return
+	}
 	if kind.Custom && kind != objects.NodeTopology && kind != objects.NodeLatency || kind == objects.NativePodGroup || kind.IsWorkload() {
 		if !sameIntent(before, after) {
 			s.changeCustom(kind, ref)
@@ -174,6 +180,11 @@ func (s *Store) change(kind *objects.Kind, ref objects.Ref, after metav1.Object)
 			}
 		}
 	}
+	s.passOn(before, after)
+}
+
+// passOn tells the policies of an object that only they understand.
+func (s *Store) passOn(before, after metav1.Object) {
 	was, _ := before.(runtime.Object)
 	is, _ := after.(runtime.Object)
 	s.c.ChangeObject(was, is)

@@ -4,10 +4,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth-scheduler/berth/api/v1alpha1"
+
 	batchv1 "k8s.io/api/batch/v1"
+
 	corev1 "k8s.io/api/core/v1"
+
 	resourcev1 "k8s.io/api/resource/v1"
+
 	storagev1 "k8s.io/api/storage/v1"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -95,7 +101,7 @@ func SlimPod(pod *corev1.Pod) *corev1.Pod {
 	}
 	for _, c := range status.Conditions {
 		switch c.Type {
-		case ConditionMoves:
+		case ConditionMoves, v1alpha1.ConditionIdle:
 			slim.Status.Conditions = append(slim.Status.Conditions, c)
 		case corev1.PodResizePending, corev1.PodReady:
 			slim.Status.Conditions = append(slim.Status.Conditions, corev1.PodCondition{Type: c.Type, Status: c.Status, Reason: c.Reason})

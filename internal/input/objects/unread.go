@@ -1,9 +1,15 @@
 package objects
 
 import (
+	"time"
+
+	"github.com/berth-scheduler/berth/api/v1alpha1"
+
 	json "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
 	corev1 "k8s.io/api/core/v1"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -70,9 +76,18 @@ type condition struct {
 }
 
 func decodePodCondition(d *jsontext.Decoder, into *corev1.PodCondition) error {
-	var c condition
+	var c struct {
+		condition
+		Since string `json:"lastTransitionTime"`
+		Seen  string `json:"lastProbeTime"`
+	}
 	err := json.UnmarshalDecode(d, &c)
 	*into = corev1.PodCondition{Type: corev1.PodConditionType(c.Type), Status: c.Status, Reason: c.Reason, Message: c.Message}
+	if into.Type == v1alpha1.ConditionIdle {
+		// Without a time, the pod does not count as idle.
+		into.LastTransitionTime.Time, _ = time.Parse(time.RFC3339, c.Since)
+		into.LastProbeTime.Time, _ = time.Parse(time.RFC3339, c.Seen)
+	}
 	return err
 }
 

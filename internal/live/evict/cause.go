@@ -53,6 +53,8 @@ func (c Cause) String() string {
 		}
 	case plan.SavesBackupRoom:
 		words = fmt.Sprintf("moved to %s, where room is held for its successor, to hold less room for backups", c.To)
+	case plan.Forfeited:
+		words = fmt.Sprintf("evicted for %s, as its GPUs had been idle for longer than queue %s allows", c.For, c.VictimQueue)
 	case plan.Shed:
 		words = "evicted because of " + c.For
 	case plan.SavesPower:

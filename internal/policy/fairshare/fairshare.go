@@ -13,6 +13,9 @@ import (
 
 // Policy is the engine's source of shares, a QueueOrder and the judge of reclaim.
 type Policy struct {
+	// Withholders must have started their cycle before this policy does.
+	Withholders []fw.Withholder
+
 	cluster  fw.Cluster
 	batch    v1alpha1.Batch
 	dividers []fw.Divider
@@ -48,6 +51,9 @@ func (p *Policy) StartCycle(time.Time) (helps bool) {
 		for dim := range p.total {
 			p.total[dim] += max(0, pool.Capacity[dim].Float()-pool.Foreign[dim].Float())
 		}
+	}
+	for _, withholder := range p.Withholders {
+		withholder.Withhold(p.total)
 	}
 	before := p.queues
 	p.queues, p.largest = make([]state, len(queues)), nil

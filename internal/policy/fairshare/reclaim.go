@@ -125,7 +125,7 @@ func (p *Policy) hold(pods []*fw.Pod, dim int) bool {
 // enoughToReclaim spares a search when the GPUs that are free and those that
 // may be taken would not add up to the step.
 func (p *Policy) enoughToReclaim(charge []float64) bool {
-	lacking := charge[fw.DimGPU]
+	lacking := charge[fw.DimGPU] - p.claim.Forfeited
 	for _, pool := range p.cluster.Pools() {
 		lacking -= max(0, pool.Capacity[fw.DimGPU].Float()-pool.Used[fw.DimGPU].Float())
 	}

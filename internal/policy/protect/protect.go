@@ -45,7 +45,7 @@ func within(claim *fw.Claim, start time.Time, period time.Duration) bool {
 func (p *Policy) JudgeVictim(claim *fw.Claim, eviction fw.Eviction) fw.Verdict {
 	gang := eviction.Gang
 	switch {
-	case claim.Action == fw.StaleGang, claim.Action == fw.Failover, claim.Action == fw.Drain:
+	case claim.Action == fw.StaleGang, claim.Action == fw.Failover, claim.Action == fw.Drain, claim.Action == fw.Idle:
 		return fw.Allowed
 	case !yields(gang, claim), (claim.Action == fw.Consolidate || claim.Action == fw.Reoptimize) && !mayMove(eviction):
 		return fw.Forbidden

@@ -126,7 +126,7 @@ func (s *selection) compareParents(a, b *domain) int {
 
 func (s *selection) candidates(domains []*domain) (candidates []candidate) {
 	for _, d := range domains {
-		if tightness := d.tightness(s.Need); tightness <= 1 {
+		if tightness := d.tightness(s.Need); tightness <= 1 && !s.Failed[&d.NodeSet] {
 			candidates = append(candidates, candidate{domain: d, tightness: tightness})
 		}
 	}
@@ -139,7 +139,7 @@ func (s *selection) tightestFirst(domains []*domain, yield func(*fw.NodeSet) boo
 	most := -1.0
 	for _, d := range domains {
 		tightness := d.tightness(s.Need)
-		if tightness <= 1 && (tightness > most || tightness == most && s.compareParents(d, first) < 0) {
+		if tightness <= 1 && (tightness > most || tightness == most && s.compareParents(d, first) < 0) && !s.Failed[&d.NodeSet] {
 			first, most = d, tightness
 		}
 	}

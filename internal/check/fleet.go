@@ -1,0 +1,175 @@
+package check
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/berth-scheduler/berth/api/v1alpha1"
+	"github.com/berth-scheduler/berth/internal/cluster/power"
+	"github.com/berth-scheduler/berth/internal/input/objects"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"k8s.io/utils/ptr"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	fw "github.com/berth-scheduler/berth/framework"
+)
+
+// nodesOf returns the names of those that a selector selects, and nil is every node. It reports false if that is invalid.
+func (a *audit) nodesOf(selector *metav1.LabelSelector) (names map[string]bool, valid bool) {
+	parsed, err := metav1.LabelSelectorAsSelector(cmp.Or(selector, &metav1.LabelSelector{}))
+	if err != nil {
+		return nil, false
+	}
+	names = map[string]bool{}
+	for name, node := range a.nodes {
+		if parsed.Matches(labels.Set(node.Labels)) {
+			names[name] = true
+		}
+	}
+	return names, true
+}
+
+// estimateOf returns 0 for a pod that has none.
+func estimateOf(p *pod) (estimate time.Duration) {
+	if expected, err := time.ParseDuration(strings.TrimSpace(p.Annotations[v1alpha1.AnnotationExpectedRuntime])); err == nil && expected > 0 {
+		estimate = expected
+	}
+	if seconds := ptr.Deref(p.Spec.ActiveDeadlineSeconds, 0); seconds > 0 && (estimate == 0 || float64(seconds) < estimate.Seconds()) {
+		estimate = time.Duration(min(seconds, math.MaxInt32)) * time.Second
+	}
+	return estimate
+}
+
+// checkWindows verifies that no pod goes to a node that closes before it would end. It returns the nodes that are being drained.
+func (a *audit) checkWindows() (drained map[string]bool) {
+	drained = map[string]bool{}
+	for _, window := range all[*v1alpha1.Maintenance](a.Checker) {
+		spec := &window.Spec
+		nodes, valid := a.nodesOf(spec.NodeSelector)
+		notice := ptr.Deref(spec.Notice, metav1.Duration{Duration: 24 * time.Hour}).Duration
+		over := spec.End != nil && (!spec.End.After(a.Now) || !spec.End.After(spec.Start.Time))
+		if !valid || spec.Start.IsZero() || notice < 0 || over {
+			continue
+		}
+		left := spec.Start.Sub(a.Now)
+		if spec.Drain && left <= 0 {
+			maps.Copy(drained, nodes)
+		}
+		for _, p := range a.arrivals {
+			if estimate := estimateOf(p); nodes[p.after.node] && (estimate > left || estimate == 0 && left <= notice) {
+				a.fault("%s goes to %s, and would not end before the maintenance %s", p.key, p.after.node, window.Name)
+			}
+		}
+	}
+	return drained
+}
+
+// wattsOf takes a node's curve from the table of hardware, which is data, and adds up its load anew.
+func (a *audit) wattsOf(name string, tenants []tenant) float64 {
+	node := a.nodes[name]
+	model, _ := power.Of(&fw.NodeInfo{Object: node, Allocatable: objects.Resources(node.Status.Allocatable, math.MaxInt64), GPUModel: node.Labels["nvidia.com/gpu.product"]})
+	used, _ := use(tenants)
+	return model.Watts(power.Load{Millicores: used.Cpu().MilliValue(), BusyGPUs: used.Name(gpu, "").Value()}, false)
+}
+
+// wattSlack allows for rounding.
+const wattSlack = 0.01
+
+// checkPowerBudgets verifies that no arrival adds to a group that ends up past its budget.
+// It returns the nodes of the groups that were past one that evicts.
+func (a *audit) checkPowerBudgets() (overdrawn map[string]bool) {
+	overdrawn = map[string]bool{}
+	budgets := all[*v1alpha1.PowerBudget](a.Checker)
+	if len(budgets) == 0 {
+		return overdrawn
+	}
+	present := newMoment()
+	for _, p := range a.pods {
+		if p.before.node != "" {
+			present.add(tenant{p, p.before, false})
+		}
+	}
+	for _, budget := range budgets {
+		for value, nodes := range a.groupsOf(&budget.Spec) {
+			for _, m := range a.moments() {
+				with, without := a.totalWatts(nodes, m, true), a.totalWatts(nodes, m, false)
+				if with > max(budget.Spec.Watts, without)+wattSlack {
+					a.fault("the group %q of the power budget %s draws %.0f W, past its %.0f W", value, budget.Name, with, budget.Spec.Watts)
+				}
+			}
+			if budget.Spec.Evict && a.totalWatts(nodes, present, true) > budget.Spec.Watts {
+				for _, name := range nodes {
+					overdrawn[name] = true
+				}
+			}
+		}
+	}
+	return overdrawn
+}
+
+func (a *audit) groupsOf(spec *v1alpha1.PowerBudgetSpec) map[string][]string {
+	groups := map[string][]string{}
+	nodes, _ := a.nodesOf(spec.NodeSelector)
+	for name := range nodes {
+		if value, labelled := a.nodes[name].Labels[spec.Per]; spec.Watts > 0 && (labelled || spec.Per == "") {
+			groups[value] = append(groups[value], name)
+		}
+	}
+	return groups
+}
+
+func (a *audit) totalWatts(nodes []string, m moment, arrivals bool) (watts float64) {
+	for _, name := range nodes {
+		watts += a.wattsOf(name, slices.DeleteFunc(slices.Clone(m.byNode[name]), func(t tenant) bool { return t.comes && !arrivals }))
+	}
+	return watts
+}
+
+// checkFleet verifies windows and power budgets, and the grounds of the evictions that need no quota or priority.
+func (a *audit) checkFleet() {
+	drained, overdrawn, queues := a.checkWindows(), a.checkPowerBudgets(), a.readQueues()
+	for _, p := range a.pods {
+		if !p.evicted() || p.gang == nil {
+			continue
+		}
+		touches := func(nodes map[string]bool) bool {
+			return nodes[p.before.node] || slices.ContainsFunc(p.gang.members, func(member *pod) bool { return member.evicted() && nodes[member.before.node] })
+		}
+		switch reason := p.eviction.Reason; {
+		case reason == "Drain" && !touches(drained) && a.stateOf(queues, p.gang.queue) != v1alpha1.QueueDraining:
+			a.fault("%s is drained, but neither a node of its gang nor its queue is", p.key)
+		case reason == "PowerBudget" && !touches(overdrawn):
+			a.fault("%s is evicted for a power budget, but none that evicts is passed on its gang's nodes", p.key)
+		case reason == "PowerBudget" && !p.gang.preemptible():
+			a.fault("%s is evicted for a power budget, but is not preemptible", p.key)
+		case reason == "Idle" && !a.hasForfeited(queues, p.gang):
+			a.fault("%s is evicted as idle, but its gang has not been so for its queue's idleReclaimAfter", p.key)
+		}
+	}
+}
+
+func (a *audit) hasForfeited(queues map[string]*queue, g *gang) bool {
+	var after *metav1.Duration
+	for _, spec := range a.specsAbove(queues, g.queue) {
+		after = cmp.Or(after, spec.IdleReclaimAfter)
+	}
+	if after == nil || after.Duration <= 0 {
+		return false
+	}
+	idle := func(c corev1.PodCondition) bool {
+		return c.Type == v1alpha1.ConditionIdle && c.Status == corev1.ConditionTrue && !c.LastTransitionTime.IsZero() && a.Now.Sub(c.LastTransitionTime.Time) >= after.Duration
+	}
+	return !slices.ContainsFunc(g.members, func(p *pod) bool {
+		holdsGPUs := p.sharedGPUs() > 0 || new(p.requests()).Name(gpu, "").Sign() > 0
+		return p.runs() && holdsGPUs && !slices.ContainsFunc(p.Status.Conditions, idle)
+	})
+}

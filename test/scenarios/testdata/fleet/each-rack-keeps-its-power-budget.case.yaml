@@ -1,0 +1,18 @@
+# A node draws 1,300 W idle and 6,100 W full, and a rack of two may draw 8,000 W. So each rack takes one full node.
+# expect: placed() == 2 and len(distinct([n[0] for n in nodes()])) == 2
+# expect: pending() == 1 and distinct([p["reason"] for p in plan["pending"]]) == ["PowerBudget"]
+{apiVersion: v1, kind: Node, metadata: {name: a1, labels: {kubernetes.io/hostname: a1, example.com/rack: a}, annotations: {berth.scheduler/power-curve: '500,500,500,500,500,500,500,500,500,500,500', berth.scheduler/gpu-watts: '100,700'}}, status: {capacity: {cpu: '64', memory: '512Gi', pods: '110', nvidia.com/gpu: '8'}, allocatable: {cpu: '64', memory: '512Gi', pods: '110', nvidia.com/gpu: '8'}, conditions: [{type: Ready, status: 'True'}]}}
+---
+{apiVersion: v1, kind: Node, metadata: {name: a2, labels: {kubernetes.io/hostname: a2, example.com/rack: a}, annotations: {berth.scheduler/power-curve: '500,500,500,500,500,500,500,500,500,500,500', berth.scheduler/gpu-watts: '100,700'}}, status: {capacity: {cpu: '64', memory: '512Gi', pods: '110', nvidia.com/gpu: '8'}, allocatable: {cpu: '64', memory: '512Gi', pods: '110', nvidia.com/gpu: '8'}, conditions: [{type: Ready, status: 'True'}]}}
+---
+{apiVersion: v1, kind: Node, metadata: {name: b1, labels: {kubernetes.io/hostname: b1, example.com/rack: b}, annotations: {berth.scheduler/power-curve: '500,500,500,500,500,500,500,500,500,500,500', berth.scheduler/gpu-watts: '100,700'}}, status: {capacity: {cpu: '64', memory: '512Gi', pods: '110', nvidia.com/gpu: '8'}, allocatable: {cpu: '64', memory: '512Gi', pods: '110', nvidia.com/gpu: '8'}, conditions: [{type: Ready, status: 'True'}]}}
+---
+{apiVersion: v1, kind: Node, metadata: {name: b2, labels: {kubernetes.io/hostname: b2, example.com/rack: b}, annotations: {berth.scheduler/power-curve: '500,500,500,500,500,500,500,500,500,500,500', berth.scheduler/gpu-watts: '100,700'}}, status: {capacity: {cpu: '64', memory: '512Gi', pods: '110', nvidia.com/gpu: '8'}, allocatable: {cpu: '64', memory: '512Gi', pods: '110', nvidia.com/gpu: '8'}, conditions: [{type: Ready, status: 'True'}]}}
+---
+{apiVersion: berth.scheduler/v1alpha1, kind: PowerBudget, metadata: {name: racks}, spec: {per: example.com/rack, watts: 8000}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: p0, namespace: ml, uid: '1966a9b6-233d-52ad-9c15-7a2ddd82cffe', creationTimestamp: '2026-01-01T11:30:00Z', ownerReferences: [{apiVersion: batch/v1, kind: Job, name: p0, uid: a8cb5beb-6c1f-5a74-8786-4f8abf6aa5ac, controller: true}]}, spec: {schedulerName: berth, containers: [{name: main, image: 'trainer:1', resources: {requests: {cpu: '1', memory: '4Gi', nvidia.com/gpu: '8'}, limits: {nvidia.com/gpu: '8'}}}]}, status: {phase: Pending}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: p1, namespace: ml, uid: e00dcbd6-facc-5d2d-9da1-eee11a20fe71, creationTimestamp: '2026-01-01T11:30:00Z', ownerReferences: [{apiVersion: batch/v1, kind: Job, name: p1, uid: '20248d09-d9b0-5d8c-8967-0c45776c0c74', controller: true}]}, spec: {schedulerName: berth, containers: [{name: main, image: 'trainer:1', resources: {requests: {cpu: '1', memory: '4Gi', nvidia.com/gpu: '8'}, limits: {nvidia.com/gpu: '8'}}}]}, status: {phase: Pending}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: p2, namespace: ml, uid: '0bd1a01d-44b5-5859-9c79-d5e33a584f0a', creationTimestamp: '2026-01-01T11:30:00Z', ownerReferences: [{apiVersion: batch/v1, kind: Job, name: p2, uid: '2341c706-257b-5cf6-88a1-188120048ce6', controller: true}]}, spec: {schedulerName: berth, containers: [{name: main, image: 'trainer:1', resources: {requests: {cpu: '1', memory: '4Gi', nvidia.com/gpu: '8'}, limits: {nvidia.com/gpu: '8'}}}]}, status: {phase: Pending}}

@@ -1,0 +1,9 @@
+# The cluster draws 6,100 W and must now keep to 4,000. Stopping one 4-GPU pod saves 2,400 W: the newer one goes.
+# expect: evicted() == 1 and evicted_why("new") == ["PowerBudget"] and watts() <= 4000
+{apiVersion: v1, kind: Node, metadata: {name: n1, labels: {kubernetes.io/hostname: n1}, annotations: {berth.scheduler/power-curve: '500,500,500,500,500,500,500,500,500,500,500', berth.scheduler/gpu-watts: '100,700'}}, status: {capacity: {cpu: '64', memory: '512Gi', pods: '110', nvidia.com/gpu: '8'}, allocatable: {cpu: '64', memory: '512Gi', pods: '110', nvidia.com/gpu: '8'}, conditions: [{type: Ready, status: 'True'}]}}
+---
+{apiVersion: berth.scheduler/v1alpha1, kind: PowerBudget, metadata: {name: grid}, spec: {watts: 4000, evict: true}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: old, namespace: ml, uid: '735d774a-b368-5706-8718-e12f76c91220', creationTimestamp: '2025-12-29T12:00:00Z', ownerReferences: [{apiVersion: batch/v1, kind: Job, name: old, uid: ffb5bdc7-fbec-5270-a37d-d8fc93a75be0, controller: true}]}, spec: {schedulerName: berth, nodeName: n1, containers: [{name: main, image: 'trainer:1', resources: {requests: {cpu: '1', memory: '4Gi', nvidia.com/gpu: '4'}, limits: {nvidia.com/gpu: '4'}}}]}, status: {phase: Running, startTime: '2025-12-29T12:00:00Z', conditions: [{type: Ready, status: 'True'}]}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: new, namespace: ml, uid: '8eb0f9fd-80a6-59b0-bac3-f74533a7bcc7', creationTimestamp: '2026-01-01T11:50:00Z', ownerReferences: [{apiVersion: batch/v1, kind: Job, name: new, uid: acefe320-3f42-57d2-a197-e5472f8cb450, controller: true}]}, spec: {schedulerName: berth, nodeName: n1, containers: [{name: main, image: 'trainer:1', resources: {requests: {cpu: '1', memory: '4Gi', nvidia.com/gpu: '4'}, limits: {nvidia.com/gpu: '4'}}}]}, status: {phase: Running, startTime: '2026-01-01T11:50:00Z', conditions: [{type: Ready, status: 'True'}]}}
