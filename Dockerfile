@@ -10,7 +10,7 @@ RUN --mount=type=cache,target=/root/.cache/go-build \
     CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -o /berth \
     -ldflags "-s -w -X github.com/berth-scheduler/berth/internal/version.stamped=$VERSION" "./cmd/$COMMAND"
 
-FROM gcr.io/distroless/static-debian12:nonroot
+FROM gcr.io/distroless/static-debian13:nonroot
 COPY --from=build /berth /berth
 COPY LICENSE /LICENSE
 USER 65532:65532
