@@ -92,6 +92,8 @@ type QueueStatus struct {
 	ChildQueues []string `json:"childQueues,omitempty"`
 	// Conditions has Ready, which is false while no pod can use the queue.
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// Schedulers has each berth's part of the amounts, by its scheduler name. There are several where each fills a pool of nodes.
+	Schedulers map[string]ResourcesStatus `json:"schedulers,omitempty"`
 
 	ResourcesStatus `json:",inline"`
 }

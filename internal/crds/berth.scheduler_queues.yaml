@@ -394,6 +394,43 @@ spec:
                   x-kubernetes-int-or-string: true
                 description: Requested counts running and waiting pods.
                 type: object
+              schedulers:
+                additionalProperties:
+                  description: ResourcesStatus is what a queue or a gang holds and
+                    wants.
+                  properties:
+                    allocated:
+                      additionalProperties:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      description: Allocated counts the pods that are placed or run.
+                      type: object
+                    allocatedNonPreemptible:
+                      additionalProperties:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      description: AllocatedNonPreemptible counts those of them that
+                        cannot be evicted.
+                      type: object
+                    requested:
+                      additionalProperties:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      description: Requested counts running and waiting pods.
+                      type: object
+                  type: object
+                description: Schedulers has each berth's part of the amounts, by its
+                  scheduler name. There are several where each fills a pool of nodes.
+                type: object
             type: object
         type: object
         x-kubernetes-validations:

@@ -2,9 +2,12 @@ package status
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
+	json "github.com/go-json-experiment/json"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,14 +33,14 @@ func (w *QueueWriter) Forget(ref objects.Ref) { w.patcher.forget(ref) }
 
 // Flush writes what has changed of every queue.
 func (w *QueueWriter) Flush(now time.Time) {
-	usage := w.usage.advance(now, w.patcher.Cluster)
+	usage, usageKey := w.usage.advance(now, w.patcher.Cluster), w.patcher.Store.UsageKey()
 	for _, q := range w.patcher.Cluster.Queues() {
 		o := w.patcher.Store.QueueObject(q.Name)
 		if queue, hasStatus := o.Object.(*v1alpha1.Queue); hasStatus {
 			w.writeStatus(q, o, &queue.Status)
 		}
-		if text, due := usage[q.Name]; due && o.Kind != nil && text != o.GetAnnotations()[v1alpha1.AnnotationUsage] {
-			w.patcher.annotate(o, map[string]string{v1alpha1.AnnotationUsage: text})
+		if text, due := usage[q.Name]; due && o.Kind != nil && text != o.GetAnnotations()[usageKey] {
+			w.patcher.annotate(o, map[string]string{usageKey: text})
 		}
 	}
 }
@@ -52,7 +55,21 @@ func (w *QueueWriter) writeStatus(q *fw.Queue, o objects.Object, observed *v1alp
 	for _, child := range q.Children {
 		children = append(children, child.Name)
 	}
+	name, own := v1alpha1.SchedulerName, amounts.status()
+	if served := w.patcher.Store.Schedulers; len(served) > 0 {
+		name = served[0]
+	}
+	others := maps.Clone(observed.Schedulers)
+	delete(others, name)
 	summary, last := fmt.Sprint(amounts, children, q.Problem), w.patcher.lastStatus(o)
+	for _, other := range slices.Sorted(maps.Keys(others)) {
+		summary += describe(others[other])
+	}
+	// KAI Scheduler's Queue has no place for each pool's part, so a pool that has none says nothing.
+	inParts, idle := o.Kind == objects.Queue, amounts.areZero()
+	if !inParts && idle && last == "" && w.patcher.Store.Nodes != nil {
+		return
+	}
 	if summary == last {
 		return
 	}
@@ -60,9 +77,16 @@ func (w *QueueWriter) writeStatus(q *fw.Queue, o objects.Object, observed *v1alp
 	if q.Problem != "" {
 		ready = metav1.Condition{Type: "Ready", Status: metav1.ConditionFalse, Reason: string(fw.NoQueue), Message: q.Problem}
 	}
-	status := v1alpha1.QueueStatus{ResourcesStatus: amounts.status(), Conditions: slices.Clone(observed.Conditions)}
+	status := v1alpha1.QueueStatus{ResourcesStatus: sum(own, others), Conditions: slices.Clone(observed.Conditions)}
 	conditionChanged := meta.SetStatusCondition(&status.Conditions, ready)
 	current := !conditionChanged && slices.Equal(children, observed.ChildQueues) && equality.Semantic.DeepEqual(status.ResourcesStatus, observed.ResourcesStatus)
+	// A part that is zero is removed, so that none is left of a berth that has gone.
+	parts := map[string]*v1alpha1.ResourcesStatus{}
+	if part, listed := observed.Schedulers[name]; inParts && idle {
+		parts[name], current = nil, current && !listed
+	} else if inParts {
+		parts[name], current = &own, current && equality.Semantic.DeepEqual(own, part)
+	}
 	// After a write, what is observed may be older than that write.
 	if current && last == "" {
 		return
@@ -70,6 +94,35 @@ func (w *QueueWriter) writeStatus(q *fw.Queue, o objects.Object, observed *v1alp
 	patchStatus(w.patcher, o, summary, struct {
 		v1alpha1.QueueStatus `json:",inline"`
 
-		ChildQueues []string `json:"childQueues"`
-	}{status, children})
+		ChildQueues []string                             `json:"childQueues"`
+		Schedulers  map[string]*v1alpha1.ResourcesStatus `json:"schedulers,omitempty"`
+	}{status, children, parts})
+}
+
+func (all totals) areZero() bool {
+	return !slices.ContainsFunc(all, func(t total) bool { return t.allocated != 0 || t.waiting != 0 })
+}
+
+func listsOf(status *v1alpha1.ResourcesStatus) [3]corev1.ResourceList {
+	return [...]corev1.ResourceList{status.Allocated, status.AllocatedNonPreemptible, status.Requested}
+}
+
+func describe(status v1alpha1.ResourcesStatus) string {
+	text, _ := json.Marshal(listsOf(&status), json.Deterministic(true)) // Quantities always encode.
+	return string(text)
+}
+
+// sum adds the other pools' parts to this one's. Whichever berth sees a part change writes the sum again.
+func sum(own v1alpha1.ResourcesStatus, others map[string]v1alpha1.ResourcesStatus) v1alpha1.ResourcesStatus {
+	total := own.DeepCopy()
+	for _, other := range others {
+		for i, list := range listsOf(&other) {
+			for resource, amount := range list {
+				sum := listsOf(total)[i][resource]
+				sum.Add(amount)
+				listsOf(total)[i][resource] = sum
+			}
+		}
+	}
+	return *total
 }
