@@ -134,7 +134,7 @@ rules:
     resources: [deviceclasses, devicetaintrules, resourceclaims, resourceslices]
     verbs: [get, list, watch]
   - apiGroups: ["scheduling.k8s.io"]
-    resources: [podgroups, priorityclasses]
+    resources: [podgroups, priorityclasses, workloads]
     verbs: [get, list, watch]
   - apiGroups: ["scheduling.run.ai"]
     resources: [podgroups, queues]

@@ -24,8 +24,8 @@ type GangSpec struct {
 	Root      *Group
 	// Blocked says why none of the gang can be scheduled.
 	Blocked *Wait
-	// BlockedUntil, if set, ends Blocked.
-	BlockedUntil time.Time
+	// Uncertain says that an object which may protect the gang has not been seen yet.
+	Uncertain bool
 
 	Created time.Time
 	// Started is when the gang last started, and LastEviction when it last lost pods.

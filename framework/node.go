@@ -1,6 +1,10 @@
 package framework
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
 
 // MaxGPUs is the most GPUs that a node may have.
 const MaxGPUs = 256
@@ -23,6 +27,9 @@ type NodeInfo struct {
 	Object *corev1.Node
 	// Ready and Cordoned say whether the node's capacity counts towards fair shares.
 	Ready, Cordoned bool
+	// NotReadySince is zero if that is not known. Unreachable says that its kubelet is silent, which may be only a cut link.
+	NotReadySince time.Time
+	Unreachable   bool
 	// Cloud marks a node that pods with no latency bound prefer.
 	Cloud bool
 	// Problem, if set, says why berth leaves this node alone.

@@ -113,8 +113,23 @@ func (a *audit) keptClaims() map[*resourcev1.ResourceClaim]bool {
 			}
 		}
 	}
+	// A claim that no bound pod uses is allocated anew for a pod that goes elsewhere.
+	for _, p := range a.arrivals {
+		for _, u := range a.claimsOf(p) {
+			if claim := u.object; p.placed && claim != nil && claim.Status.Allocation != nil && a.isStranded(claim) && !reaches(claim.Status.Allocation.NodeSelector, a.nodes[p.after.node]) {
+				kept[claim] = false
+			}
+		}
+	}
 	maps.DeleteFunc(kept, func(claim *resourcev1.ResourceClaim, is bool) bool { return !is || claim.Status.Allocation == nil })
 	return kept
+}
+
+func (a *audit) isStranded(claim *resourcev1.ResourceClaim) bool {
+	return !slices.ContainsFunc(claim.Status.ReservedFor, func(user resourcev1.ResourceClaimConsumerReference) bool {
+		p := a.byKey[claim.Namespace+"/"+user.Name]
+		return user.Resource != "pods" || p == nil || !p.waits()
+	})
 }
 
 // claimDemands also verifies that a claim that keeps its devices can be used from its new users' nodes.

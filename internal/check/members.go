@@ -71,6 +71,10 @@ func (a *audit) readGangs() {
 
 func (a *audit) gangIDOf(p *pod) gangID {
 	native := ptr.Deref(p.Spec.SchedulingGroup, corev1.PodSchedulingGroup{}).PodGroupName
+	// This is how a pod of Kubernetes 1.35 has been read.
+	if workload, group, old := strings.Cut(ptr.Deref(native, ""), "/"); old {
+		return gangID{objects.NativeWorkload.Ref(p.Namespace, workload), "/" + group}
+	}
 	for _, named := range []objects.Ref{
 		objects.PodGroup.Ref(p.Namespace, p.Annotations["pod-group-name"]),
 		objects.VolcanoPodGroup.Ref(p.Namespace, p.Annotations["scheduling.k8s.io/group-name"]),
@@ -83,7 +87,33 @@ func (a *audit) gangIDOf(p *pod) gangID {
 			return gangID{Ref: named}
 		}
 	}
-	return a.gangByOwner(p)
+	own := a.gangByOwner(p)
+	// Volcano and KAI Scheduler name a PodGroup after the workload that they make it for.
+	if name := "podgroup-" + string(p.controller()); a.get(p.Namespace, name, objects.VolcanoPodGroup) != nil {
+		return gangID{Ref: objects.VolcanoPodGroup.Ref(p.Namespace, name)}
+	}
+	for i, owner := range slices.Backward(a.ownersOf(p)) {
+		uid := p.controller()
+		if i > 0 && a.objects[owner] != nil {
+			uid = a.objects[owner].GetUID()
+		}
+		name := "pg-" + owner.Name + "-" + string(uid) + strings.Replace(own.part, "-", "-group-", 1)
+		if own.Kind != "Pod" && a.get(p.Namespace, name, objects.KAIPodGroup) != nil {
+			return gangID{Ref: objects.PodGroup.Ref(p.Namespace, name)}
+		}
+	}
+	return own
+}
+
+// volcanoMinimum returns what a pod's workload asks of Volcano, or 0.
+func (a *audit) volcanoMinimum(p *pod) int {
+	owners := a.ownersOf(p)
+	for _, ref := range owners[:min(2, len(owners))] {
+		if owner := a.objects[ref]; owner != nil {
+			return wholeNumber(owner.GetAnnotations()["scheduling.volcano.sh/group-min-member"])
+		}
+	}
+	return 0
 }
 
 func (a *audit) gangByOwner(p *pod) gangID {
@@ -94,6 +124,9 @@ func (a *audit) gangByOwner(p *pod) gangID {
 	}
 	if p.belongsToNode() || skips(p) || slices.ContainsFunc(owners, func(ref objects.Ref) bool { return skips(a.objects[ref]) }) {
 		return alone
+	}
+	if a.volcanoMinimum(p) > 0 {
+		return gangID{Ref: owners[0]}
 	}
 	if app := p.Labels[objects.LabelSparkApp]; app != "" {
 		return gangID{Ref: objects.Ref{GroupKind: schema.GroupKind{Kind: "SparkApplication"}, Namespace: p.Namespace, Name: app}}

@@ -57,7 +57,16 @@ func (a *audit) treeOf(g *gang) *group {
 		if own.RequiredTopologyLevel != "" || own.PreferredTopologyLevel != "" {
 			topology.RequiredTopologyLevel = own.RequiredTopologyLevel
 		}
-		a.readSubgroups(root, &object.Spec, topology.Topology)
+		// A pod that joins KAI Scheduler's group by its owner does not say which subgroup is its own.
+		if len(object.Spec.SubGroups) == 0 || !slices.ContainsFunc(g.members, func(p *pod) bool { return p.Annotations["pod-group-name"] == "" }) {
+			a.readSubgroups(root, &object.Spec, topology.Topology)
+		}
+	case *objects.GangList:
+		for _, listed := range object.Spec.PodGroups {
+			if listed.Policy.Gang != nil && strings.HasPrefix(g.part+"/", "/"+listed.Name+"/") {
+				root.minPods = int(listed.Policy.Gang.MinCount)
+			}
+		}
 	case *objects.PeerPodGroup:
 		root.minPods = int(object.Spec.MinMember)
 		tasks := groupBy(g.members, func(p *pod) string { return p.Annotations["volcano.sh/task-spec"] })
@@ -81,6 +90,9 @@ func (a *audit) treeOf(g *gang) *group {
 		}
 	case objects.Job.GroupKind:
 		root.minPods = max(1, wholeNumber(g.annotation("batch-min-member")))
+	}
+	if minimum := a.volcanoMinimum(g.members[0]); minimum > 0 && g.Ref == controllerOf(g.members[0]) {
+		root.minPods = minimum
 	}
 	if g.GroupKind != objects.LeaderWorkerSet.GroupKind {
 		a.allowForRun(root)

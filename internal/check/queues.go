@@ -1,6 +1,7 @@
 package check
 
 import (
+	"maps"
 	"math"
 	"regexp"
 	"slices"
@@ -51,6 +52,9 @@ func (a *audit) readQueues() map[string]*queue {
 			q.read(&object.Spec, a.get("", ref.Name, objects.Queue) == nil)
 		case *objects.PeerQueue:
 			q.readVolcano(object)
+			if root, _ := a.get("", "root", objects.VolcanoQueue).(*objects.PeerQueue); q.parent == "" && root != nil && root != object && len(volcanoLimits(root)) > 0 {
+				q.parent = "root"
+			}
 		}
 		queues[q.name] = q
 	}
@@ -97,9 +101,23 @@ func (q *queue) readVolcano(object *objects.PeerQueue) {
 			q.terms[name] = terms{quota, unlimited}
 		}
 	}
-	for name, limit := range inQueueUnits(object.Spec.Capability) {
-		q.terms[name] = terms{q.terms[name].quota, limit}
+	limits := volcanoLimits(object)
+	for name, t := range q.terms {
+		if limit, limited := limits[name]; limited {
+			t.limit = limit
+		}
+		if object.Name == "root" && len(limits) > 0 {
+			t.quota = t.limit
+		}
+		q.terms[name] = t
 	}
+}
+
+// volcanoLimits leaves out 0 of CPU or memory, which is no limit.
+func volcanoLimits(object *objects.PeerQueue) map[string]float64 {
+	limits := inQueueUnits(object.Spec.Capability)
+	maps.DeleteFunc(limits, func(name string, limit float64) bool { return name != queueGPU && limit <= 0 })
+	return limits
 }
 
 func inQueueUnits(list corev1.ResourceList) map[string]float64 {

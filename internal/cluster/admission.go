@@ -31,9 +31,6 @@ func (c *Cluster) assignQueue(gang *fw.Gang) {
 
 func (c *Cluster) barred(gang *fw.Gang) *fw.Wait {
 	blocked, q := gang.Blocked, gang.Queue
-	if !gang.BlockedUntil.IsZero() {
-		blocked = nil
-	}
 	switch {
 	case gang.Profile != "" && !slices.Contains(c.Admission.Profiles, gang.Profile):
 		return fw.Waitf(fw.InvalidRequest, "there is no profile %q", gang.Profile)

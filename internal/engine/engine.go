@@ -126,7 +126,7 @@ func (e *Engine) Cycle(now time.Time, use func(*plan.Plan)) {
 	e.holds.EndCycle(p)
 	p.Touched, p.Stale, p.MissedWakeUps = touched, stale, pass.missedWakeUps
 	p.Reservations, p.Replaced = e.reserver.Reservations(), e.backups.Replaced()
-	p.NextCycle = plan.Earliest(e.pool.NextCycle(), e.holds.Next, e.reserver.NextCycle(), graceEnds, e.shedder.Next, e.policies.NextCycle())
+	p.NextCycle = plan.Earliest(e.pool.NextCycle(), e.holds.Next, e.reserver.NextCycle(), graceEnds, e.shedder.Next, e.backups.Next, e.policies.NextCycle())
 	if e.carried.Kinds != 0 || len(e.carried.Gangs) > 0 {
 		p.NextCycle = now
 	}

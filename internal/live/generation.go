@@ -47,6 +47,8 @@ type generation struct {
 	stopCollectors context.CancelFunc
 	// missingObjects are the pods that wait for an object that berth does not see.
 	missingObjects sets.Set[types.UID]
+	// asked has the objects that the API server has been asked about, and when to ask again.
+	asked map[objects.Ref]time.Time
 	// reoptimizeEvery is 0 if running pods are never moved for their backups' sake.
 	reoptimizeEvery time.Duration
 	lastReoptimize  time.Time

@@ -112,6 +112,9 @@ func (r *runner) runOnce(now time.Time, ticked bool) {
 		}
 		g.reconcile(now)
 	}
+	if ticked {
+		r.askAboutMissing(now)
+	}
 	r.binder.Dispatch()
 	r.watcher.SetEager(len(g.missingObjects) > 0)
 	r.logWarnings()

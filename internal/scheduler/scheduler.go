@@ -3,6 +3,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -27,11 +28,13 @@ import (
 	"github.com/berth-scheduler/berth/internal/policy/numa"
 	"github.com/berth-scheduler/berth/internal/policy/order"
 	"github.com/berth-scheduler/berth/internal/policy/overload"
+	"github.com/berth-scheduler/berth/internal/policy/pack"
 	"github.com/berth-scheduler/berth/internal/policy/poweraware"
 	"github.com/berth-scheduler/berth/internal/policy/powerbudget"
 	"github.com/berth-scheduler/berth/internal/policy/protect"
 	"github.com/berth-scheduler/berth/internal/policy/queuestate"
 	"github.com/berth-scheduler/berth/internal/policy/quota"
+	"github.com/berth-scheduler/berth/internal/policy/replicas"
 	"github.com/berth-scheduler/berth/internal/policy/scenario"
 	"github.com/berth-scheduler/berth/internal/policy/topology"
 	"github.com/berth-scheduler/berth/internal/policy/upstream"
@@ -113,6 +116,13 @@ func configure(c fw.Cluster, options Options) (p configured, err error) {
 	return p, err
 }
 
+func (p configured) packs(profile string) bool {
+	return slices.ContainsFunc(p.profiles[cmp.Or(profile, p.chosen)].Policies, func(w policyset.Weighted[fw.Policy]) bool {
+		_, is := w.Policy.(*pack.Policy)
+		return is
+	})
+}
+
 func checkBudgets(batch v1alpha1.Batch, policies []fw.Policy) error {
 	generators := map[string]bool{}
 	for _, policy := range policies {
@@ -151,7 +161,7 @@ func New(options Options) (*Scheduler, error) {
 	// Outside policies come first, so that their orders outrank the built-in ones.
 	always := slices.Concat(p.outside, []fw.Policy{
 		noderules.New(c, batch.RestrictNodeScheduling), s.Upstream, quota.New(c), s.Edge, s.Maintenance, s.PowerBudgets, s.Idle, shares,
-		order.New(batch.ShortFirst), topology.New(c), protect.New(batch), budget.New(c), queuestate.New(c),
+		order.New(batch.ShortFirst), topology.New(c), protect.New(batch), budget.New(c), replicas.New(p.packs), queuestate.New(c),
 	}, p.zones.always, scenario.Generators())
 	shares.Withholders = policyset.Implementing[fw.Withholder](always)
 	s.Policies = slices.Clone(always)

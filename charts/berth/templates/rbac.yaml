@@ -21,7 +21,7 @@ rules:
     "policy" "poddisruptionbudgets"
     "ray.io" "rayclusters, rayjobs, rayservices"
     "resource.k8s.io" "deviceclasses, devicetaintrules, resourceclaims, resourceslices"
-    "scheduling.k8s.io" "podgroups, priorityclasses"
+    "scheduling.k8s.io" "podgroups, priorityclasses, workloads"
     "scheduling.run.ai" "podgroups, queues"
     "scheduling.volcano.sh" "podgroups, queues"
     "scheduling.x-k8s.io" "podgroups"

@@ -22,6 +22,8 @@ type Keeper struct {
 	*shared
 	// Planner plans hosts and backups together.
 	Planner Planner
+	// Next is when the pods of a node that is not ready are due to be evicted, or zero.
+	Next time.Time
 	// handedOver has the replacements that have taken a lost pod's room, until they are seen bound.
 	handedOver map[*fw.Pod]lostRoom
 	// replaces has this cycle's replacements.

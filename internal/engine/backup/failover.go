@@ -1,10 +1,17 @@
 package backup
 
 import (
+	"cmp"
+	"time"
+
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/engine/plan"
+	"github.com/berth-scheduler/berth/internal/engine/rank"
 )
+
+// failoverGrace is how long a node must have been not ready before its pods are evicted. A kubelet that restarts takes less.
+const failoverGrace = 20 * time.Second
 
 // lostRoom is the room in a placeholder that is held for a pod whose host has failed.
 type lostRoom struct {
@@ -16,7 +23,7 @@ type lostRoom struct {
 // those whose backup has not failed too, each with that node. The placeholders
 // there stay lifted for the replacements until EndFailOver.
 func (k *Keeper) FailOver() (replacements map[*fw.Pod]*fw.Node, events cluster.Events) {
-	if !k.cluster.HasBounded() {
+	if k.Next = (time.Time{}); !k.cluster.HasBounded() {
 		clear(k.handedOver)
 		return nil, events
 	}
@@ -24,7 +31,7 @@ func (k *Keeper) FailOver() (replacements map[*fw.Pod]*fw.Node, events cluster.E
 	k.cluster.Commit()
 	lost := k.boundedWhere(cluster.Lost)
 	for _, pod := range lost {
-		if pod.State == fw.Running && pod.Controller != "" {
+		if pod.State == fw.Running && pod.Controller != "" && k.isDue(pod) {
 			k.evictLost(pod)
 		}
 	}
@@ -34,7 +41,7 @@ func (k *Keeper) FailOver() (replacements map[*fw.Pod]*fw.Node, events cluster.E
 	replacements = map[*fw.Pod]*fw.Node{}
 	for _, old := range lost {
 		pod := k.replacementOf(old)
-		if pod == nil {
+		if pod == nil || old.State == fw.Running && k.draft.Now.Before(old.Node.NotReadySince.Add(failoverGrace)) {
 			continue
 		}
 		k.replaces[pod], k.excused[pod] = lostRoom{old, old.Backup}, true
@@ -64,6 +71,20 @@ func (k *Keeper) restorePlaceholders(nodes ...*fw.Node) {
 		k.review = true
 		k.shrinkOverfull()
 	}
+}
+
+// isDue reports whether a lost pod is to be evicted now. On a node that is only silent it may well
+// still run, and an eviction would end it once the link is back: that needs a place for its successor.
+func (k *Keeper) isDue(pod *fw.Pod) bool {
+	if due := pod.Node.NotReadySince.Add(failoverGrace); k.draft.Now.Before(due) {
+		k.Next = plan.Earliest(k.Next, due)
+		return false
+	}
+	if !pod.Node.Unreachable || !pod.Backup.Failed() {
+		return true
+	}
+	profile := cmp.Or(k.policies.ProfileFor(pod), k.policies.DefaultProfile)
+	return k.placer.Ranker.Best(pod.Shape, profile, k.pairing(pod).Hosts()).Fit != rank.Never
 }
 
 func (k *Keeper) evictLost(pod *fw.Pod) {

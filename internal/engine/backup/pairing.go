@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/cluster/fit"
@@ -133,21 +135,46 @@ func (p *pairing) reservedFor(node *fw.Node) *fw.Gang {
 	return nil
 }
 
-// possibleBackups returns the nodes of a pod's radius that its node filters allow.
+// possibleBackups returns the nodes of a pod's radius that its rules allow.
 func (s *shared) possibleBackups(pod *fw.Pod) []*fw.Node {
 	radius, _ := s.policies.Latency.Radius(pod)
-	return slices.DeleteFunc(slices.Clone(radius), func(node *fw.Node) bool { return s.barsBackup(pod, node) != nil })
+	bars := s.rulesOf(pod)
+	return slices.DeleteFunc(slices.Clone(radius), func(node *fw.Node) bool { return bars(node) != nil })
 }
 
-// barsBackup heeds only the filters that judge a node by what it is, and not by its present load.
-func (s *shared) barsBackup(pod *fw.Pod, node *fw.Node) *fw.Refusal {
-	profile := cmp.Or(s.policies.ProfileFor(pod), s.policies.DefaultProfile)
-	for _, filter := range profile.Filters {
-		if refusal := filter.Filter(pod.Shape, node); refusal != nil && refusal.Lasting && refusal.Wait == nil {
-			return refusal
-		}
+var portTaken = &fw.Refusal{Cause: "a host port of the pod is taken"}
+
+// rulesOf returns what says why a pod's successor could not start on a node that has room for it, until the cluster changes.
+func (s *shared) rulesOf(pod *fw.Pod) func(*fw.Node) *fw.Refusal {
+	var rules place.Rules
+	if !ownsWhatItUses(pod) {
+		// A rule that cannot be judged, such as a bound whose origin is away, refuses no backup.
+		rules, _ = s.placer.Examine(pod)
 	}
-	return profile.Closed(node)
+	profile := cmp.Or(s.policies.ProfileFor(pod), s.policies.DefaultProfile)
+	return func(node *fw.Node) *fw.Refusal {
+		for _, filter := range profile.Filters {
+			// Measured load comes and goes, and takes no backup away.
+			if refusal := filter.Filter(pod.Shape, node); refusal != nil && !refusal.Passing && !(node == pod.Backup && isAboutLoad(refusal)) {
+				return refusal
+			}
+		}
+		if fit.TakenPort(pod.Shape, node, fw.State.InSoon) != 0 {
+			return portTaken
+		}
+		return cmp.Or(profile.Closed(node), rules.Refusal(node))
+	}
+}
+
+func isAboutLoad(refusal *fw.Refusal) bool {
+	return refusal.Wait != nil && refusal.Wait.Reason == fw.OverloadRisk
+}
+
+// ownsWhatItUses reports whether a placed pod has claims that were made for it alone. They tie it to its host, and its successor will have others.
+func ownsWhatItUses(pod *fw.Pod) bool {
+	return pod.Node != nil && pod.Object != nil && (pod.Object.Status.ExtendedResourceClaimStatus != nil ||
+		slices.ContainsFunc(pod.Object.Spec.ResourceClaims, func(c corev1.PodResourceClaim) bool { return c.ResourceClaimTemplateName != nil }) ||
+		slices.ContainsFunc(pod.Object.Spec.Volumes, func(v corev1.Volume) bool { return v.Ephemeral != nil }))
 }
 
 // overfull returns a resource in which a placeholder of the given size would not fit beside its node's pods.

@@ -63,7 +63,7 @@ func (k *Keeper) ReachOf(pod *fw.Pod, host *fw.Node) *Reach {
 }
 
 func (p *pairing) describe(node, host *fw.Node) (whyNot string, memory int64) {
-	switch refusal, second := p.barsBackup(p.pod, node), p.price(node, host); {
+	switch refusal, second := p.rulesOf(p.pod)(node), p.price(node, host); {
 	case !wantsBackup(p.pod):
 		return "the pod wants none", 0
 	case node == host:

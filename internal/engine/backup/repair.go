@@ -18,7 +18,7 @@ func (k *Keeper) dropInvalidBackups() {
 }
 
 func (k *Keeper) backupIsValid(pod *fw.Pod) bool {
-	if !pod.State.Active() || !wantsBackup(pod) || pod.Backup.Failed() || k.barsBackup(pod, pod.Backup) != nil {
+	if !pod.State.Active() || !wantsBackup(pod) || pod.Backup.Failed() || k.rulesOf(pod)(pod.Backup) != nil {
 		return false
 	}
 	// An origin that has no place may soon be back where it was.

@@ -79,9 +79,6 @@ func (t *Tracker) barred(gang *fw.Gang) (*fw.Wait, time.Time) {
 	if len(t.backoffs) > 0 && now.Before(t.backoffs[gang].until) {
 		return t.backoffs[gang].wait, t.backoffs[gang].until
 	}
-	if now.Before(gang.BlockedUntil) && (gang.Barred == nil || gang.QueueName == "") {
-		return gang.Blocked, gang.BlockedUntil
-	}
 	return gang.Barred, time.Time{}
 }
 

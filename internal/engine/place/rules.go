@@ -28,9 +28,12 @@ func (p *Placer) Examine(pod *fw.Pod) (rules Rules, wait *fw.Wait) {
 }
 
 // Allow reports whether the rules let the pod onto a node, whatever becomes of its second node.
-func (r Rules) Allow(node *fw.Node) bool {
+func (r Rules) Allow(node *fw.Node) bool { return r.Refusal(node) == nil }
+
+// Refusal is why they do not, or nil.
+func (r Rules) Refusal(node *fw.Node) *fw.Refusal {
 	r.pairing = nil
-	return r.judge(&choice{Candidate: rank.Candidate{Node: node}}) == nil
+	return r.judge(&choice{Candidate: rank.Candidate{Node: node}})
 }
 
 func (r Rules) empty() bool { return len(r.examinations) == 0 && r.pairing == nil }

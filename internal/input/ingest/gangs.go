@@ -27,12 +27,8 @@ var (
 	bySpark = schema.GroupKind{Kind: "SparkApplication"}
 )
 
-const (
-	// Below this priority a gang is preemptible.
-	nonPreemptiblePriority = 100
-	// ownerPatience is how long a new pod waits for its owner to be seen.
-	ownerPatience = 15 * time.Second
-)
+// Below this priority a gang is preemptible.
+const nonPreemptiblePriority = 100
 
 // gangKey is the object that a gang comes from, and which part of it if it makes several.
 type gangKey struct {
@@ -83,8 +79,8 @@ func (d *draft) lookUp(get func(metav1.Object) string) string {
 }
 
 func (d *draft) block(reason fw.Reason, format string, args ...any) {
-	if d.Blocked == nil || !d.BlockedUntil.IsZero() {
-		d.Blocked, d.BlockedUntil = fw.Waitf(reason, format, args...), time.Time{}
+	if d.Blocked == nil {
+		d.Blocked = fw.Waitf(reason, format, args...)
 	}
 }
 
@@ -105,9 +101,8 @@ func (s *Store) regroup(e *entry) {
 	if e.controller != nil && len(e.owners) == 0 {
 		claims = append(claims, e.controller.ref)
 	}
-	s.depend(e, append(slices.Clip(e.owners), claims...))
-
-	key := s.gangKeyOf(e)
+	key, implied := s.gangKeyOf(e)
+	s.depend(e, slices.Concat(e.owners, claims, implied))
 	s.losses.note(e, key)
 	if e.failed() {
 		s.losses.countFailed(e, &failure{key, e.info.Controller})
@@ -126,14 +121,27 @@ func (s *Store) regroup(e *entry) {
 	}
 }
 
-func (s *Store) gangKeyOf(e *entry) gangKey {
+// gangKeyOf also returns the object that puts the pod in its gang, if the pod does not name that itself.
+func (s *Store) gangKeyOf(e *entry) (key gangKey, implied []objects.Ref) {
 	if kind, name := objects.PodGroupOf(e.Pod, e.nativeGroup); kind != nil {
-		return gangKey{Ref: kind.Ref(e.Namespace, name)}
+		if workload, group, old := strings.Cut(name, "/"); old && kind == objects.NativePodGroup {
+			ref := objects.NativeWorkload.Ref(e.Namespace, workload)
+			return gangKey{ref, "/" + group}, []objects.Ref{ref}
+		}
+		return gangKey{Ref: kind.Ref(e.Namespace, name)}, nil
 	}
 	if name := e.Labels[v1alpha1.LabelGang]; name != "" {
-		return gangKey{Ref: objects.Ref{GroupKind: byLabel, Namespace: e.Namespace, Name: name}}
+		return gangKey{Ref: objects.Ref{GroupKind: byLabel, Namespace: e.Namespace, Name: name}}, nil
 	}
-	return s.ownerKey(e)
+	key = s.ownerKey(e)
+	if ref, made := s.madePodGroup(e, key); made {
+		implied = []objects.Ref{ref}
+		if ref.GroupKind == objects.KAIPodGroup.GroupKind {
+			ref.GroupKind = objects.PodGroup.GroupKind
+		}
+		return gangKey{Ref: ref}, implied
+	}
+	return key, nil
 }
 
 func (s *Store) join(e *entry, g *gangEntry) {
@@ -225,9 +233,8 @@ func (s *Store) readGang(g *gangEntry) *draft {
 	for _, ref := range slices.Backward(oldest.owners) {
 		if owner := s.others[ref]; owner != nil {
 			d.sources = append(d.sources, owner)
-		} else if s.AwaitOwners && objects.Lookup(ref.GroupKind) != nil {
-			d.Blocked = fw.Waitf(fw.GangIncomplete, "its owner %s is not seen yet", ref)
-			d.BlockedUntil = g.members[len(g.members)-1].info.Created.Add(ownerPatience)
+		} else if s.awaits(d, ref) {
+			d.block(fw.GangIncomplete, "its owner %s is not seen yet", ref)
 		}
 	}
 	for _, e := range g.members {
@@ -237,17 +244,24 @@ func (s *Store) readGang(g *gangEntry) *draft {
 	switch {
 	case podGroup.Kind != nil:
 		s.readPodGroup(d, podGroup)
-	case g.key.Kind == "PodGroup":
-		d.block(fw.GangIncomplete, "its PodGroup %s does not exist", d.Key())
+	case g.key.Kind == "PodGroup" || g.key.GroupKind == objects.NativeWorkload.GroupKind:
+		s.awaits(d, g.key.Ref)
+		if g.key.GroupKind == objects.PodGroup.GroupKind {
+			s.awaits(d, objects.KAIPodGroup.Ref(g.key.Namespace, g.key.Name))
+		}
+		d.block(fw.GangIncomplete, "its %s %s/%s does not exist", g.key.Kind, g.key.Namespace, g.key.Name)
 	case g.key.GroupKind == byLabel:
 		s.readLabelGang(d)
 	default:
 		s.readOwner(d)
 	}
 	s.readSettings(d)
+	if d.QueueName != "" && s.QueueObject(d.QueueName).Kind == nil {
+		s.awaits(d, objects.KAIQueue.Ref("", d.QueueName), objects.VolcanoQueue.Ref("", d.QueueName))
+	}
 	s.readPriority(d)
 	stamps := metav1.Object(oldest.Pod)
-	if podGroup.Kind != nil {
+	if podGroup.Kind != nil && podGroup.Kind != objects.NativeWorkload {
 		stamps = podGroup.Object
 	}
 	s.readStamps(d, stamps)
@@ -364,7 +378,10 @@ func (s *Store) readStamps(d *draft, o metav1.Object) {
 func (s *Store) Anchor(gang *fw.Gang) objects.Object {
 	for _, pod := range gang.Pods {
 		if e := s.pods[typesKey(pod)]; e != nil && e.gang != nil && &e.gang.model == gang {
-			return cmp.Or(s.podGroup(e.gang.key), objects.Object{Kind: objects.Pod, Object: e.gang.members[0].Pod})
+			if group := s.podGroup(e.gang.key); group.Kind != nil && group.Kind != objects.NativeWorkload {
+				return group
+			}
+			return objects.Object{Kind: objects.Pod, Object: e.gang.members[0].Pod}
 		}
 	}
 	return objects.Object{}

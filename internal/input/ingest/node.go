@@ -39,7 +39,7 @@ func readNode(node *corev1.Node) (info fw.NodeInfo, problems []string) {
 	info = fw.NodeInfo{Object: node, Allocatable: objects.Resources(node.Status.Allocatable, math.MaxInt64-1),
 		GPUModel: node.Labels[vendor.ModelLabel], Cordoned: node.Spec.Unschedulable, Ready: true, Cloud: node.Labels[v1alpha1.LabelNodeRole] == v1alpha1.RoleCloud}
 	for _, c := range node.Status.Conditions {
-		info.Ready = c.Status == corev1.ConditionTrue
+		info.Ready, info.Unreachable, info.NotReadySince = c.Status == corev1.ConditionTrue, c.Status == corev1.ConditionUnknown, c.LastTransitionTime.Time
 	}
 	if info.Allocatable.GPUs > fw.MaxGPUs {
 		info.Problem = fmt.Sprintf("more GPUs than the limit of %d a node", fw.MaxGPUs)

@@ -59,6 +59,9 @@ func (s *Store) ownerKey(e *entry) gangKey {
 	if e.info.Daemon || skips(e.Pod) || slices.ContainsFunc(e.owners, func(ref objects.Ref) bool { return skips(s.others[ref]) }) {
 		return alone
 	}
+	if s.volcanoMinimum(e) != "" {
+		return gangKey{Ref: e.owners[0]}
+	}
 	if app := e.Labels[objects.LabelSparkApp]; app != "" {
 		return gangKey{Ref: objects.Ref{GroupKind: bySpark, Namespace: e.Namespace, Name: app}}
 	}
@@ -81,6 +84,9 @@ func (s *Store) ownerKey(e *entry) gangKey {
 
 // readOwner sets the minimum that a gang's owner asks for. Without the owner it stays 1.
 func (s *Store) readOwner(d *draft) {
+	if s.readVolcanoMinimum(d) {
+		return
+	}
 	key := d.entry.key
 	kind := objects.Lookup(key.GroupKind)
 	if text := d.annotation("batch-min-member"); kind == objects.Job && text != "" {

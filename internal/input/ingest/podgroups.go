@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	schedulingv1beta1 "k8s.io/api/scheduling/v1beta1"
 	"k8s.io/utils/ptr"
@@ -25,7 +26,7 @@ const maxSubgroupDepth = 32
 // podGroup returns a gang's PodGroup. Its Kind is nil if there is none.
 func (s *Store) podGroup(key gangKey) objects.Object {
 	switch kind := objects.Lookup(key.GroupKind); {
-	case kind == nil || kind.Kind != "PodGroup":
+	case kind == nil || kind.Kind != "PodGroup" && kind != objects.NativeWorkload:
 		return objects.Object{}
 	case kind == objects.PodGroup:
 		return s.first([]*objects.Kind{kind, objects.KAIPodGroup}, key.Namespace, key.Name)
@@ -43,6 +44,8 @@ func (s *Store) readPodGroup(d *draft, o objects.Object) {
 		d.block(fw.InvalidRequest, "its PodGroup %s cannot be read: %s", d.Key(), group.Problem)
 	case *objects.PeerPodGroup:
 		s.readPeerPodGroup(d, group)
+	case *objects.GangList:
+		d.readGangList(group)
 	case *schedulingv1beta1.PodGroup:
 		s.readNativePodGroup(d, &group.Spec)
 	case *v1alpha1.PodGroup:
@@ -75,7 +78,7 @@ func (s *Store) readSubgroups(d *draft, spec *v1alpha1.PodGroupSpec) error {
 	if err := setMinimum(d.Root, "spec", spec.MinMember, spec.MinSubGroup, 1); err != nil || len(spec.SubGroups) == 0 {
 		return err
 	}
-	d.entry.leaves, d.entry.leafName = map[string]*fw.Group{}, func(e *entry) string { return either(e.Labels, "subgroup-name") }
+	d.entry.leaves, d.entry.leafName = map[string]*fw.Group{}, d.entry.subgroupOf
 	for _, sub := range spec.SubGroups {
 		group := groups[sub.Name]
 		for depth, g := 0, group; g != d.Root; depth, g = depth+1, g.Parent {
@@ -158,6 +161,20 @@ func (s *Store) readNativePodGroup(d *draft, spec *schedulingv1beta1.PodGroupSpe
 	d.priority, d.priorityClass = spec.Priority, spec.PriorityClassName
 	d.NeverEvicts = ptr.Deref(spec.PreemptionPolicy, "") == schedulingv1beta1.PreemptNever
 	d.Indivisible = spec.DisruptionMode != nil && spec.DisruptionMode.All != nil
+}
+
+func (d *draft) readGangList(list *objects.GangList) {
+	name, _, _ := strings.Cut(d.entry.key.part[1:], "/")
+	for _, group := range list.Spec.PodGroups {
+		if group.Name != name {
+			continue
+		}
+		if gang := group.Policy.Gang; gang != nil {
+			d.Root.MinPods = max(0, int(gang.MinCount))
+		}
+		return
+	}
+	d.block(fw.GangIncomplete, "its Workload %s has no pod group %s", list.Name, name)
 }
 
 // constraint looks up the levels that a constraint names. If it cannot, the gang is blocked.

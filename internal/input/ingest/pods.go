@@ -231,6 +231,13 @@ func (s *Store) position(e *entry) fw.Position {
 	switch {
 	case e.phase == corev1.PodSucceeded && e.gang != nil:
 		return fw.Position{State: fw.Succeeded}
+	case e.Nominated != "" && e.Waits() && !s.Serves(e.Pod):
+		// Its scheduler has evicted for it, or is about to bind it.
+		at := fw.Position{State: fw.Running, Node: s.c.NodeNamed(e.Nominated)}
+		if was.Node == at.Node {
+			at.GPUs = was.GPUs
+		}
+		return at
 	case e.finished(), e.Node == "" && e.gang == nil, s.isPlaceholder(e.Pod):
 		return fw.Position{}
 	case e.Node == "" && was.State == fw.Binding:

@@ -1,11 +1,15 @@
 package ingest
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"math"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -61,7 +65,7 @@ func (s *Store) readQueue(o objects.Object) fw.QueueSpec {
 	case *objects.Broken:
 		spec.Problem = q.Problem
 	case *objects.PeerQueue:
-		readVolcanoQueue(&spec, q)
+		s.readVolcanoQueue(&spec, q)
 	case *v1alpha1.Queue:
 		s.readOwnQueue(&spec, q, o.Kind == objects.KAIQueue)
 	}
@@ -129,9 +133,23 @@ func durationOf(d *metav1.Duration) *time.Duration {
 	return &d.Duration
 }
 
-func readVolcanoQueue(spec *fw.QueueSpec, q *objects.PeerQueue) {
-	if q.Spec.Parent != "root" {
-		spec.ParentName = q.Spec.Parent
+// volcanoRoot is the queue that Volcano makes above all others.
+const volcanoRoot = "root"
+
+// volcanoLimits leaves out what is no limit to Volcano: 0 of CPU or memory.
+func volcanoLimits(q *objects.PeerQueue) corev1.ResourceList {
+	limits := maps.Clone(q.Spec.Capability)
+	maps.DeleteFunc(limits, func(name corev1.ResourceName, amount resource.Quantity) bool {
+		return (name == fw.CPU || name == fw.Memory) && amount.Sign() <= 0
+	})
+	return limits
+}
+
+func (s *Store) readVolcanoQueue(spec *fw.QueueSpec, q *objects.PeerQueue) {
+	// The root is a parent only where it limits something. It has no quota of its own to keep to.
+	root, _ := s.QueueObject(volcanoRoot).Object.(*objects.PeerQueue)
+	if parent := cmp.Or(q.Spec.Parent, volcanoRoot); q != root && (parent != volcanoRoot || root != nil && len(volcanoLimits(root)) > 0) {
+		spec.ParentName = parent
 	}
 	// Volcano counts from 0, where berth's and KAI's queues start at 100.
 	spec.Priority = int32(min(int64(q.Spec.Priority)+defaultQueuePriority, math.MaxInt32))
@@ -149,13 +167,24 @@ func readVolcanoQueue(spec *fw.QueueSpec, q *objects.PeerQueue) {
 		terms.Weight = min(max(0, ptr.Deref(q.Spec.Weight, 1)), 1e100)
 		read(q.Spec.Guarantee.Resource, &terms.Quota)
 		read(q.Spec.Deserved, &terms.Quota)
-		read(q.Spec.Capability, &terms.Limit)
+		read(volcanoLimits(q), &terms.Limit)
+		if q == root && len(volcanoLimits(root)) > 0 {
+			terms.Quota = terms.Limit
+		}
 		spec.Terms[d] = terms
 	}
 }
 
+// UsageKey returns the annotation that has a queue's past use. Each pool of nodes has a history of its own.
+func (s *Store) UsageKey() string {
+	if s.Nodes == nil || len(s.Schedulers) == 0 {
+		return v1alpha1.AnnotationUsage
+	}
+	return strings.TrimRight(fmt.Sprintf("%s.%.57s", v1alpha1.AnnotationUsage, s.Schedulers[0]), "-.")
+}
+
 func (s *Store) readUsage(o objects.Object) map[string]float64 {
-	text := o.GetAnnotations()[v1alpha1.AnnotationUsage]
+	text := cmp.Or(o.GetAnnotations()[s.UsageKey()], o.GetAnnotations()[v1alpha1.AnnotationUsage])
 	usage, err := stored.ParseUsage(text)
 	if err != nil {
 		s.c.Warn(o.ID(), fmt.Sprintf(`annotation %s is ignored: %.60q is not like {"gpu":0.75}`, v1alpha1.AnnotationUsage, text))

@@ -4,8 +4,10 @@ package ingest
 
 import (
 	"cmp"
+	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -31,8 +33,7 @@ type Options struct {
 	Schedulers []string
 	// EveryScheduler serves every name, whatever pods there are.
 	EveryScheduler bool
-	// AwaitOwners holds a new pod back briefly if its owner is not seen, as the
-	// owner's event may simply be later than the pod's.
+	// AwaitOwners holds a gang back while an object that it names is not seen, until ConfirmAbsent is called for that.
 	AwaitOwners bool
 	// Namespace is berth's own, where its placeholders and GPU reservations are. The default is berth-system.
 	Namespace string
@@ -55,6 +56,9 @@ type Store struct {
 	others map[objects.Ref]metav1.Object
 	// dependents are the pods to look at again when an owner or a claim changes.
 	dependents map[objects.Ref][]*entry
+	missing    map[objects.Ref]*missingObject
+	// hasPeerGroups is set once a PodGroup of KAI Scheduler's or Volcano's has been seen.
+	hasPeerGroups bool
 
 	controllers controllers
 	losses      losses
@@ -75,7 +79,7 @@ func New(c *cluster.Cluster, options Options) *Store {
 	options.Namespace = cmp.Or(options.Namespace, DefaultNamespace)
 	return &Store{
 		Options: options, c: c, pods: map[types.NamespacedName]*entry{}, others: map[objects.Ref]metav1.Object{},
-		dependents: map[objects.Ref][]*entry{}, gangs: map[gangKey]*gangEntry{}, constraints: map[string]*fw.Constraint{},
+		dependents: map[objects.Ref][]*entry{}, missing: map[objects.Ref]*missingObject{}, gangs: map[gangKey]*gangEntry{}, constraints: map[string]*fw.Constraint{},
 		controllers: controllers{c, map[objects.Ref][]*controller{}}, losses: losses{failed: map[failure]int{}},
 	}
 }
@@ -130,6 +134,8 @@ func (s *Store) change(kind *objects.Kind, ref objects.Ref, after metav1.Object)
 		delete(s.others, ref)
 	} else {
 		s.others[ref] = after
+		s.noteFound(ref)
+		s.hasPeerGroups = s.hasPeerGroups || kind == objects.KAIPodGroup || kind == objects.VolcanoPodGroup
 	}
 	if broken, is := after.(*objects.Broken); is {
 		s.c.Warn(ref.String(), "it cannot be read: "+broken.Problem)
@@ -211,6 +217,7 @@ func (s *Store) changeCustom(kind *objects.Kind, ref objects.Ref) {
 	case "Topology":
 		s.touchAllGangs()
 	case "PodGroup":
+		s.touchDependents(ref)
 		if kind == objects.KAIPodGroup {
 			ref.GroupKind = objects.PodGroup.GroupKind
 		}
@@ -231,7 +238,7 @@ func sameIntent(a, b metav1.Object) bool {
 	intent := func(o metav1.Object) metav1.ObjectMeta {
 		meta := objects.SlimMeta(o)
 		meta.ResourceVersion = ""
-		delete(meta.Annotations, v1alpha1.AnnotationUsage)
+		maps.DeleteFunc(meta.Annotations, func(key, _ string) bool { return strings.HasPrefix(key, v1alpha1.AnnotationUsage) })
 		return meta
 	}
 	specA, specB := reflect.ValueOf(a).Elem().FieldByName("Spec"), reflect.ValueOf(b).Elem().FieldByName("Spec")

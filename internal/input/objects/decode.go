@@ -11,6 +11,7 @@ import (
 	json "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -139,6 +140,9 @@ func valueAt(data jsontext.Value, pointer jsontext.Pointer) string {
 func (k *Kind) Decode(data []byte) (Object, error) {
 	o := Object{k, k.New()}
 	err := Unmarshal(data, o.Object)
+	if pod, is := o.Object.(*corev1.Pod); is && err == nil {
+		err = readWorkloadRef(pod, data)
+	}
 	if field, ok := errors.AsType[*FieldError](err); ok && field.garbled && k.Custom {
 		return k.Broken(data, err)
 	}

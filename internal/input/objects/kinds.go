@@ -145,7 +145,7 @@ var (
 	ClaimTemplate   = define[resourcev1.ResourceClaimTemplate]("resource.k8s.io", "v1", "ResourceClaimTemplate", "resourceclaimtemplates", namespaced)
 	ResourceSlice   = define[resourcev1.ResourceSlice]("resource.k8s.io", "v1", "ResourceSlice", "resourceslices", clusterWide)
 	DeviceClass     = define[resourcev1.DeviceClass]("resource.k8s.io", "v1", "DeviceClass", "deviceclasses", clusterWide)
-	DeviceTaintRule = define[resourcev1.DeviceTaintRule]("resource.k8s.io", "v1", "DeviceTaintRule", "devicetaintrules", clusterWide)
+	DeviceTaintRule = define[resourcev1.DeviceTaintRule]("resource.k8s.io", "v1 v1beta2 v1alpha3", "DeviceTaintRule", "devicetaintrules", clusterWide)
 )
 
 // Queues, gangs and topologies.
@@ -161,7 +161,7 @@ var (
 	VolcanoQueue    = define[PeerQueue]("scheduling.volcano.sh", "v1beta1", "Queue", "queues", clusterWide)
 	VolcanoPodGroup = define[PeerPodGroup]("scheduling.volcano.sh", "v1beta1", "PodGroup", "podgroups", namespaced)
 	CoPodGroup      = define[PeerPodGroup]("scheduling.x-k8s.io", "v1alpha1", "PodGroup", "podgroups", namespaced)
-	NativePodGroup  = define[schedulingv1beta1.PodGroup]("scheduling.k8s.io", "v1beta1", "PodGroup", "podgroups", namespaced)
+	NativePodGroup  = define[schedulingv1beta1.PodGroup]("scheduling.k8s.io", "v1beta1 v1alpha3 v1alpha2", "PodGroup", "podgroups", namespaced)
 )
 
 const topologyGroup = "topology.node.k8s.io"

@@ -70,6 +70,9 @@ func SlimNode(node *corev1.Node) *corev1.Node {
 	for _, c := range node.Status.Conditions {
 		if c.Type == corev1.NodeReady {
 			slim.Status.Conditions = []corev1.NodeCondition{{Type: c.Type, Status: c.Status}}
+			if c.Status != corev1.ConditionTrue {
+				slim.Status.Conditions[0].LastTransitionTime = c.LastTransitionTime
+			}
 		}
 	}
 	return slim

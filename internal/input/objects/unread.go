@@ -22,7 +22,7 @@ var skipUnread = json.JoinUnmarshalers(
 	skip[*corev1.ProjectedVolumeSource](), skip[*corev1.ConfigMapVolumeSource](), skip[*corev1.SecretVolumeSource](), skip[*corev1.DownwardAPIVolumeSource](),
 	skip[[]corev1.HostIP](), skip[[]corev1.PodIP](), skip[[]corev1.ContainerImage](),
 	json.UnmarshalFromFunc(decodeContainer), json.UnmarshalFromFunc(decodeContainerStatus),
-	json.UnmarshalFromFunc(decodePodCondition), json.UnmarshalFromFunc(decodeNodeCondition),
+	json.UnmarshalFromFunc(decodePodCondition), json.UnmarshalFromFunc(decodeNodeCondition), json.UnmarshalFromFunc(decodeDisruptionMode),
 )
 
 func skip[T any]() *json.Unmarshalers {
@@ -67,7 +67,7 @@ func decodeContainerStatus(d *jsontext.Decoder, into *corev1.ContainerStatus) er
 	return err
 }
 
-// condition is that of a pod or a node, without its times.
+// condition is that of a pod, without its times.
 type condition struct {
 	Type    string                 `json:"type"`
 	Status  corev1.ConditionStatus `json:"status"`
@@ -92,8 +92,15 @@ func decodePodCondition(d *jsontext.Decoder, into *corev1.PodCondition) error {
 }
 
 func decodeNodeCondition(d *jsontext.Decoder, into *corev1.NodeCondition) error {
-	var c condition
+	var c struct {
+		Type   corev1.NodeConditionType `json:"type"`
+		Status corev1.ConditionStatus   `json:"status"`
+		Since  string                   `json:"lastTransitionTime"`
+	}
 	err := json.UnmarshalDecode(d, &c)
-	*into = corev1.NodeCondition{Type: corev1.NodeConditionType(c.Type), Status: c.Status, Reason: c.Reason, Message: c.Message}
+	*into = corev1.NodeCondition{Type: c.Type, Status: c.Status}
+	if c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue {
+		into.LastTransitionTime.Time, _ = time.Parse(time.RFC3339, c.Since) // Without a time, it has long been so.
+	}
 	return err
 }

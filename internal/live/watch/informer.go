@@ -31,8 +31,10 @@ import (
 // informer watches one kind in one version.
 type informer struct {
 	cache.SharedIndexInformer
-	kind         *objects.Kind
-	version      string
+	kind    *objects.Kind
+	version string
+	// untyped says that pods are read as JSON.
+	untyped      bool
 	registration cache.ResourceEventHandlerRegistration
 	stop         context.CancelFunc
 	started      time.Time
@@ -40,9 +42,9 @@ type informer struct {
 	lastStatus atomic.Int32
 }
 
-func startInformer(ctx context.Context, clients *apiclient.Clients, kind *objects.Kind, version string, handler Handler, log *slog.Logger) (*informer, error) {
+func startInformer(ctx context.Context, clients *apiclient.Clients, kind *objects.Kind, version string, untyped bool, handler Handler, log *slog.Logger) (*informer, error) {
 	reader := &ingest.PodReader{}
-	shared, err := newSharedInformer(clients, kind, version, reader)
+	shared, err := newSharedInformer(clients, kind, version, untyped, reader)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +60,7 @@ func startInformer(ctx context.Context, clients *apiclient.Clients, kind *object
 			log.Warn("a watch failed and will be retried", "resource", kind.FullResource(), "error", err)
 		}
 	})
-	one := &informer{SharedIndexInformer: shared, kind: kind, version: version, started: time.Now()}
+	one := &informer{SharedIndexInformer: shared, kind: kind, version: version, untyped: untyped, started: time.Now()}
 	if err := one.setHandler(handler); err != nil {
 		return nil, err
 	}
@@ -92,12 +94,12 @@ func (i *informer) setHandler(handler Handler) (err error) {
 	return err
 }
 
-func newSharedInformer(clients *apiclient.Clients, kind *objects.Kind, version string, reader *ingest.PodReader) (cache.SharedIndexInformer, error) {
+func newSharedInformer(clients *apiclient.Clients, kind *objects.Kind, version string, untyped bool, reader *ingest.PodReader) (cache.SharedIndexInformer, error) {
 	resource := kind.At(version)
 	switch {
-	case kind == objects.Pod:
+	case kind == objects.Pod && !untyped:
 		return newPodInformer(clients.General.CoreV1().Pods(metav1.NamespaceAll), reader), nil
-	case kind.Custom:
+	case kind.Custom || untyped || version != kind.Versions[0]:
 		return dynamicinformer.NewFilteredDynamicInformer(clients.Dynamic, resource, metav1.NamespaceAll, 0, nil, nil).Informer(), nil
 	case kind == objects.CronJob || kind == objects.DaemonSet:
 		// Of these only the metadata bears on scheduling. The other workloads say how many pods they want.
@@ -151,6 +153,17 @@ func trim(kind *objects.Kind, object metav1.Object, reader *ingest.PodReader) (k
 	return kept
 }
 
+func readUntypedPod(object *unstructured.Unstructured, reader *ingest.PodReader) (metav1.Object, error) {
+	pod := &corev1.Pod{}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, pod); err != nil {
+		return nil, err
+	}
+	if ref, found, _ := unstructured.NestedStringMap(object.Object, "spec", "workloadRef"); found {
+		pod.Spec.SchedulingGroup = objects.WorkloadRef{Name: ref["name"], PodGroup: ref["podGroup"], ReplicaKey: ref["podGroupReplicaKey"]}.AsGroup()
+	}
+	return reader.Read(pod), nil
+}
+
 // convert leaves volumes and claims whole, as berth updates them.
 func convert(kind *objects.Kind, object metav1.Object, reader *ingest.PodReader) (metav1.Object, error) {
 	switch v := object.(type) {
@@ -161,6 +174,9 @@ func convert(kind *objects.Kind, object metav1.Object, reader *ingest.PodReader)
 	case *metav1.PartialObjectMetadata:
 		return &objects.Workload{ObjectMeta: objects.SlimMeta(v)}, nil
 	case *unstructured.Unstructured:
+		if kind == objects.Pod {
+			return readUntypedPod(v, reader)
+		}
 		return recode(kind, v.Object)
 	}
 	if kind.IsWorkload() {

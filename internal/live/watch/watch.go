@@ -111,8 +111,9 @@ func (w *Watcher) follow(ctx context.Context, served map[*objects.Kind]string) e
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, kind := range objects.Kinds {
-		old, version := w.informers[kind], served[kind]
-		if kind.OnlyForWhatIf() || old != nil && old.version == version {
+		// Where Workloads are served, pods have a field that today's type lacks.
+		old, version, untyped := w.informers[kind], served[kind], kind == objects.Pod && served[objects.NativeWorkload] != ""
+		if kind.OnlyForWhatIf() || old != nil && old.version == version && old.untyped == untyped {
 			continue
 		}
 		if old != nil {
@@ -123,7 +124,7 @@ func (w *Watcher) follow(ctx context.Context, served map[*objects.Kind]string) e
 			w.dropObjects(old, nil)
 			continue
 		}
-		started, err := startInformer(ctx, w.clients, kind, version, w.handler, w.log)
+		started, err := startInformer(ctx, w.clients, kind, version, untyped, w.handler, w.log)
 		if err != nil {
 			return fmt.Errorf("watching %s: %w", kind.FullResource(), err)
 		}

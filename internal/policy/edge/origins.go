@@ -103,7 +103,7 @@ func (p *Policy) originPods(pod *fw.Pod, origin string) (pods []*fw.Pod) {
 // locationOf returns the node that a pod will run on once the plan is carried out, or nil.
 func locationOf(pod *fw.Pod) *fw.Node {
 	switch {
-	case pod.Backup != nil && pod.Node.Failed():
+	case pod.Backup != nil && pod.Node.Failed() && !pod.State.Active():
 		return pod.Backup
 	case pod.State.Active():
 		return pod.Node

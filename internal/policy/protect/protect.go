@@ -47,7 +47,7 @@ func (p *Policy) JudgeVictim(claim *fw.Claim, eviction fw.Eviction) fw.Verdict {
 	switch {
 	case claim.Action == fw.StaleGang, claim.Action == fw.Failover, claim.Action == fw.Drain, claim.Action == fw.Idle:
 		return fw.Allowed
-	case !yields(gang, claim), (claim.Action == fw.Consolidate || claim.Action == fw.Reoptimize) && !mayMove(eviction):
+	case gang.Uncertain, !yields(gang, claim), (claim.Action == fw.Consolidate || claim.Action == fw.Reoptimize) && !mayMove(eviction):
 		return fw.Forbidden
 	case claim.Step == nil:
 		// A minimum runtime shields a gang only from other gangs.
