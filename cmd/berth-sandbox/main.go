@@ -149,7 +149,7 @@ func withCluster(cmd *cobra.Command, nodes int, withBerth bool, page net.Listene
 		var err error
 		if withBerth {
 			err = live.Run(ctx, live.Options{
-				Scheduler: scheduler.Options{Config: config.Default(), SafeVariables: overload.ReadVariables(os.Getenv)}, Config: box.Config, QPS: 1000, Burst: 2000,
+				Scheduler: scheduler.Options{Config: config.Default(), Ingest: ingest.Options{Devices: ingest.AutoNames}, SafeVariables: overload.ReadVariables(os.Getenv)}, Config: box.Config, QPS: 1000, Burst: 2000,
 				Listener: page, GPUs: gpu.PodOptions{Image: "berth"},
 				// With the lease, a second berth stands by and does not fight this one.
 				Lease: live.Lease{Namespace: "kube-system", Name: "berth"},

@@ -7,30 +7,30 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
 	"os"
 	"path/filepath"
 	"sync"
 	"time"
 
-	"github.com/spf13/pflag"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.uber.org/zap"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
-	apiserver "k8s.io/kubernetes/cmd/kube-apiserver/app"
-	"k8s.io/kubernetes/cmd/kube-apiserver/app/options"
 )
 
 const startTimeout = 2 * time.Minute
+
+// Options choose the API server.
+type Options struct {
+	// APIServer, if set, is the path of a kube-apiserver to run in place of the one that is linked in.
+	APIServer string
+}
 
 // Sandbox is a running cluster.
 type Sandbox struct {
@@ -40,14 +40,19 @@ type Sandbox struct {
 	// Kubeconfig is the path of a file that kubectl can use, until Stop.
 	Kubeconfig string
 
-	dir string
+	Options
+	dir, etcd, address string
+	stopAPIServer      func()
 	// stops are run in reverse.
 	stops []func()
 }
 
 // Start returns once the cluster serves. It has no nodes yet.
-func Start(ctx context.Context) (*Sandbox, error) {
-	s, err := StartBare()
+func Start(ctx context.Context) (*Sandbox, error) { return Options{}.Start(ctx) }
+
+// Start is the function of that name, with these options.
+func (o Options) Start(ctx context.Context) (*Sandbox, error) {
+	s, err := o.startBare()
 	if err != nil {
 		return nil, err
 	}
@@ -61,8 +66,10 @@ func Start(ctx context.Context) (*Sandbox, error) {
 }
 
 // StartBare returns a cluster of only an API server: no controller or kubelet acts on its objects.
-func StartBare() (_ *Sandbox, err error) {
-	s := &Sandbox{}
+func StartBare() (*Sandbox, error) { return Options{}.startBare() }
+
+func (o Options) startBare() (_ *Sandbox, err error) {
+	s := &Sandbox{Options: o, address: "127.0.0.1:0", stopAPIServer: func() {}}
 	if s.dir, err = os.MkdirTemp("", "berth-sandbox-"); err != nil {
 		return nil, err
 	}
@@ -72,11 +79,11 @@ func StartBare() (_ *Sandbox, err error) {
 			s.Stop()
 		}
 	}()
-	etcd, err := s.startEtcd()
-	if err != nil {
+	if s.etcd, err = s.startEtcd(); err != nil {
 		return nil, fmt.Errorf("starting etcd: %w", err)
 	}
-	if err := s.startAPIServer(etcd); err != nil {
+	s.stops = append(s.stops, func() { s.stopAPIServer() })
+	if err := s.startAPIServer(); err != nil {
 		return nil, fmt.Errorf("starting the API server: %w", err)
 	}
 	return s, nil
@@ -159,56 +166,4 @@ func (s *Sandbox) writeCredentials(address string) (err error) {
 	}
 	s.Dynamic, err = dynamic.NewForConfig(s.Config)
 	return err
-}
-
-func (s *Sandbox) startAPIServer(etcd string) error {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return err
-	}
-	s.stops = append(s.stops, func() { _ = listener.Close() })
-	if err := s.writeCredentials(listener.Addr().String()); err != nil {
-		return err
-	}
-	given, flags := options.NewServerRunOptions(), pflag.NewFlagSet("kube-apiserver", pflag.ContinueOnError)
-	for _, set := range given.Flags().FlagSets {
-		flags.AddFlagSet(set)
-	}
-	file := func(name string) string { return filepath.Join(s.dir, name) }
-	if err := flags.Parse([]string{
-		"--etcd-servers=" + etcd, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
-		"--tls-cert-file=" + file("tls.crt"), "--tls-private-key-file=" + file("tls.key"), "--token-auth-file=" + file("tokens.csv"),
-		"--authorization-mode=RBAC", "--service-cluster-ip-range=10.0.0.0/24", "--service-account-issuer=https://berth-sandbox.invalid",
-		"--service-account-key-file=" + file("signing.key"), "--service-account-signing-key-file=" + file("signing.key"),
-		// These rely on controllers that do not run here.
-		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection,PodGroupProtection",
-		"--feature-gates=GenericWorkload=true", "--runtime-config=scheduling.k8s.io/v1beta1=true",
-		"--shutdown-watch-termination-grace-period=1s",
-	}); err != nil {
-		return err
-	}
-	given.SecureServing.Listener, given.SecureServing.BindPort = listener, listener.Addr().(*net.TCPAddr).Port
-	if err := given.GenericServerRunOptions.ComponentGlobalsRegistry.Set(); err != nil {
-		return err
-	}
-	rest.SetDefaultWarningHandler(rest.NoWarnings{})
-	ctx, group := s.background()
-	completed, err := given.Complete(ctx)
-	if err != nil {
-		return err
-	}
-	if completed.InformerName, err = cache.NewInformerName(filepath.Base(s.dir)); err != nil {
-		return err
-	}
-	ended := make(chan error, 1)
-	group.Go(func() { ended <- apiserver.Run(ctx, completed) })
-	// A server that is stopped before it is ready kills the process, so this wait cannot be cancelled.
-	return wait.PollUntilContextTimeout(context.Background(), 50*time.Millisecond, startTimeout, true, func(ctx context.Context) (bool, error) {
-		select {
-		case err := <-ended:
-			return false, errors.Join(errors.New("it stopped"), err)
-		default:
-			return s.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Timeout(time.Second).Do(ctx).Error() == nil, nil
-		}
-	})
 }

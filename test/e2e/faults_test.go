@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -23,6 +24,7 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
+	"github.com/berth-scheduler/berth/internal/input/objects"
 	. "github.com/berth-scheduler/berth/internal/testkit"
 )
 
@@ -41,6 +43,8 @@ type faults struct {
 	// watches end the open watches of pods and nodes, and expiring is how many of the next find their version gone.
 	watches  []context.CancelFunc
 	expiring int
+	// blind refuses writes while the witness does not watch.
+	blind atomic.Bool
 }
 
 // draw returns the fault of one call, or "", and how long to hold the call up.
@@ -61,7 +65,24 @@ func (f *faults) draw(kinds ...string) (fault string, delay time.Duration) {
 	return fault, delay
 }
 
+// hitsEveryOther counts a fault of a rare call.
+func (f *faults) hitsEveryOther(fault string) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.counts[fault]++
+	return !f.calm && f.counts[fault]%2 == 1
+}
+
 func (f *faults) handle(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+	switch {
+	case strings.HasSuffix(r.URL.Path, "/"+objects.RayJob.Resource), f.blind.Load() && r.Method != http.MethodGet && !strings.Contains(r.URL.Path, "/leases"):
+		refuse(w, http.StatusInternalServerError, metav1.StatusReasonInternalError)
+		return
+	case r.URL.Path == "/apis" && f.hitsEveryOther("partial discovery"):
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = fmt.Fprint(w, `{"kind": "APIGroupList", "apiVersion": "v1", "groups": []}`)
+		return
+	}
 	if r.URL.Query().Has("watch") {
 		f.watch(w, r, forward)
 		return
@@ -139,6 +160,7 @@ type witness struct {
 	deleted, evicted map[string]bool
 	guarded          bool
 	binds            int
+	stop             func()
 }
 
 func newWitness(c *churn) *witness {
@@ -148,14 +170,27 @@ func newWitness(c *churn) *witness {
 		defer w.mu.Unlock()
 		w.deleted[gang] = true
 	}
+	w.watch(c.cluster)
+	c.t.Cleanup(func() { w.stop() })
+	return w
+}
+
+// watch starts from the pods as they are.
+func (w *witness) watch(c *cluster) {
+	clear(w.pods)
+	w.guarded = false
+	ctx, cancel := context.WithCancel(c.t.Context())
 	factory := informers.NewSharedInformerFactory(c.Client, 0)
+	w.stop = func() {
+		cancel()
+		factory.Shutdown()
+	}
 	_, err := factory.Core().V1().Pods().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc: func(pod any) { w.see(pod, false) }, UpdateFunc: func(_, pod any) { w.see(pod, false) }, DeleteFunc: func(pod any) { w.see(pod, true) },
 	})
 	c.must(err)
-	factory.Start(c.t.Context().Done())
-	c.t.Cleanup(factory.Shutdown)
-	return w
+	factory.Start(ctx.Done())
+	factory.WaitForCacheSync(ctx.Done())
 }
 
 func (w *witness) see(item any, gone bool) {
@@ -258,6 +293,7 @@ func (r *replicas) leader() *process {
 // The seed fixes the workload and the series of faults. Which call meets which fault is up to the machine.
 func TestFaultsBreakNothing(t *testing.T) {
 	c := newChurn(t, 6)
+	c.create(foreignCRD(objects.RayJob), GPUClass, Devices("home", 16))
 	w, f := newWitness(c), &faults{random: rand.New(rand.NewPCG(*seed, 2)), counts: map[string]int{}}
 	berths := &replicas{c: c.cluster, flags: []string{c.proxy(f.handle), "--leader-elect=true", reserving}}
 	c.eventually("the guarded pods run", func() bool {
@@ -269,7 +305,7 @@ func TestFaultsBreakNothing(t *testing.T) {
 	if *long {
 		terms = slices.Repeat(terms, 8)
 	}
-	for _, signal := range terms {
+	for term, signal := range terms {
 		var leader *process
 		c.eventually("a replica leads", func() bool {
 			berths.revive()
@@ -281,6 +317,17 @@ func TestFaultsBreakNothing(t *testing.T) {
 			c.step(14)
 			if i == 30 {
 				f.expireWatches()
+			}
+			if name := fmt.Sprintf("claimant-%d-%d", term, i); i%20 == 0 && term < 4 {
+				c.create(DeviceClaim(name, 1), Pod(name, "", Claims(name)))
+			}
+			if i == 60 {
+				f.blind.Store(true)
+				time.Sleep(time.Second)
+				w.stop()
+				c.must(c.RestartAPIServer())
+				w.watch(c.cluster)
+				f.blind.Store(false)
 			}
 			time.Sleep(60 * time.Millisecond)
 		}
@@ -321,12 +368,15 @@ func TestFaultsBreakNothing(t *testing.T) {
 		return c.count("", func(pod corev1.Pod) bool { return pod.Spec.NodeName == "" && condition(pod).Reason == "" }) == 0
 	})
 	berths.leader().awaitMetric("berth_assumed_pods", 0)
+	berths.leader().awaitMetric("berth_unlistable_kinds", 1)
+	c.awaitBound("claimant", len(c.pods("claimant")))
+	c.audit()
 	c.eventually("nothing that fits waits", func() bool { return strings.Contains(c.output("plan", "-o", "json"), `"placements": []`) })
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	t.Logf("%d pods were bound and %d gangs evicted, with the faults %v", w.binds, len(w.evicted), counts)
-	if len(counts) != 8 || w.binds < 30 {
+	if len(counts) != 9 || w.binds < 30 {
 		t.Error("the test was too gentle")
 	}
 }

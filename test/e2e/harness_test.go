@@ -47,7 +47,10 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-var patience = flag.Duration("patience", 90*time.Second, "how long a test waits for what it expects")
+var (
+	patience  = flag.Duration("patience", 90*time.Second, "how long a test waits for what it expects")
+	apiServer = flag.String("apiserver", "", "the path of a kube-apiserver to test against, in place of the one that is linked in")
+)
 
 // quiet is for servers whose clients hang up on purpose.
 var quiet = stdlog.New(io.Discard, "", 0)
@@ -61,7 +64,7 @@ type cluster struct {
 
 func newCluster(t *testing.T, manifests ...Manifest) *cluster {
 	t.Helper()
-	box, err := sandbox.Start(t.Context())
+	box, err := sandbox.Options{APIServer: *apiServer}.Start(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -136,7 +136,7 @@ func TestHelmInstallsUpgradesAndRemoves(t *testing.T) {
 	c.create(Node("e", "gpu=8", "side=east"), Node("w", "gpu=8", "side=west"))
 	east.start()
 	west.start()
-	c.create(Pods("east", 3, "gpu=1", In("kept"), Spec("schedulerName: east")), Pods("west", 3, "gpu=1", Spec("schedulerName: west")),
+	c.create(Pods("east", 3, "gpu=1", In("kept"), Spec("schedulerName: east")), Pods("west", 3, "gpu=1", In("kept"), Spec("schedulerName: west")),
 		Pod("homeless", "gpu=1", Spec("schedulerName: east")))
 	for prefix, node := range map[string]string{"east": "e", "west": "w"} {
 		c.eventually(prefix+"'s pods are in its pool", func() bool {
@@ -144,6 +144,9 @@ func TestHelmInstallsUpgradesAndRemoves(t *testing.T) {
 		})
 	}
 	c.awaitReason("homeless", 1, "NoQueue")
+	c.eventually("the queue's status has both pools", func() bool {
+		return c.field(objects.Queue, "kept", "status", "allocated", "nvidia.com/gpu") == "6" && c.field(objects.Queue, "kept", "status", "schedulers", "west", "allocated", "nvidia.com/gpu") == "3"
+	})
 
 	latencies := objects.NodeLatency.FullResource()
 	west.helm("upgrade", chart, "--reuse-values", "--values", saved(t, "values.yaml", everyOption))
