@@ -323,7 +323,6 @@ spec:
             - "--gpu-reservation-image=berth:devel"
             - --gpu-reservation-priority-class=berth-placeholder
             - --gpu-reservation-service-account=berth-reservation
-            - --gpu-device-names=auto
           ports:
             - {name: http, containerPort: 8080}
           readinessProbe:

@@ -60,7 +60,9 @@ spec:
             - {{ print "--gpu-reservation-image=" (include "berth.image" .) | quote }}
             - --gpu-reservation-priority-class={{ include "berth.name" . }}-placeholder
             - --gpu-reservation-service-account={{ include "berth.name" . }}-reservation
-            - --gpu-device-names={{ .Values.gpuSharing.deviceNames | default "auto" }}
+            {{- if has .Values.gpuSharing.deviceNames (list "uuid" "cdi") }}
+            - --gpu-device-names={{ .Values.gpuSharing.deviceNames }}
+            {{- end }}
             {{- else }}
             - --gpu-device-names=none
             {{- end }}
