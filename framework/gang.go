@@ -1,6 +1,10 @@
 package framework
 
-import "time"
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
 
 // Gang is pods that are scheduled as one. A lone pod is a gang of one.
 type Gang struct {
@@ -36,13 +40,18 @@ type GangSpec struct {
 	StartedWith int
 	// HasFailedMember says that a pod that ran beside those has failed.
 	HasFailedMember bool
-	// Later is the pods that its controller makes only once the others have started.
-	Later Stage
+	Stages
 	// StaleGrace overrides the configured grace period.
 	StaleGrace      *time.Duration
 	PreemptionDelay time.Duration
 
-	Priority    int32
+	// Priority is the highest of its pods', unless the gang has one of its own.
+	Priority int32
+	// OwnPriorities has its pods' by name, if those differ. With ClaimsByPod each pod claims and yields at its own.
+	OwnPriorities map[string]int32
+	ClaimsByPod   bool
+	// Shielded has the names of the pods that are never victims of another gang.
+	Shielded    map[string]bool
 	Preemptible bool
 	// Protected is set when the gang is marked non-preemptible, whatever its priority.
 	Protected bool
@@ -50,12 +59,6 @@ type GangSpec struct {
 	NeverEvicts bool
 	// Indivisible gangs lose all their pods or none.
 	Indivisible bool
-}
-
-// Stage is alike pods that do not exist yet.
-type Stage struct {
-	Pod   *PodInfo
-	Count int
 }
 
 // Key returns namespace/name.
@@ -140,6 +143,33 @@ type Constraint struct {
 	// Required and Preferred are how many of Levels the pods must, and should,
 	// agree on. Preferred is never below Required.
 	Required, Preferred int
+	// Locator, if set, takes the place of the labels. Levels then only name the levels.
+	Locator Locator
+}
+
+// Locator finds nodes in a hierarchy that labels do not describe. It must be comparable.
+type Locator interface {
+	// Locate returns a node's domain at each level, widest first, or nil if it is in none.
+	Locate(node *corev1.Node) []string
+}
+
+// Path returns a node's domain at each level, and false if it is in none.
+func (c *Constraint) Path(node *Node) ([]string, bool) {
+	if node.Object == nil {
+		return nil, false
+	}
+	if c.Locator != nil {
+		path := c.Locator.Locate(node.Object)
+		return path, path != nil
+	}
+	path := make([]string, len(c.Levels))
+	for i, label := range c.Levels {
+		var has bool
+		if path[i], has = node.Object.Labels[label]; !has {
+			return nil, false
+		}
+	}
+	return path, true
 }
 
 // Step is the pods that a gang places next, all or none: those it lacks for its

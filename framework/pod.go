@@ -51,6 +51,9 @@ type PodInfo struct {
 
 	// TaskPriority orders the pods of a gang, highest first.
 	TaskPriority int64
+	// Role names the pod's template among its workload's, and Rank orders the pods that talk to their neighbours most. Each may be zero.
+	Role string
+	Rank int64
 	// Leader marks a master, launcher, head or driver.
 	Leader bool
 	// Daemon marks DaemonSet and mirror pods, which belong to their node.
@@ -109,6 +112,8 @@ type Pod struct {
 	Group *Group
 	// StandIn marks a pod that holds room for one that does not exist yet.
 	StandIn bool
+	// Later marks a stand-in of a later stage. It counts toward no minimum.
+	Later bool
 	// Wait is why the pod was last refused.
 	Wait *Wait
 }

@@ -66,6 +66,8 @@ type Queue struct {
 
 // Account is a queue's terms and use in one dimension.
 type Account struct {
+	// Expected is what the later stages of a leaf's gangs will ask for.
+	Expected  float64
 	Dimension Dimension
 	Terms
 	// Bounded is false if the queue has no terms for the dimension.

@@ -106,8 +106,9 @@ func (c *Cluster) countInQueue(pod *fw.Pod, sign int) {
 		return
 	}
 	if active {
-		if gang.Queue.Priorities[gang.Priority] += sign; gang.Queue.Priorities[gang.Priority] == 0 {
-			delete(gang.Queue.Priorities, gang.Priority)
+		priority := pod.Priority()
+		if gang.Queue.Priorities[priority] += sign; gang.Queue.Priorities[priority] == 0 {
+			delete(gang.Queue.Priorities, priority)
 		}
 	}
 	charges := c.appendCharges(make([]int64, 0, usualDimensions), pod)

@@ -39,6 +39,10 @@ type Cluster struct {
 	// byController is built when it is first asked for, as few clusters need it.
 	byController map[types.UID][]*fw.Pod
 
+	// Hierarchy, if set, says how near nodes are to each other, for pods that ask for no topology.
+	Hierarchy *fw.Constraint
+	// expects says that some Account has an Expected.
+	expects bool
 	// staged are the gangs that have a later stage.
 	gangs, staged map[*fw.Gang]struct{}
 	History       History

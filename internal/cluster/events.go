@@ -122,10 +122,10 @@ func (e *Events) noteGang(gang *fw.Gang, next *fw.GangSpec) {
 	if gang.Root == nil || gang.Root.Active == 0 {
 		return
 	}
-	if next.Priority != gang.Priority || next.QueueName != gang.QueueName || next.Preemptible != gang.Preemptible {
+	if next.Priority != gang.Priority || next.ClaimsByPod != gang.ClaimsByPod || next.QueueName != gang.QueueName || next.Preemptible != gang.Preemptible {
 		e.Kinds |= TermsChanged
 	}
-	if next.Root.Minimum() != gang.Root.Minimum() || next.Protected != gang.Protected || next.Indivisible != gang.Indivisible ||
+	if next.Root.Minimum() != gang.Root.Minimum() || next.Protected != gang.Protected || len(next.Shielded) < len(gang.Shielded) || next.Indivisible != gang.Indivisible ||
 		next.Started.Before(gang.Started) || next.Profile != gang.Profile || next.Root.Topology != gang.Root.Topology {
 		e.Kinds |= ObjectChanged
 	}

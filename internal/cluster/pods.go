@@ -145,7 +145,7 @@ func (c *Cluster) count(pod *fw.Pod, sign int) {
 }
 
 func countInGroups(pod *fw.Pod, sign int) {
-	for g := pod.Group; g != nil; g = g.Parent {
+	for g := pod.Group; g != nil && !pod.Later; g = g.Parent {
 		switch {
 		case pod.State == fw.Promised:
 			g.Active += sign
@@ -177,7 +177,8 @@ func (c *Cluster) SetGang(gang *fw.Gang, spec fw.GangSpec, groupOf func(*fw.Pod)
 	}
 	c.events.noteGang(gang, &spec)
 	gang.GangSpec = spec
-	if spec.Later.Count > 0 {
+	if len(spec.Later) > 0 {
+		c.shareShapes(spec.Later)
 		c.staged[gang] = struct{}{}
 	} else if len(c.staged) > 0 {
 		delete(c.staged, gang)

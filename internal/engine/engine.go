@@ -140,6 +140,7 @@ func (e *Engine) begin(now time.Time) cluster.Events {
 	e.cluster.Decide()
 	e.cluster.Settle()
 	e.backups.Expire(now)
+	e.cluster.CountLaterStages(now)
 	e.draft.Open(now)
 	e.placer.StartCycle()
 	e.evictor.StartCycle()

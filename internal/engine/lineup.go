@@ -102,7 +102,7 @@ func (p *pass) nextChoices(t *turn) bool {
 		return false
 	}
 	t.entry.Charge = t.Choices[0].Charge
-	if len(t.Choices) == 1 && len(t.Choices[0].Pods) == len(t.Gang.Pods) {
+	if len(t.Choices) == 1 && len(t.Choices[0].Pods) == len(t.Gang.Pods) && len(t.Gang.Later) == 0 && t.Gang.WholeUntil.IsZero() {
 		t.claimKey = p.draft.ClaimKeyOf(t.Choices[0])
 		t.key = &t.claimKey
 	}

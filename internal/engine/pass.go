@@ -100,6 +100,9 @@ func (p *pass) take(t *turn, probe bool) {
 		if step != nil && probe {
 			p.cluster.RollBack(0)
 		} else if step != nil {
+			if t.held == nil {
+				p.placer.OrderRanks(step)
+			}
 			freed = append(freed, p.backups.HandOver(step)...)
 		}
 	})
@@ -190,7 +193,6 @@ func (p *pass) commit(t *turn, step *fw.Step, victims []*plan.Victim, freed []*f
 	}
 	events.Free(freed...)
 	events.Add(p.reserver.Release(t.Gang))
-	p.draft.Guard(t.Gang, func() { p.holds.EnterLaterStage(t.Gang) })
 	p.draft.Guard(nil, p.policies.Tune)
 	p.join(p.pool.Remove(t.Gang))
 	t.key = nil

@@ -84,7 +84,7 @@ func (p *parts) admitted(gangs []*fw.Gang) (pods []*fw.Pod) {
 			return false
 		}
 		p.charge(step)
-		pods = append(pods, step.Pods...)
+		pods = append(pods, step.Existing().Pods...)
 		return true
 	})
 	return pods
@@ -96,7 +96,7 @@ func (p *parts) rehearse(gangs []*fw.Gang) (pods []*fw.Pod) {
 		if p.policies.Admit(step) != nil || !p.placer.Place(place.Request{Step: step}) {
 			return false
 		}
-		pods = append(pods, step.Pods...)
+		pods = append(pods, step.Existing().Pods...)
 		return true
 	})
 	return pods

@@ -42,7 +42,7 @@ func (c cost) compare(o cost) int {
 // costOf leaves out the verdict.
 func (t *tools) costOf(eviction fw.Eviction) cost {
 	loss := t.draft.Meter.Of(eviction.Pods, t.draft.Now)
-	c := cost{priority: eviction.Gang.Priority, disruptive: loss.Disruptive, weight: loss.Weight, lost: loss.GPUSeconds, growth: loss.Growth}
+	c := cost{priority: eviction.Priority(), disruptive: loss.Disruptive, weight: loss.Weight, lost: loss.GPUSeconds, growth: loss.Growth}
 	for _, pod := range eviction.Pods {
 		if pod.State == fw.Running {
 			c.pods++

@@ -196,7 +196,7 @@ func (e *Evictor) mayFindVictims(action fw.Action, step *fw.Step) bool {
 		return severalQueues
 	}
 	for priority := range gang.Queue.Priorities {
-		if priority < gang.Priority {
+		if priority < step.Priority() {
 			return true
 		}
 	}

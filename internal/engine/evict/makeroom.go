@@ -58,7 +58,7 @@ func (s *search) cheapestNode(a *place.Attempt, pod *fw.Pod, within *fw.NodeSet)
 			continue
 		}
 		if !s.affords(next.cost) {
-			if next.cost.priority == s.step.Gang.Priority {
+			if next.cost.priority == s.step.Priority() {
 				break // The rest cost more.
 			}
 			continue

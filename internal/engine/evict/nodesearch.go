@@ -136,7 +136,7 @@ func (n *nodeSearch) extend(c candidate, further func()) (taken bool) {
 func (n *nodeSearch) interchangeable(a, b *fw.Pod) bool {
 	return a.Shape == b.Shape && a.State == b.State && slices.Equal(a.GPUs, b.GPUs) &&
 		!slices.ContainsFunc(n.remedy, func(g fw.Gap) bool { return g.Held[a] != g.Held[b] }) &&
-		(a.Group == b.Group || len(a.Gang.Pods)+len(b.Gang.Pods) == 2 && a.Gang.Queue == b.Gang.Queue && a.Gang.Priority == b.Gang.Priority)
+		(a.Group == b.Group || len(a.Gang.Pods)+len(b.Gang.Pods) == 2 && a.Gang.Queue == b.Gang.Queue) && a.Priority() == b.Priority() && a.Later == b.Later
 }
 
 // cost is that of the victims on this node so far.

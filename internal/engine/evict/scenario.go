@@ -66,11 +66,11 @@ func (s *scenario) reaches(pod *fw.Pod) bool {
 	case fw.Idle:
 		return false
 	case fw.Consolidate:
-		return !q.Implicit && !pod.StandIn && gang.Barred == nil && gang.Priority <= claimant.Priority
+		return !q.Implicit && !pod.StandIn && gang.Barred == nil && pod.Priority() <= s.step.Priority()
 	case fw.Reclaim:
 		return q != claimant.Queue
 	}
-	return q == claimant.Queue && gang.Priority < claimant.Priority || s.overstays(pod)
+	return q == claimant.Queue && pod.Priority() < s.step.Priority() || s.overstays(pod)
 }
 
 // overstays reports whether a pod backfilled the claimant's reservation, and has outrun its estimate.
@@ -88,15 +88,15 @@ func (s *scenario) overstays(pod *fw.Pod) bool {
 	return !onTime
 }
 
-func (s *scenario) causeFor(gang *fw.Gang) plan.Cause {
+func (s *scenario) causeFor(eviction fw.Eviction) plan.Cause {
 	switch {
 	case s.moves():
 		return plan.Fragmentation
-	case s.forfeited(gang):
+	case s.forfeited(eviction.Gang):
 		return plan.Forfeited
 	case s.claim.Action == fw.Reclaim:
 		return plan.Borrowed
-	case gang.Queue == s.step.Gang.Queue && gang.Priority < s.step.Gang.Priority:
+	case eviction.Gang.Queue == s.step.Gang.Queue && eviction.Priority() < s.step.Priority():
 		return plan.LowerPriority
 	}
 	return plan.Overstayed
@@ -125,12 +125,12 @@ func (s *scenario) takePod(pod *fw.Pod) bool {
 
 func (s *scenario) take(eviction fw.Eviction) bool {
 	// What was all the rest of a gang is so no longer once a spare victim is back.
-	eviction.Whole = len(eviction.Pods) == eviction.Gang.Root.Active
+	eviction.Whole = fw.CountExisting(eviction.Pods) == eviction.Gang.Root.Active
 	c := s.costIn(eviction)
 	if s.movesTooMany(c) || !s.affords(c) {
 		return false
 	}
-	victim := s.draft.Evict(s.claimOn(eviction.Gang), eviction, s.causeFor(eviction.Gang))
+	victim := s.draft.Evict(s.claimOn(eviction.Gang), eviction, s.causeFor(eviction))
 	if victim == nil {
 		return false
 	}

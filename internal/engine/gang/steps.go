@@ -33,6 +33,8 @@ type Steps struct {
 	refused map[*fw.Pod]struct{}
 	// target is the group that Choices complete or grow.
 	target *fw.Group
+	// later are the stand-ins for which there must be room too.
+	later []*fw.Pod
 }
 
 // Start lines up a gang's waiting pods, and returns when a bar on them ends by itself, if one does.
@@ -40,6 +42,7 @@ type Steps struct {
 func (t *Tracker) Start(s *Steps, gang *fw.Gang, first map[*fw.Pod]*fw.Node) (barredUntil time.Time) {
 	*s = Steps{Gang: gang, cluster: t.cluster, orders: &t.policies.Orders}
 	barred, barredUntil := t.barred(gang)
+	barredUntil = plan.Earliest(barredUntil, t.startStages(s))
 	for _, pod := range gang.Pods {
 		switch {
 		case pod.State != fw.Waiting:
@@ -95,6 +98,7 @@ func (s *Steps) Next() bool {
 }
 
 func (s *Steps) addChoice(pods []*fw.Pod) {
+	pods = s.withLaterStages(pods)
 	s.Choices = append(s.Choices, &fw.Step{Gang: s.Gang, Pods: pods, Charge: s.cluster.ChargeOf(pods)})
 }
 
@@ -214,7 +218,7 @@ func (s *Steps) completions(group *fw.Group) (complete [][]*fw.Pod) {
 	}
 	lacking := group.Need() - group.Active
 	for _, set := range sets {
-		set = s.take(group, lacking, set)
+		set = s.topUp(group, lacking, set)
 		if len(set) >= lacking {
 			complete = append(complete, set)
 		}

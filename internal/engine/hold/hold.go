@@ -41,6 +41,9 @@ type Keeper struct {
 	entered []*fw.Pod
 	// standsFor has the Predecessor of each stand-in's hold.
 	standsFor map[*fw.Pod]*fw.PodInfo
+	// laterRoom has the holds of later stages that no pod has come for, and arrivals the pods that have come.
+	laterRoom map[*fw.Gang][]cluster.Hold
+	arrivals  map[*fw.Pod]bool
 	// before is the room that was held when the last cycle ended.
 	before map[heldRoom]*fw.Gang
 	// blamed remembers Blame's answers, by the refusal that alike steps share.
@@ -103,7 +106,10 @@ func (k *Keeper) Successors() iter.Seq[*fw.Pod] { return maps.Keys(k.successors)
 
 // Enter gives a step the room that is held for its pods, if that still fits.
 func (k *Keeper) Enter(step *fw.Step) bool {
-	if !k.placeOn(step, k.Nodes, k.gpus) {
+	if len(step.Gang.Later) > 0 {
+		step = k.draft.StepOf(step.Existing().Pods...)
+	}
+	if !k.placeOn(step, k.Nodes, k.gpus) && !k.placeArrivals(step) {
 		return false
 	}
 	k.draft.CommitHeld(step)
@@ -128,6 +134,7 @@ func (k *Keeper) EndEntering() (events cluster.Events) {
 			k.enterMove(k.successors[pod], nil)
 		}
 	}
+	k.enterLaterStages()
 	for _, pod := range k.entered {
 		delete(k.before, heldRoom{pod.UID, pod.Node})
 	}
@@ -189,6 +196,7 @@ func (k *Keeper) placeToBind(request place.Request) bool {
 // EndCycle notes the room that the plan leaves held.
 func (k *Keeper) EndCycle(p *plan.Plan) {
 	k.endTakenHolds()
+	k.recordLaterStages()
 	for _, standIn := range k.draft.StandIns {
 		k.before[heldRoom{standIn.UID, standIn.Node}] = standIn.Gang
 	}

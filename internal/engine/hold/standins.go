@@ -47,7 +47,7 @@ func (k *Keeper) endTakenHolds() {
 		if standIn.State != fw.Gone {
 			continue
 		}
-		for _, kind := range []cluster.HoldKind{cluster.Move, cluster.LostMember, cluster.LaterStage} {
+		for _, kind := range []cluster.HoldKind{cluster.Move, cluster.LostMember} {
 			k.end(kind, func(hold cluster.Hold) bool { return hold.Predecessor == predecessor })
 		}
 	}

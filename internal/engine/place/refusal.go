@@ -29,6 +29,10 @@ func (p *Placer) PlaceOrRefuse(step *fw.Step) *plan.Refusal {
 	}
 	metLimit := p.Ranker.Limited != limited || len(a.fullDomains) > 0
 	refusal := &plan.Refusal{Wait: a.reason(), Wake: plan.Wake{Lacks: plan.LacksRoom}}
+	if later := len(step.Pods) - len(step.Existing().Pods); later > 0 {
+		wait := *refusal.Wait
+		wait.Detail, refusal.Wait = fw.Sayf("with the %s that it has yet to make: %s", humanize.Count(later, "pod"), wait.Detail), &wait
+	}
 	if a.FitsEmptyNodes() {
 		refusal.FitOn = a.helpfulEvents(refusal.Wait)
 	} else {

@@ -78,7 +78,7 @@ func StandInFor(pod *fw.Pod) *fw.Pod {
 // for room, or they would not bring their groups to their minimum.
 func MustWait(step *fw.Step) bool {
 	var checked *fw.Group
-	for _, pod := range step.Pods {
+	for _, pod := range step.Existing().Pods {
 		if pod.State == fw.Promised {
 			return true
 		}
@@ -119,6 +119,8 @@ func (d *Draft) CommitHeld(step *fw.Step) {
 // Commit makes the open transaction final: a placed step, and the evictions for it.
 // It returns what that changes for other gangs.
 func (d *Draft) Commit(step *fw.Step, victims ...*Victim) cluster.Events {
+	later := step.Pods[len(step.Existing().Pods):]
+	step, d.StandIns = step.Existing(), append(d.StandIns, later...)
 	decision := Decision{Gang: step.Gang, AfterEvictions: slices.ContainsFunc(victims, (*Victim).stopsPods) || MustWait(step)}
 	if decision.AfterEvictions {
 		d.Promise(step)
@@ -133,7 +135,7 @@ func (d *Draft) Commit(step *fw.Step, victims ...*Victim) cluster.Events {
 	}
 	if len(victims) > 0 {
 		decision.Claimant = step.Gang.Key()
-		if len(step.Pods) == 1 && step.Gang.Root.Minimum() <= 1 {
+		if len(step.Pods)+len(later) == 1 && step.Gang.Root.Minimum() <= 1 {
 			decision.Claimant = step.Pods[0].Key()
 		}
 	}

@@ -23,7 +23,7 @@ type FitKey struct {
 // FitKeyOf reports false for a step whose fit depends on more than a key can hold.
 func FitKeyOf(policies *policyset.Set, step *fw.Step) (FitKey, bool) {
 	root := step.Gang.Root
-	if policies.Examined(step.Pods...) || policies.Uneven(step.Pods) {
+	if policies.Examined(step.Pods...) || policies.Uneven(step.Pods) || len(step.Gang.Later) > 0 {
 		return FitKey{}, false
 	}
 	if policies.Constrained(step) && (root.Active > 0 || len(root.Children) > 0 || len(policies.Subsetters) > 1) {

@@ -125,7 +125,7 @@ func (d *Draft) EvictionOf(pod *fw.Pod) fw.Eviction {
 	if group := GoesWith(pod); group != nil {
 		return d.EvictionOfGroup(pod.Gang, group)
 	}
-	return fw.Eviction{Gang: pod.Gang, Pods: []*fw.Pod{pod}, Whole: pod.Gang.Root.Active == 1}
+	return fw.Eviction{Gang: pod.Gang, Pods: []*fw.Pod{pod}, Whole: pod.Gang.Root.Active == 1 && !pod.Later}
 }
 
 // EvictionOfGroup returns the eviction of all that a group has on nodes.
@@ -145,8 +145,10 @@ func (d *Draft) EvictionOfGroup(gang *fw.Gang, group *fw.Group) fw.Eviction {
 func GoesWith(pod *fw.Pod) *fw.Group {
 	gang, count := pod.Gang, CounterFor(pod.State)
 	switch {
-	case len(gang.Pods) == 1:
+	case len(gang.Pods) == 1, pod.Later && countStarted(gang.Root) > 0:
 		return nil
+	case pod.Later:
+		return gang.Root
 	case gang.Indivisible || pod.Leader:
 		return gang.Root
 	case survives(pod.Group, 1, count):

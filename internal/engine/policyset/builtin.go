@@ -1,6 +1,10 @@
 package policyset
 
-import fw "github.com/berth-scheduler/berth/framework"
+import (
+	"iter"
+
+	fw "github.com/berth-scheduler/berth/framework"
+)
 
 // The interfaces in this file are for built-in policies, and are not public.
 
@@ -18,6 +22,12 @@ type Shares interface {
 	// Overuse counts the dimensions in which a queue is above its quota, and above its entitlement.
 	// Reclaim finds no new victims in a queue while neither grows.
 	Overuse(queue *fw.Queue) (quota, entitlement int)
+}
+
+// Domains knows which racks, zones and the like have no GPU in use.
+type Domains interface {
+	// Sparing yields the nodes on which a pod would break up less of an idle domain than on the given one, best first.
+	Sparing(hierarchy *fw.Constraint, node *fw.Node) iter.Seq[*fw.Node]
 }
 
 // Latency says where pods with a latency bound may run and have their backups.

@@ -64,7 +64,7 @@ func (r *Reserver) fitsBeside(shape *fw.Shape, node *fw.Node, hold *cluster.Hold
 
 func (r *Reserver) outranks(step *fw.Step, holder *fw.Gang) bool {
 	if step.Gang.Queue == holder.Queue {
-		return step.Gang.Priority > holder.Priority
+		return step.Priority() > holder.WaitingPriority()
 	}
 	// The step's pods that are already placed are in its queue's total.
 	waiting := slices.DeleteFunc(slices.Clone(step.Pods), func(pod *fw.Pod) bool { return pod.State.Active() })

@@ -56,7 +56,7 @@ func (cs *candidates) note(gang *fw.Gang, lapsed time.Time, after time.Duration)
 		cs.dropGone()
 	}
 	root := gang.Root
-	if len(gang.Pods) == 0 || root.Waiting == 0 || root.Satisfied() || root.Waiting == 1 && !slices.ContainsFunc(gang.Pods, mayBeLarge) {
+	if len(gang.Pods) == 0 || root.Waiting == 0 || root.Satisfied() || root.Waiting+len(gang.Later) == 1 && !slices.ContainsFunc(gang.Pods, mayBeLarge) {
 		return old != nil
 	}
 	var oldest *fw.Pod

@@ -100,7 +100,7 @@ func (p *Policy) measure(q *fw.Queue) []float64 {
 	for dim := range q.Accounts {
 		account := &q.Accounts[dim]
 		if len(q.Children) == 0 {
-			s.demand[dim] = account.Allocated.Float() + account.Waiting.Float()
+			s.demand[dim] = account.Allocated.Float() + account.Waiting.Float() + account.Expected
 		}
 		s.demand[dim] = min(s.demand[dim], account.Limit)
 	}

@@ -23,8 +23,8 @@ func (*Policy) Name() string { return "Order" }
 
 // CompareGangs goes by priority. At one priority every gang gets its minimum before any grows.
 func (p *Policy) CompareGangs(a, b *fw.Gang) int {
-	if a.Priority != b.Priority {
-		return cmp.Compare(b.Priority, a.Priority)
+	if ours, theirs := a.WaitingPriority(), b.WaitingPriority(); ours != theirs {
+		return cmp.Compare(theirs, ours)
 	}
 	stageA, stageB := stageOf(a.Root), stageOf(b.Root)
 	if stageA == unstarted && stageB == unstarted {
@@ -58,7 +58,7 @@ func (*Policy) CompareGroups(a, b *fw.Group) int {
 	return cmp.Or(fw.TrueFirst(!a.Satisfied(), !b.Satisfied()), fw.TrueFirst(minA > 0, minB > 0), cmp.Compare(a.Active*minB, b.Active*minA))
 }
 
-// ComparePods goes by task priority, and then puts a master, launcher or head first.
+// ComparePods goes by task priority, then by the pods' own priority, then puts a master, launcher or head first, and then goes by rank.
 func (*Policy) ComparePods(a, b *fw.Pod) int {
-	return cmp.Or(cmp.Compare(b.TaskPriority, a.TaskPriority), fw.TrueFirst(a.Leader, b.Leader))
+	return cmp.Or(cmp.Compare(b.TaskPriority, a.TaskPriority), cmp.Compare(b.OwnPriority(), a.OwnPriority()), fw.TrueFirst(a.Leader, b.Leader), cmp.Compare(a.Rank, b.Rank))
 }

@@ -49,6 +49,8 @@ func (p *Policy) JudgeVictim(claim *fw.Claim, eviction fw.Eviction) fw.Verdict {
 		return fw.Allowed
 	case gang.Uncertain, !yields(gang, claim), (claim.Action == fw.Consolidate || claim.Action == fw.Reoptimize) && !mayMove(eviction):
 		return fw.Forbidden
+	case podsObject(claim, eviction):
+		return fw.Forbidden
 	case claim.Step == nil:
 		// A minimum runtime shields a gang only from other gangs.
 	case (eviction.Whole || eviction.EndsOwner) && slices.ContainsFunc(eviction.Pods, running):

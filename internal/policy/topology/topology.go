@@ -10,10 +10,12 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 )
 
+const maxTrees = 64
+
 // Policy is a Subsetter.
 type Policy struct {
 	cluster   fw.Cluster
-	trees     map[string]*tree
+	trees     map[treeKey]*tree
 	nodeEpoch uint64
 }
 
@@ -23,13 +25,22 @@ func New(cluster fw.Cluster) *Policy { return &Policy{cluster: cluster} }
 // Name implements framework.Policy.
 func (*Policy) Name() string { return "Topology" }
 
-func (p *Policy) tree(levels []string) *tree {
+type treeKey struct {
+	levels  string
+	locator fw.Locator
+}
+
+func (p *Policy) tree(c *fw.Constraint) *tree {
 	if p.trees == nil || p.nodeEpoch != p.cluster.NodeEpoch() {
-		p.trees, p.nodeEpoch = map[string]*tree{}, p.cluster.NodeEpoch()
+		p.trees, p.nodeEpoch = map[treeKey]*tree{}, p.cluster.NodeEpoch()
 	}
-	key := strings.Join(levels, "\n")
+	key := treeKey{strings.Join(c.Levels, "\n"), c.Locator}
 	if t := p.trees[key]; t == nil || !slices.Equal(t.dimensions, p.cluster.Dimensions()) {
-		p.trees[key] = newTree(levels, p.cluster.Nodes(), p.cluster.Dimensions())
+		// A Locator that has been replaced is not asked for again.
+		if len(p.trees) == maxTrees {
+			clear(p.trees)
+		}
+		p.trees[key] = newTree(c, p.cluster.Nodes(), p.cluster.Dimensions())
 	}
 	p.trees[key].update(p.cluster)
 	return p.trees[key]
@@ -46,12 +57,12 @@ func (p *Policy) Subsets(request fw.SubsetRequest) iter.Seq[*fw.NodeSet] {
 		yield = func(set *fw.NodeSet) bool {
 			more := caller(set)
 			if more {
-				p.tree(request.Group.Topology.Levels)
+				p.tree(request.Group.Topology)
 			}
 			return more
 		}
 		c := request.Group.Topology
-		s := selection{request, p.tree(c.Levels), placedNodes(request)}
+		s := selection{request, p.tree(c), placedNodes(request)}
 		if request.Crowded {
 			s.emptiestFirst(s.domains(c.Required), yield)
 			return
@@ -65,7 +76,7 @@ func (p *Policy) Subsets(request fw.SubsetRequest) iter.Seq[*fw.NodeSet] {
 
 // placedNodes returns where the group already has pods.
 func placedNodes(request fw.SubsetRequest) (nodes []*fw.Node) {
-	if request.Group.Active == 0 {
+	if request.Group.Active == 0 && len(request.Gang.Later) == 0 {
 		return nil
 	}
 	for _, pod := range request.Gang.Pods {

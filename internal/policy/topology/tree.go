@@ -26,29 +26,33 @@ type domain struct {
 	// rank is its place in its level.
 	rank int
 	free []fw.Sum // by dimension
+	// busy counts the nodes on which a GPU is in use.
+	busy int
 }
 
 type nodeEntry struct {
 	// leaf is nil for a node that lacks one of the labels.
 	leaf *domain
 	free []int64 // by dimension
+	busy int
 }
 
-func newTree(levels []string, nodes []*fw.Node, dimensions fw.Dimensions) *tree {
+func newTree(c *fw.Constraint, nodes []*fw.Node, dimensions fw.Dimensions) *tree {
 	root := &domain{NodeSet: fw.NodeSet{Level: "domain", Name: "the whole topology"}, free: make([]fw.Sum, len(dimensions))}
-	t := &tree{byDepth: make([][]*domain, len(levels)+1), nodes: make([]nodeEntry, len(nodes)), dimensions: dimensions}
+	t := &tree{byDepth: make([][]*domain, len(c.Levels)+1), nodes: make([]nodeEntry, len(nodes)), dimensions: dimensions}
 	t.byDepth[0] = []*domain{root}
 	for _, node := range nodes {
-		if node.Object == nil || slices.ContainsFunc(levels, func(label string) bool { _, has := node.Object.Labels[label]; return !has }) {
+		path, inside := c.Path(node)
+		if !inside {
 			continue
 		}
 		d := root
 		d.Nodes = append(d.Nodes, node)
-		for _, label := range levels {
-			d = t.child(d, label, node.Object.Labels[label])
+		for i, label := range c.Levels {
+			d = t.child(d, label, path[i])
 			d.Nodes = append(d.Nodes, node)
 		}
-		t.nodes[node.ID] = nodeEntry{d, make([]int64, len(dimensions))}
+		t.nodes[node.ID] = nodeEntry{leaf: d, free: make([]int64, len(dimensions))}
 	}
 	for _, level := range t.byDepth[1:] {
 		slices.SortFunc(level, func(a, b *domain) int { return cmp.Or(strings.Compare(a.Name, b.Name), a.parent.rank-b.parent.rank) })
@@ -79,6 +83,7 @@ func (t *tree) update(cluster fw.Cluster) {
 			continue // It is in no domain, or only a pod has named it so far.
 		}
 		m := &t.nodes[node.ID]
+		m.noteUse(node)
 		for dim, dimension := range t.dimensions {
 			free := dimension.Free(node)
 			for d := m.leaf; d != nil && free != m.free[dim]; d = d.parent {

@@ -1,0 +1,50 @@
+package framework
+
+import "math"
+
+// OwnPriority is that of the pod's own class, where a gang's pods differ, and else the gang's. The pod must be berth's.
+func (p *Pod) OwnPriority() int32 {
+	if p.Gang.OwnPriorities != nil {
+		if own, differs := p.Gang.OwnPriorities[p.Name]; differs {
+			return own
+		}
+	}
+	return p.Gang.Priority
+}
+
+// Priority is that at which one of berth's pods claims and yields.
+func (p *Pod) Priority() int32 {
+	if p.Gang.ClaimsByPod {
+		return p.OwnPriority()
+	}
+	return p.Gang.Priority
+}
+
+// Priority is the highest of the step's pods.
+func (s *Step) Priority() int32 { return s.Gang.highest(s.Pods, anyState) }
+
+// Priority is the highest of the evicted pods.
+func (e *Eviction) Priority() int32 { return e.Gang.highest(e.Pods, anyState) }
+
+// WaitingPriority is the highest of the pods that wait.
+func (g *Gang) WaitingPriority() int32 {
+	return g.highest(g.Pods, func(s State) bool { return s == Waiting })
+}
+
+func anyState(State) bool { return true }
+
+func (g *Gang) highest(pods []*Pod, counts func(State) bool) int32 {
+	if !g.ClaimsByPod {
+		return g.Priority
+	}
+	highest, some := int32(math.MinInt32), false
+	for _, pod := range pods {
+		if counts(pod.State) {
+			highest, some = max(highest, pod.OwnPriority()), true
+		}
+	}
+	if !some {
+		return g.Priority
+	}
+	return highest
+}
