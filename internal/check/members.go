@@ -70,6 +70,9 @@ func (a *audit) readGangs() {
 }
 
 func (a *audit) gangIDOf(p *pod) gangID {
+	if p.Labels[objects.LabelRayNodeType] == "redis-cleanup" {
+		return gangID{Ref: objects.Pod.Ref(p.Namespace, p.Name)}
+	}
 	native := ptr.Deref(p.Spec.SchedulingGroup, corev1.PodSchedulingGroup{}).PodGroupName
 	// This is how a pod of Kubernetes 1.35 has been read.
 	if workload, group, old := strings.Cut(ptr.Deref(native, ""), "/"); old {
@@ -80,8 +83,10 @@ func (a *audit) gangIDOf(p *pod) gangID {
 		objects.VolcanoPodGroup.Ref(p.Namespace, p.Annotations["scheduling.k8s.io/group-name"]),
 		objects.VolcanoPodGroup.Ref(p.Namespace, p.Annotations["scheduling.volcano.sh/group-name"]),
 		objects.CoPodGroup.Ref(p.Namespace, p.Labels["scheduling.x-k8s.io/pod-group"]),
+		objects.PodGang.Ref(p.Namespace, p.Labels["grove.io/podgang"]),
 		objects.NativePodGroup.Ref(p.Namespace, ptr.Deref(native, "")),
 		{GroupKind: labelGang, Namespace: p.Namespace, Name: p.Labels[v1alpha1.LabelGang]},
+		{GroupKind: kueueGroup, Namespace: p.Namespace, Name: cmp.Or(p.Labels[kueue+"pod-group-name"], p.Annotations[kueue+"pod-group-name"])},
 	} {
 		if named.Name != "" {
 			return gangID{Ref: named}
@@ -131,6 +136,9 @@ func (a *audit) gangByOwner(p *pod) gangID {
 	if app := p.Labels[objects.LabelSparkApp]; app != "" {
 		return gangID{Ref: objects.Ref{GroupKind: schema.GroupKind{Kind: "SparkApplication"}, Namespace: p.Namespace, Name: app}}
 	}
+	if id, implied := a.impliedGang(p, owners); implied {
+		return gangID{Ref: id}
+	}
 	for _, owner := range slices.Backward(owners) {
 		switch objects.Lookup(owner.GroupKind) {
 		case objects.Deployment, objects.ReplicaSet:
@@ -162,6 +170,8 @@ func (a *audit) ownersOf(p *pod) (owners []objects.Ref) {
 	climb(controllerOf(p))
 	climb(objects.JobSet.Ref(p.Namespace, p.Labels[objects.LabelJobSet]))
 	climb(objects.LeaderWorkerSet.Ref(p.Namespace, p.Labels[objects.LabelLWS]))
+	climb(objects.SparkApplication.Ref(p.Namespace, p.Labels["sparkoperator.k8s.io/app-name"]))
+	climb(objects.KnativeRevision.Ref(p.Namespace, p.Labels[labelRevision]))
 	return owners
 }
 
@@ -192,7 +202,7 @@ func (a *audit) findSources(g *gang) {
 	if g.GroupKind == objects.PodGroup.GroupKind {
 		g.object = a.get(g.Namespace, g.Name, objects.PodGroup, objects.KAIPodGroup)
 	}
-	if g.Kind == "PodGroup" && g.object != nil {
+	if (g.Kind == "PodGroup" || g.Kind == "PodGang") && g.object != nil {
 		g.sources = append(g.sources, g.object)
 	}
 	for _, ref := range slices.Backward(a.ownersOf(g.members[0])) {
@@ -236,12 +246,18 @@ func (a *audit) readSettings(g *gang, defaultClass string) {
 		g.queue, g.preemptibility, class = group.Spec.Queue, group.Spec.Preemptibility, group.Spec.PriorityClassName
 	case *objects.PeerPodGroup:
 		g.queue, class = group.Spec.Queue, group.Spec.PriorityClassName
+	case *objects.VolcanoBatchJob:
+		g.queue, class = group.Spec.Queue, group.Spec.PriorityClassName
+	case *objects.GroveGang:
+		class = group.Spec.PriorityClassName
+	case *objects.Workload:
+		class = cmp.Or(group.Spec.RunPolicy.SchedulingPolicy.PriorityClass, g.plainLabel("ray.io/priority-class-name"))
 	case *schedulingv1beta1.PodGroup:
 		priority, class = group.Spec.Priority, group.Spec.PriorityClassName
 		g.neverEvicts = ptr.Deref(group.Spec.PreemptionPolicy, "") == schedulingv1beta1.PreemptNever
 	}
 	volcanoQueue := g.first(func(o metav1.Object) string { return o.GetAnnotations()["scheduling.volcano.sh/queue-name"] })
-	g.queue = cmp.Or(g.queue, g.label("queue"), volcanoQueue, defaultQueue)
+	g.queue = cmp.Or(g.queue, g.label("queue"), volcanoQueue, a.foreignQueue(g), defaultQueue)
 	g.preemptibility = cmp.Or(g.preemptibility, g.label("preemptibility"))
 
 	var own []int32
@@ -251,6 +267,12 @@ func (a *audit) readSettings(g *gang, defaultClass string) {
 	}
 	class = cmp.Or(class, g.first(func(o metav1.Object) string { return o.GetLabels()["priorityClassName"] }))
 	g.priority = ptr.Deref(cmp.Or(priority, a.classPriority(class)), slices.Max(own))
+	byPod := priority == nil && a.classPriority(class) == nil && !g.hasOnePriority()
+	for i, p := range g.members {
+		if p.priority = g.priority; byPod {
+			p.priority = own[i]
+		}
+	}
 }
 
 // builtInPriorities are KAI Scheduler's classes, which need no object.

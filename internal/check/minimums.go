@@ -2,7 +2,7 @@ package check
 
 import (
 	"cmp"
-	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -68,11 +68,9 @@ func (a *audit) treeOf(g *gang) *group {
 			}
 		}
 	case *objects.PeerPodGroup:
-		root.minPods = int(object.Spec.MinMember)
-		tasks := groupBy(g.members, func(p *pod) string { return p.Annotations["volcano.sh/task-spec"] })
-		for _, task := range slices.Sorted(maps.Keys(object.Spec.MinTaskMember)) {
-			root.require(task, int(object.Spec.MinTaskMember[task]), tasks[task])
-		}
+		a.readVolcanoGroup(root, &object.Spec)
+	case *objects.GroveGang:
+		readGroveGang(root, object)
 	case *schedulingv1beta1.PodGroup:
 		if policy := object.Spec.SchedulingPolicy.Gang; policy != nil {
 			root.minPods = int(policy.MinCount)
@@ -88,12 +86,20 @@ func (a *audit) treeOf(g *gang) *group {
 		for _, p := range g.members {
 			root.minPods = max(root.minPods, wholeNumber(p.Annotations[v1alpha1.AnnotationMinMembers]))
 		}
+	case kueueGroup:
+		if g.plainAnnotation(kueue+"pod-group-fast-admission") != "true" {
+			root.minPods = wholeNumber(g.plainAnnotation(kueue + "pod-group-total-count"))
+		}
+	case objects.KnativeRevision.GroupKind:
+		root.minPods = max(1, wholeNumber(g.plainAnnotation(objects.AnnotationMinScale)))
 	case objects.Job.GroupKind:
 		root.minPods = max(1, wholeNumber(g.annotation("batch-min-member")))
 	}
 	if minimum := a.volcanoMinimum(g.members[0]); minimum > 0 && g.Ref == controllerOf(g.members[0]) {
 		root.minPods = minimum
 	}
+	a.readKueue(root, g)
+	a.allowForStages(root, g)
 	if g.GroupKind != objects.LeaderWorkerSet.GroupKind {
 		a.allowForRun(root)
 	}
@@ -165,11 +171,7 @@ func readOwner(root *group, kind *objects.Kind, spec *objects.WorkloadSpec) {
 	case objects.JobSet:
 		readJobSet(root, spec)
 	case objects.LeaderWorkerSet:
-		// Under LeaderReady the leader starts alone.
-		leaderBound := slices.ContainsFunc(root.pods, func(p *pod) bool { return p.Labels[objects.LabelLWSWorker] == "0" && p.Spec.NodeName != "" })
-		if spec.StartupPolicy != "LeaderReady" || leaderBound && len(root.pods) > 1 {
-			root.minPods = orOne(spec.LeaderWorkerTemplate.Size)
-		}
+		root.minPods = orOne(spec.LeaderWorkerTemplate.Size)
 	case objects.RayCluster:
 		readRayCluster(root, spec)
 	case objects.PyTorchJob, objects.TFJob, objects.MPIJob, objects.JAXJob, objects.XGBoostJob:
@@ -213,7 +215,7 @@ func readRayCluster(root *group, spec *objects.WorkloadSpec) {
 	for _, workerGroup := range spec.WorkerGroups {
 		replicas := workerGroup.MinReplicas
 		if replicas <= 0 && !spec.Autoscaled {
-			replicas = ptr.Deref(workerGroup.Replicas, 0)
+			replicas = min(ptr.Deref(workerGroup.Replicas, 0), ptr.Deref(workerGroup.MaxReplicas, math.MaxInt32))
 		}
 		if !workerGroup.Suspend {
 			root.require(workerGroup.GroupName, int(replicas)*int(max(1, workerGroup.NumOfHosts)), workers[workerGroup.GroupName])
@@ -232,9 +234,5 @@ func readKubeflowJob(root *group, spec *objects.WorkloadSpec) {
 	}
 	if given := cmp.Or(spec.RunPolicy.SchedulingPolicy.MinAvailable, spec.ElasticPolicy.MinReplicas); given != nil {
 		root.minPods = int(*given)
-	}
-	launched := slices.ContainsFunc(root.pods, func(p *pod) bool { return strings.EqualFold(p.Labels[objects.LabelKubeflowRole], "launcher") })
-	if launcher := spec.MPI["Launcher"]; launcher != nil && !launched && spec.LauncherCreationPolicy == "WaitForWorkersReady" {
-		root.minPods -= orOne(launcher.Replicas)
 	}
 }

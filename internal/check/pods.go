@@ -21,6 +21,8 @@ const (
 
 // pod is a pod with what the plan does to it.
 type pod struct {
+	// priority is that at which it yields.
+	priority int32
 	*corev1.Pod
 	key  string
 	ours bool

@@ -63,6 +63,8 @@ func objectionTo(p *pod, claimant *gang, inDeclaredQueue bool) string {
 	// Outside a declared queue no quota bounds such pods, so nothing protects them from reclaim, and a high priority from nothing.
 	case p.gang.preemptibility == "non-preemptible" && reason != "Reclaim", inDeclaredQueue && !p.gang.preemptible():
 		return "it is not preemptible"
+	case p.shielded():
+		return "it is marked volcano.sh/preemptable: false"
 	case isMove && p.eviction.To == "":
 		return "it has no place to go"
 	case isMove && strings.EqualFold(p.Annotations[v1alpha1.AnnotationMovable], "false"):
@@ -84,11 +86,11 @@ func objectionToClaim(p *pod, claimant *gang) string {
 		return p.eviction.For + ", which is to gain, is not placed"
 	case claimant.neverEvicts:
 		return p.eviction.For + " has the preemptionPolicy Never"
-	case reason == "Consolidate" && p.gang.priority > claimant.priority:
+	case reason == "Consolidate" && p.priority > claimant.priority:
 		return "its priority is above that of " + p.eviction.For
 	case reason == "Reclaim" && p.gang.queue == claimant.queue:
 		return "it is in the queue of " + p.eviction.For
-	case reason == "Preempt" && !mayHaveBackfilled && (p.gang.queue != claimant.queue || p.gang.priority >= claimant.priority):
+	case reason == "Preempt" && !mayHaveBackfilled && (p.gang.queue != claimant.queue || p.priority >= claimant.priority):
 		return "it is not of a lower priority in the queue of " + p.eviction.For
 	}
 	return ""

@@ -3,13 +3,14 @@ package ingest
 import (
 	"slices"
 
+	"github.com/berth-scheduler/berth/internal/workload/projects"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/input/objects"
-	"github.com/berth-scheduler/berth/internal/input/owner"
 )
 
 // controller is the nearest owner of some of berth's pods.
@@ -26,7 +27,8 @@ type controller struct {
 
 // controllers keeps each for as long as it has pods or exists, as room may be held for the pod that it makes next.
 type controllers struct {
-	c *cluster.Cluster
+	c        *cluster.Cluster
+	projects *projects.Set
 	// byRef has more than one where a name has been used again.
 	byRef map[objects.Ref][]*controller
 }
@@ -84,7 +86,7 @@ func (cs *controllers) read(c *controller, object metav1.Object) {
 	if object != nil && object.GetUID() != c.uid && object.GetUID() != objects.MadeUID(c.ref) {
 		object = nil // It only has the same name.
 	}
-	intent := owner.Read(c.ref.GroupKind, object)
+	intent := cs.projects.Intent(c.ref.GroupKind, object)
 	c.object, c.seen = object, c.seen || object != nil
 	if c.seen && object == nil {
 		intent.Ended, intent.Finished = true, c.finished
@@ -94,9 +96,9 @@ func (cs *controllers) read(c *controller, object metav1.Object) {
 }
 
 // describe adds to a pod what its controller says of it.
-func (c *controller) describe(info *fw.PodInfo, pod metav1.Object) {
-	if c != nil {
+func (cs *controllers) describe(info *fw.PodInfo, e *entry) {
+	if c := e.controller; c != nil {
 		info.Owner = &c.model
-		info.Irreplaceable = info.Irreplaceable || !owner.Replaces(c.ref.GroupKind, c.object, pod)
+		info.Irreplaceable = info.Irreplaceable || !cs.projects.Replaces(c.ref.GroupKind, c.object, e)
 	}
 }

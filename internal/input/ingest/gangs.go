@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -10,78 +9,39 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
-	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/input/objects"
+	"github.com/berth-scheduler/berth/internal/workload"
 )
 
 const annotationVolcanoQueue = "scheduling.volcano.sh/queue-name"
 
-// Gangs that no object stands for.
-var (
-	byLabel = schema.GroupKind{Kind: "Gang"}
-	bySpark = schema.GroupKind{Kind: "SparkApplication"}
-)
-
 // Below this priority a gang is preemptible.
 const nonPreemptiblePriority = 100
 
-// gangKey is the object that a gang comes from, and which part of it if it makes several.
-type gangKey struct {
-	objects.Ref
-	part string
-}
-
 type gangEntry struct {
-	key   gangKey
+	key   workload.Key
 	model fw.Gang
 	// members leaves out the pods of earlier runs under the same name.
 	members, earlier []*entry
 	run              run
 	dirty            bool
-	// leaves finds a pod's subgroup by the name that leafName gives. It is nil if there are none.
-	leaves   map[string]*fw.Group
-	leafName func(*entry) string
+	tree             workload.Tree
+	// allCame says that the gang has had all its stages since it started.
+	allCame bool
 }
 
 // draft is a gang's spec in the making.
 type draft struct {
-	fw.GangSpec
+	workload.Gang
 	entry *gangEntry
-	// sources are asked in turn for each label and annotation: the PodGroup, the owners from the top, the pods.
-	sources []metav1.Object
-	// These are set by a PodGroup's own fields, which outrank every source.
-	priorityClass, preemptibility string
-	priority                      *int32
-	delay                         *metav1.Duration
-	topology                      v1alpha1.TopologyConstraint
 }
 
 func (d *draft) label(key string) string {
-	return d.lookUp(func(o metav1.Object) string { return either(o.GetLabels(), key) })
-}
-
-func (d *draft) annotation(key string) string {
-	return d.lookUp(func(o metav1.Object) string { return either(o.GetAnnotations(), key) })
-}
-
-func (d *draft) lookUp(get func(metav1.Object) string) string {
-	for _, o := range d.sources {
-		if value := get(o); value != "" {
-			return value
-		}
-	}
-	return ""
-}
-
-func (d *draft) block(reason fw.Reason, format string, args ...any) {
-	if d.Blocked == nil {
-		d.Blocked = fw.Waitf(reason, format, args...)
-	}
+	return d.First(func(o metav1.Object) string { return workload.Setting(o.GetLabels(), key) })
 }
 
 // regroup finds the gang that a pod belongs to.
@@ -103,7 +63,7 @@ func (s *Store) regroup(e *entry) {
 	}
 	key, implied := s.gangKeyOf(e)
 	s.depend(e, slices.Concat(e.owners, claims, implied))
-	s.losses.note(e, key)
+	s.losses.note(e, key, &s.controllers)
 	if e.failed() {
 		s.losses.countFailed(e, &failure{key, e.info.Controller})
 		s.join(e, nil)
@@ -119,29 +79,6 @@ func (s *Store) regroup(e *entry) {
 		}
 		s.join(e, s.gangs[key])
 	}
-}
-
-// gangKeyOf also returns the object that puts the pod in its gang, if the pod does not name that itself.
-func (s *Store) gangKeyOf(e *entry) (key gangKey, implied []objects.Ref) {
-	if kind, name := objects.PodGroupOf(e.Pod, e.nativeGroup); kind != nil {
-		if workload, group, old := strings.Cut(name, "/"); old && kind == objects.NativePodGroup {
-			ref := objects.NativeWorkload.Ref(e.Namespace, workload)
-			return gangKey{ref, "/" + group}, []objects.Ref{ref}
-		}
-		return gangKey{Ref: kind.Ref(e.Namespace, name)}, nil
-	}
-	if name := e.Labels[v1alpha1.LabelGang]; name != "" {
-		return gangKey{Ref: objects.Ref{GroupKind: byLabel, Namespace: e.Namespace, Name: name}}, nil
-	}
-	key = s.ownerKey(e)
-	if ref, made := s.madePodGroup(e, key); made {
-		implied = []objects.Ref{ref}
-		if ref.GroupKind == objects.KAIPodGroup.GroupKind {
-			ref.GroupKind = objects.PodGroup.GroupKind
-		}
-		return gangKey{Ref: ref}, implied
-	}
-	return key, nil
 }
 
 func (s *Store) join(e *entry, g *gangEntry) {
@@ -187,10 +124,7 @@ func (g *gangEntry) leafOf(e *entry) *fw.Group {
 	if e.earlier {
 		return nil
 	}
-	if g.leaves == nil {
-		return g.model.Root
-	}
-	if leaf := cmp.Or(g.leaves[g.leafName(e)], g.leaves[anyOther]); leaf != nil || e.Node == "" {
+	if leaf := g.tree.LeafOf(g.model.Root, e); leaf != nil || e.Node == "" {
 		return leaf
 	}
 	return g.model.Root
@@ -213,55 +147,42 @@ func (s *Store) resolve(g *gangEntry) {
 		d = s.readGang(g)
 	}
 	d.readRun()
+	s.readStages(d)
 	d.HasFailedMember = g.run.declared > 1 && s.losses.hasFailedMember(g)
-	s.c.SetGang(&g.model, d.GangSpec, func(pod *fw.Pod) *fw.Group {
+	s.c.SetGang(&g.model, *d.GangSpec, func(pod *fw.Pod) *fw.Group {
 		return g.leafOf(s.pods[typesKey(pod)])
 	})
 }
 
 func (s *Store) readGang(g *gangEntry) *draft {
 	oldest := g.members[0]
-	d := &draft{entry: g, GangSpec: fw.GangSpec{
-		Namespace: g.key.Namespace, Name: g.key.Name + g.key.part, Kind: g.key.Kind, Root: &fw.Group{MinPods: 1},
-		Created: oldest.info.Created, Profile: oldest.Labels[v1alpha1.LabelProfile],
-	}}
-	g.leaves = nil
+	d := s.newDraft(g)
 	podGroup := s.podGroup(g.key)
 	if podGroup.Kind != nil {
-		d.sources = append(d.sources, podGroup.Object)
+		d.Object, d.Sources = podGroup.Object, append(d.Sources, podGroup.Object)
+		if created := podGroup.GetCreationTimestamp(); !created.IsZero() {
+			d.Created = created.Time
+		}
 	}
 	for _, ref := range slices.Backward(oldest.owners) {
 		if owner := s.others[ref]; owner != nil {
-			d.sources = append(d.sources, owner)
+			d.Sources, d.Owners = append(d.Sources, owner), append(d.Owners, objects.Object{Kind: objects.Lookup(ref.GroupKind), Object: owner})
 		} else if s.awaits(d, ref) {
-			d.block(fw.GangIncomplete, "its owner %s is not seen yet", ref)
+			d.Block(fw.GangIncomplete, "its owner %s is not seen yet", ref)
 		}
 	}
 	for _, e := range g.members {
-		d.sources = append(d.sources, e.Pod)
+		d.Sources = append(d.Sources, e.Pod)
 	}
-
-	switch {
-	case podGroup.Kind != nil:
-		s.readPodGroup(d, podGroup)
-	case g.key.Kind == "PodGroup" || g.key.GroupKind == objects.NativeWorkload.GroupKind:
-		s.awaits(d, g.key.Ref)
-		if g.key.GroupKind == objects.PodGroup.GroupKind {
-			s.awaits(d, objects.KAIPodGroup.Ref(g.key.Namespace, g.key.Name))
-		}
-		d.block(fw.GangIncomplete, "its %s %s/%s does not exist", g.key.Kind, g.key.Namespace, g.key.Name)
-	case g.key.GroupKind == byLabel:
-		s.readLabelGang(d)
-	default:
-		s.readOwner(d)
-	}
+	s.projects.Read(&d.Gang)
+	g.tree = d.Tree
 	s.readSettings(d)
 	if d.QueueName != "" && s.QueueObject(d.QueueName).Kind == nil {
 		s.awaits(d, objects.KAIQueue.Ref("", d.QueueName), objects.VolcanoQueue.Ref("", d.QueueName))
 	}
 	s.readPriority(d)
 	stamps := metav1.Object(oldest.Pod)
-	if podGroup.Kind != nil && podGroup.Kind != objects.NativeWorkload {
+	if keepsStamps(podGroup) {
 		stamps = podGroup.Object
 	}
 	s.readStamps(d, stamps)
@@ -270,79 +191,56 @@ func (s *Store) readGang(g *gangEntry) *draft {
 	return d
 }
 
-func (s *Store) warnGang(d *draft, format string, args ...any) {
-	s.c.Warn(d.Kind+"/"+d.Key(), fmt.Sprintf(format, args...))
-}
-
-func (s *Store) readLabelGang(d *draft) {
-	stated := false
-	for _, e := range d.entry.members {
-		if minimum, err := parseMinimum(e.Annotations[v1alpha1.AnnotationMinMembers]); err == nil {
-			if stated && minimum != d.Root.MinPods {
-				s.warnGang(d, "its pods disagree on %s; the largest counts", v1alpha1.AnnotationMinMembers)
-				minimum = max(minimum, d.Root.MinPods)
-			}
-			d.Root.MinPods, stated = minimum, true
-		}
-	}
-	if !stated {
-		s.warnGang(d, "none of its pods has a usable annotation %s, so they start one by one", v1alpha1.AnnotationMinMembers)
-	}
-}
-
 func (s *Store) readSettings(d *draft) {
 	if d.QueueName == "" {
-		d.QueueName = cmp.Or(d.label("queue"), d.lookUp(func(o metav1.Object) string { return o.GetAnnotations()[annotationVolcanoQueue] }))
+		d.QueueName = cmp.Or(d.label("queue"), d.First(func(o metav1.Object) string { return o.GetAnnotations()[annotationVolcanoQueue] }))
 	}
 	duration := func(key string) *time.Duration {
-		text := d.annotation(key)
+		text := d.Setting(key)
 		value, err := time.ParseDuration(strings.TrimSpace(cmp.Or(text, "0")))
 		if err != nil {
-			s.warnGang(d, "annotation %s is ignored: %.40q is not a duration such as 90s", key, text)
+			d.Warn("annotation %s is ignored: %.40q is not a duration such as 90s", key, text)
 		}
 		if err != nil || text == "" {
 			return nil
 		}
 		return &value
 	}
-	d.PreemptionDelay = ptr.Deref(cmp.Or(durationOf(d.delay), duration("preemption-delay")), 0)
+	d.PreemptionDelay = ptr.Deref(cmp.Or(durationOf(d.Delay), duration("preemption-delay")), 0)
 	d.StaleGrace = cmp.Or(d.StaleGrace, duration("staleness-grace-period"))
-	if d.Root.Topology == nil {
-		if t := &d.topology; t.RequiredTopologyLevel == "" && t.PreferredTopologyLevel == "" {
-			t.RequiredTopologyLevel, t.PreferredTopologyLevel = d.annotation("topology-required-placement"), d.annotation("topology-preferred-placement")
-		}
-		d.Root.Topology = s.constraint(d, d.topology)
-	}
 }
 
 func (s *Store) readPriority(d *draft) {
-	class := cmp.Or(d.priorityClass, d.lookUp(func(o metav1.Object) string { return o.GetLabels()["priorityClassName"] }))
+	class := cmp.Or(d.PriorityClass, d.First(func(o metav1.Object) string { return o.GetLabels()["priorityClassName"] }))
 	value, never, known := s.priorityClass(class)
-	if !known && class != "" && d.priority == nil {
-		s.warnGang(d, "priority class %s does not exist, so its pods' own priority counts", class)
+	if !known && class != "" && d.FixedPriority == nil {
+		d.Warn("priority class %s does not exist, so its pods' own priority counts", class)
 	}
+	owns := make([]int32, 0, 8)
 	for i, e := range d.entry.members {
 		own, ownNever, found := s.priorityClass(cmp.Or(e.priorityClass, s.defaultClass))
 		if e.priority != nil {
 			own, ownNever = *e.priority, ownNever && e.priorityClass != ""
 		} else if !found && e.priorityClass != "" {
-			s.warnGang(d, "priority class %s does not exist, so its priority is 0", e.priorityClass)
+			d.Warn("priority class %s does not exist, so its priority is 0", e.priorityClass)
 		}
 		if !known && (i == 0 || own > value) {
 			value = own
 		}
+		owns = append(owns, own)
 		never = never || ownNever || e.neverEvicts
 	}
-	d.Priority, d.NeverEvicts = ptr.Deref(d.priority, value), d.NeverEvicts || never
+	d.Priority, d.NeverEvicts = ptr.Deref(d.FixedPriority, value), d.NeverEvicts || never
+	d.readPodTerms(owns, !known && d.FixedPriority == nil)
 
-	switch marked := cmp.Or(d.preemptibility, d.label("preemptibility")); marked {
+	switch marked := cmp.Or(d.Preemptibility, d.label("preemptibility")); marked {
 	case "preemptible":
 		d.Preemptible = true
 	case "non-preemptible":
 		d.Protected = true
 	default:
 		if d.Preemptible = d.Priority < nonPreemptiblePriority; marked != "" {
-			s.warnGang(d, "preemptibility %.40q is ignored: it is neither preemptible nor non-preemptible", marked)
+			d.Warn("preemptibility %.40q is ignored: it is neither preemptible nor non-preemptible", marked)
 		}
 	}
 }
@@ -366,7 +264,7 @@ func (s *Store) readStamps(d *draft, o metav1.Object) {
 		}
 		t, err := time.Parse(time.RFC3339, text)
 		if err != nil {
-			s.warnGang(d, "annotation %s is ignored: %.40q is not an RFC 3339 time", key, text)
+			d.Warn("annotation %s is ignored: %.40q is not an RFC 3339 time", key, text)
 		}
 		return t
 	}
@@ -378,7 +276,7 @@ func (s *Store) readStamps(d *draft, o metav1.Object) {
 func (s *Store) Anchor(gang *fw.Gang) objects.Object {
 	for _, pod := range gang.Pods {
 		if e := s.pods[typesKey(pod)]; e != nil && e.gang != nil && &e.gang.model == gang {
-			if group := s.podGroup(e.gang.key); group.Kind != nil && group.Kind != objects.NativeWorkload {
+			if group := s.podGroup(e.gang.key); keepsStamps(group) {
 				return group
 			}
 			return objects.Object{Kind: objects.Pod, Object: e.gang.members[0].Pod}

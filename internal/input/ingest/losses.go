@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth-scheduler/berth/internal/workload"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -23,12 +25,12 @@ type losses struct {
 
 type loss struct {
 	*entry
-	from gangKey
+	from workload.Key
 	pod  fw.PodInfo
 }
 
 type failure struct {
-	gang       gangKey
+	gang       workload.Key
 	controller types.UID
 }
 
@@ -36,7 +38,7 @@ type failure struct {
 func (e *entry) failed() bool { return e.phase == corev1.PodFailed || e.interrupted && e.finished() }
 
 // note is told of a member that has changed, before the model is.
-func (l *losses) note(e *entry, from gangKey) {
+func (l *losses) note(e *entry, from workload.Key, owners *controllers) {
 	ends := e.deleted || e.DeletionTimestamp != nil || e.failed()
 	if !ends || e.lost || e.Node == "" || e.controller == nil || from.GroupKind == objects.Pod.GroupKind || e.succeeded() && !e.failed() {
 		return
@@ -46,7 +48,7 @@ func (l *losses) note(e *entry, from gangKey) {
 	state := e.model.State
 	if state.Active() && e.model.Backup == nil || state == fw.Gone && e.controller.model.Wants >= 0 {
 		pod := e.info
-		e.controller.describe(&pod, e)
+		owners.describe(&pod, e)
 		l.fresh = append(l.fresh, loss{e, from, pod})
 	}
 }
@@ -70,7 +72,7 @@ func (l *losses) hasFailedMember(g *gangEntry) bool {
 }
 
 // hold asks for the room of each fresh loss to be kept. The engine ends the holds that are not needed.
-func (l *losses) hold(c *cluster.Cluster, gangs map[gangKey]*gangEntry) {
+func (l *losses) hold(c *cluster.Cluster, gangs map[workload.Key]*gangEntry) {
 	slices.SortFunc(l.fresh, func(a, b loss) int {
 		return cmp.Or(b.pod.Created.Compare(a.pod.Created), strings.Compare(a.Name, b.Name))
 	})

@@ -150,10 +150,6 @@ func (p *Pod) readRole() {
 	}
 	p.info.Daemon = objects.IsDaemon(p)
 
-	role := strings.ToLower(p.Labels[objects.LabelKubeflowRole])
-	// A Spark application ends with its driver.
-	p.info.Irreplaceable = p.Labels[objects.LabelSparkRole] == "driver"
-	p.info.Leader = role == "master" || role == "launcher" || p.Labels[objects.LabelRayNodeType] == "head" || p.info.Irreplaceable
 	p.info.TaskPriority = math.MinInt64
 	if text := either(p.Labels, "task-priority"); text != "" {
 		if priority, err := strconv.ParseInt(text, 10, 64); err == nil {

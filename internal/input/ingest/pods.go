@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/berth-scheduler/berth/internal/workload"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -31,6 +33,7 @@ type entry struct {
 	*Pod
 	model fw.Pod
 	gang  *gangEntry
+	role  workload.Role
 	// owners are its controllers, nearest first.
 	owners            []objects.Ref
 	dependsOn         []objects.Ref
@@ -101,6 +104,7 @@ func (s *Store) setPod(p *Pod) {
 		old = e.Pod
 	}
 	e.Pod = p
+	s.readRole(e)
 	e.interrupted = e.interrupted || p.DeletionTimestamp != nil && (!p.finished() || p.info.Endless)
 	s.touchPod(e)
 	// The engine's own nomination is newer than a status that has not changed.
@@ -119,9 +123,10 @@ func (s *Store) setPod(p *Pod) {
 			s.c.Warn("Pod/"+p.info.Key(), warning)
 		}
 	}
-	regrouped := !maps.Equal(p.Labels, old.Labels) || !maps.Equal(p.Annotations, old.Annotations) || p.Node != old.Node && p.Labels[objects.LabelLWS] != ""
+	regrouped := !maps.Equal(p.Labels, old.Labels) || !maps.Equal(p.Annotations, old.Annotations)
 	stepped := p.phase != old.phase && p.finished() || (p.DeletionTimestamp == nil) != (old.DeletionTimestamp == nil) || p.Node != old.Node
-	if e.gang != nil && (regrouped || stepped && e.gang.run.declared > 1) {
+	stepped = stepped || (p.info.Blocked == nil) != (old.info.Blocked == nil)
+	if g := e.gang; g != nil && (regrouped || stepped && (g.run.declared > 1 || len(g.model.Later) > 0 || g.allCame && p.Node == old.Node)) {
 		s.touchGang(e.gang)
 	}
 }
@@ -130,7 +135,7 @@ func (s *Store) deletePod(e *entry) {
 	e.deleted = true
 	delete(s.pods, podKey(e))
 	if g := e.gang; g != nil {
-		s.losses.note(e, g.key)
+		s.losses.note(e, g.key, &s.controllers)
 		g.noteDeleted(e)
 	}
 	s.losses.countFailed(e, nil)
@@ -207,7 +212,7 @@ func (s *Store) enter(e *entry, info fw.PodInfo, at fw.Position) {
 		return
 	}
 	info.Claims = s.gpuClaims(e.Pod)
-	e.controller.describe(&info, e)
+	s.controllers.describe(&info, e)
 	if s.IsReservation(e.Pod) {
 		describeReservation(&info, e.Pod)
 	}

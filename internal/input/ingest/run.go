@@ -27,11 +27,11 @@ type part struct {
 	controller *controller
 }
 
-func (g *gangEntry) partOf(e *entry) part {
-	if g.leaves == nil {
-		return part{controller: e.controller}
+func (g *gangEntry) partOf(root *fw.Group, e *entry) part {
+	if leaf := g.tree.LeafOf(root, e); leaf != nil && leaf != root {
+		return part{leaf.Name, e.controller}
 	}
-	return part{g.leafName(e), e.controller}
+	return part{controller: e.controller}
 }
 
 func (e *entry) succeeded() bool { return e.phase == corev1.PodSucceeded }
@@ -41,7 +41,7 @@ func (e *entry) runs() bool { return e.Node != "" && e.DeletionTimestamp == nil 
 // noteDeleted keeps a member that has succeeded counted.
 func (g *gangEntry) noteDeleted(e *entry) {
 	if g.run.deleted != nil && e.succeeded() && !e.earlier {
-		g.run.deleted[g.partOf(e)]++
+		g.run.deleted[g.partOf(g.model.Root, e)]++
 	}
 }
 
@@ -108,9 +108,9 @@ func (d *draft) readRun() {
 			d.StartedWith = max(d.StartedWith, started)
 		}
 	}
-	g.noteParts(running > 0)
+	g.noteParts(d.Root, running > 0)
 	d.countFinished()
-	if g.leaves != nil {
+	if g.tree.IsSplit() {
 		return
 	}
 	// Before it has started, a gang may yet be joined by the pods of another owner.
@@ -124,10 +124,10 @@ func (d *draft) readRun() {
 }
 
 // noteParts forgets, while no member runs, the parts that have no pod left to run.
-func (g *gangEntry) noteParts(runs bool) {
+func (g *gangEntry) noteParts(root *fw.Group, runs bool) {
 	present := map[part]int{}
 	for _, e := range g.members {
-		p := g.partOf(e)
+		p := g.partOf(root, e)
 		present[p] = g.run.deleted[p]
 	}
 	if runs && g.run.deleted != nil {
@@ -146,7 +146,7 @@ func (d *draft) countFinished() {
 	existing, leaves := map[part]int{}, map[*controller]int{}
 	for _, e := range g.members {
 		if e.succeeded() {
-			existing[g.partOf(e)]++
+			existing[g.partOf(d.Root, e)]++
 		}
 	}
 	for p := range g.run.deleted {
@@ -157,14 +157,10 @@ func (d *draft) countFinished() {
 		if p.controller != nil && leaves[p.controller] == 1 {
 			gone = max(gone, p.controller.finished-existing[p])
 		}
-		for group := d.leafNamed(p.leaf); group != nil; group = group.Parent {
+		for group := cmp.Or(d.Named(p.leaf), d.Root); group != nil; group = group.Parent {
 			group.Succeeded += gone
 		}
 	}
-}
-
-func (d *draft) leafNamed(name string) *fw.Group {
-	return cmp.Or(d.entry.leaves[name], d.entry.leaves[anyOther], d.Root)
 }
 
 // wanted returns how many pods the owners mean to run or have seen finish, if they all say so.

@@ -3,6 +3,7 @@ package ingest
 import (
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/panics"
+	"github.com/berth-scheduler/berth/internal/workload"
 )
 
 // catch turns a panic into a warning about the objects that were being read.
@@ -27,9 +28,9 @@ func (s *Store) resolveOrSetAside(g *gangEntry) {
 		return
 	}
 	root := &fw.Group{MinPods: 1}
-	spec := fw.GangSpec{Namespace: g.key.Namespace, Name: g.key.Name + g.key.part, Kind: g.key.Kind, Root: root, Blocked: blockedBy(caught)}
+	spec := fw.GangSpec{Namespace: g.key.Namespace, Name: g.key.Name + g.key.Part, Kind: g.key.Kind, Root: root, Blocked: blockedBy(caught)}
 	s.c.Warn(spec.Kind+"/"+spec.Key(), caught.Report())
-	g.leaves = nil
+	g.tree = workload.Tree{}
 	s.c.SetGang(&g.model, spec, func(*fw.Pod) *fw.Group { return root })
 }
 

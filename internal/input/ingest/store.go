@@ -9,11 +9,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/berth-scheduler/berth/internal/workload"
+	"github.com/berth-scheduler/berth/internal/workload/projects"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
@@ -57,19 +61,20 @@ type Store struct {
 	// dependents are the pods to look at again when an owner or a claim changes.
 	dependents map[objects.Ref][]*entry
 	missing    map[objects.Ref]*missingObject
-	// hasPeerGroups is set once a PodGroup of KAI Scheduler's or Volcano's has been seen.
-	hasPeerGroups bool
+	// kinds has those of which an object has been seen.
+	kinds map[schema.GroupKind]bool
 
 	controllers controllers
 	losses      losses
-	gangs       map[gangKey]*gangEntry
+	gangs       map[workload.Key]*gangEntry
 	dirtyGangs  []*gangEntry
-	constraints map[string]*fw.Constraint
+	projects    *projects.Set
+	site        workload.Site
 	// defaultClass is the name of the PriorityClass that is the global default.
 	defaultClass string
 	gpuRuntime   gpuRuntime
 
-	queuesChanged, slicesChanged bool
+	siteChanged, queuesChanged, slicesChanged bool
 	// restored is set once what an earlier process left has been read.
 	restored bool
 }
@@ -77,10 +82,11 @@ type Store struct {
 // New returns a store that feeds an empty cluster.
 func New(c *cluster.Cluster, options Options) *Store {
 	options.Namespace = cmp.Or(options.Namespace, DefaultNamespace)
+	known := projects.New()
 	return &Store{
-		Options: options, c: c, pods: map[types.NamespacedName]*entry{}, others: map[objects.Ref]metav1.Object{},
-		dependents: map[objects.Ref][]*entry{}, missing: map[objects.Ref]*missingObject{}, gangs: map[gangKey]*gangEntry{}, constraints: map[string]*fw.Constraint{},
-		controllers: controllers{c, map[objects.Ref][]*controller{}}, losses: losses{failed: map[failure]int{}},
+		Options: options, c: c, kinds: map[schema.GroupKind]bool{}, pods: map[types.NamespacedName]*entry{}, others: map[objects.Ref]metav1.Object{},
+		dependents: map[objects.Ref][]*entry{}, missing: map[objects.Ref]*missingObject{}, gangs: map[workload.Key]*gangEntry{},
+		controllers: controllers{c, known, map[objects.Ref][]*controller{}}, projects: known, losses: losses{failed: map[failure]int{}},
 	}
 }
 
@@ -135,7 +141,7 @@ func (s *Store) change(kind *objects.Kind, ref objects.Ref, after metav1.Object)
 	} else {
 		s.others[ref] = after
 		s.noteFound(ref)
-		s.hasPeerGroups = s.hasPeerGroups || kind == objects.KAIPodGroup || kind == objects.VolcanoPodGroup
+		s.kinds[ref.GroupKind] = true
 	}
 	if broken, is := after.(*objects.Broken); is {
 		s.c.Warn(ref.String(), "it cannot be read: "+broken.Problem)
@@ -209,19 +215,18 @@ func (s *Store) restoreHistory(checkpoint *corev1.ConfigMap) {
 }
 
 func (s *Store) changeCustom(kind *objects.Kind, ref objects.Ref) {
+	s.siteChanged = s.siteChanged || s.projects.Reads(kind)
 	switch kind.Kind {
 	case "Queue":
 		s.queuesChanged = true
 	case "ClusterPolicy":
 		s.changeGPURuntime()
-	case "Topology":
-		s.touchAllGangs()
-	case "PodGroup":
+	case "PodGroup", "PodGang":
 		s.touchDependents(ref)
 		if kind == objects.KAIPodGroup {
 			ref.GroupKind = objects.PodGroup.GroupKind
 		}
-		if g := s.gangs[gangKey{Ref: ref}]; g != nil {
+		if g := s.gangs[workload.Key{Ref: ref}]; g != nil {
 			s.touchGang(g)
 		}
 	default:
@@ -242,12 +247,16 @@ func sameIntent(a, b metav1.Object) bool {
 		return meta
 	}
 	specA, specB := reflect.ValueOf(a).Elem().FieldByName("Spec"), reflect.ValueOf(b).Elem().FieldByName("Spec")
-	return specA.IsValid() && equality.Semantic.DeepEqual(intent(a), intent(b)) && equality.Semantic.DeepEqual(specA.Interface(), specB.Interface())
+	return specA.IsValid() && objects.StatusThatCounts(a) == objects.StatusThatCounts(b) && equality.Semantic.DeepEqual(intent(a), intent(b)) && equality.Semantic.DeepEqual(specA.Interface(), specB.Interface())
 }
 
 // Sync brings the model up to date with everything that has been set or deleted.
 // An object that causes a panic is set aside with a warning.
 func (s *Store) Sync() {
+	if s.siteChanged {
+		s.siteChanged = false
+		s.catch("Topologies", s.loadSite)
+	}
 	if s.queuesChanged {
 		s.queuesChanged = false
 		s.catch("Queues", func() { s.c.SetQueues(s.readQueues()) })

@@ -118,7 +118,7 @@ func define[T any, P interface {
 }](group, versions, kind, resource string, scope bool) *Kind {
 	k := &Kind{
 		GroupKind: schema.GroupKind{Group: group, Kind: kind}, Versions: strings.Fields(versions), Resource: resource,
-		Namespaced: scope, Custom: strings.Contains(group, ".") && (!strings.HasSuffix(group, ".k8s.io") || group == topologyGroup),
+		Namespaced: scope, Custom: strings.Contains(group, ".") && (!strings.HasSuffix(group, ".k8s.io") || group == topologyGroup || group == "sparkoperator.k8s.io"),
 		New: func() metav1.Object { return P(new(T)) },
 	}
 	Kinds, byGroupKind[k.GroupKind] = append(Kinds, k), k
@@ -160,6 +160,9 @@ var (
 
 	VolcanoQueue    = define[PeerQueue]("scheduling.volcano.sh", "v1beta1", "Queue", "queues", clusterWide)
 	VolcanoPodGroup = define[PeerPodGroup]("scheduling.volcano.sh", "v1beta1", "PodGroup", "podgroups", namespaced)
+	HyperNode       = define[VolcanoHyperNode]("topology.volcano.sh", "v1alpha1", "HyperNode", "hypernodes", clusterWide)
+	KueueTopology   = define[v1alpha1.Topology]("kueue.x-k8s.io", "v1beta2 v1beta1 v1alpha1", "Topology", "topologies", clusterWide)
+	PodGang         = define[GroveGang]("scheduler.grove.io", "v1alpha1", "PodGang", "podgangs", namespaced)
 	CoPodGroup      = define[PeerPodGroup]("scheduling.x-k8s.io", "v1alpha1", "PodGroup", "podgroups", namespaced)
 	NativePodGroup  = define[schedulingv1beta1.PodGroup]("scheduling.k8s.io", "v1beta1 v1alpha3 v1alpha2", "PodGroup", "podgroups", namespaced)
 )
@@ -205,11 +208,20 @@ var (
 	RayService = define[Workload]("ray.io", "v1 v1alpha1", "RayService", "rayservices", namespaced)
 
 	VolcanoJob = define[VolcanoBatchJob]("batch.volcano.sh", "v1alpha1", "Job", "jobs", namespaced)
-	Workflow   = define[ArgoWorkflow]("argoproj.io", "v1alpha1", "Workflow", "workflows", namespaced)
+
+	SparkApplication = define[SparkApp]("sparkoperator.k8s.io", "v1beta2", "SparkApplication", "sparkapplications", namespaced)
+	KnativeService   = define[Workload]("serving.knative.dev", "v1", "Service", "services", namespaced)
+	KnativeRevision  = define[Revision]("serving.knative.dev", "v1", "Revision", "revisions", namespaced)
+
+	PodCliqueSet          = define[GroveSet]("grove.io", "v1alpha1", "PodCliqueSet", "podcliquesets", namespaced)
+	PodCliqueScalingGroup = define[Link]("grove.io", "v1alpha1", "PodCliqueScalingGroup", "podcliquescalinggroups", namespaced)
+	PodClique             = define[Link]("grove.io", "v1alpha1", "PodClique", "podcliques", namespaced)
+
+	Workflow = define[ArgoWorkflow]("argoproj.io", "v1alpha1", "Workflow", "workflows", namespaced)
 )
 
 // OnlyForWhatIf reports whether a kind is not watched: it serves to make the
 // objects that a controller would, or is one that berth itself writes.
 func (k *Kind) OnlyForWhatIf() bool {
-	return k == ClaimTemplate || k == TrainingRuntime || k == ClusterTrainingRuntime || k == DaemonSet || k == Checkpoint
+	return k == ClaimTemplate || k == TrainingRuntime || k == ClusterTrainingRuntime || k == DaemonSet || k == KnativeService || k == Checkpoint
 }

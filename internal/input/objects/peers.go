@@ -28,15 +28,7 @@ type PeerPodGroup struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
 
-	Spec struct {
-		MinMember         int32            `json:"minMember,omitempty"`
-		MinTaskMember     map[string]int32 `json:"minTaskMember,omitempty"`
-		Queue             string           `json:"queue,omitempty"`
-		PriorityClassName string           `json:"priorityClassName,omitempty"`
-		// These two are read only to warn that they are not honoured.
-		SubGroupPolicy  []struct{} `json:"subGroupPolicy,omitempty"`
-		NetworkTopology *struct{}  `json:"networkTopology,omitempty"`
-	} `json:"spec"`
+	Spec   PeerPodGroupSpec `json:"spec"`
 	Status struct {
 		// Phase is empty or Pending until a scheduler has admitted the group.
 		Phase string `json:"phase,omitempty"`

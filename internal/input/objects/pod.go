@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/component-helpers/nodedeclaredfeatures"
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
@@ -30,6 +31,14 @@ func PodGroupOf(pod metav1.Object, native *corev1.PodSchedulingGroup) (*Kind, st
 		return NativePodGroup, *native.PodGroupName
 	}
 	return nil, ""
+}
+
+// ControllerUID returns "" for an object that has no controller.
+func ControllerUID(o metav1.Object) types.UID {
+	if owner := metav1.GetControllerOfNoCopy(o); owner != nil {
+		return owner.UID
+	}
+	return ""
 }
 
 // IsDaemon reports whether a pod belongs to its node, as DaemonSet and mirror pods do.

@@ -37,38 +37,6 @@ type ArgoRetry struct {
 	RetryPolicy string              `json:"retryPolicy,omitempty"`
 }
 
-// VolcanoBatchJob is what berth reads of Volcano's Job.
-type VolcanoBatchJob struct {
-	metav1.TypeMeta   `json:",inline"`
-	metav1.ObjectMeta `json:"metadata"`
-
-	Spec struct {
-		MaxRetry int32           `json:"maxRetry,omitzero"`
-		Policies []VolcanoPolicy `json:"policies,omitempty"`
-		Tasks    []VolcanoTask   `json:"tasks,omitempty"`
-		// These are for making its pods in a what-if.
-		MinAvailable      int32  `json:"minAvailable,omitzero"`
-		Queue             string `json:"queue,omitempty"`
-		SchedulerName     string `json:"schedulerName,omitempty"`
-		PriorityClassName string `json:"priorityClassName,omitempty"`
-	} `json:"spec"`
-	Status struct {
-		RetryCount int32 `json:"retryCount,omitzero"`
-		State      struct {
-			Phase string `json:"phase,omitempty"`
-		} `json:"state,omitzero"`
-	} `json:"status,omitzero"`
-}
-
-// VolcanoTask is the pods of a Volcano Job that have one template.
-type VolcanoTask struct {
-	Name         string                  `json:"name,omitempty"`
-	Replicas     int32                   `json:"replicas,omitzero"`
-	MinAvailable *int32                  `json:"minAvailable,omitempty"`
-	Template     *corev1.PodTemplateSpec `json:"template,omitempty"`
-	Policies     []VolcanoPolicy         `json:"policies,omitempty"`
-}
-
 // VolcanoPolicy is what a Volcano Job does about some events.
 type VolcanoPolicy struct {
 	Action string   `json:"action,omitempty"`

@@ -33,6 +33,8 @@ var readAnnotations = []string{
 	"pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/storage-", "storageclass.kubernetes.io/",
 	"storage.alpha.kubernetes.io/", "resource.kubernetes.io/", "topology.node.k8s.io/", "mean-free-", "std-free-", "forcasted-free-",
 	AnnotationDoNotDisrupt, AnnotationSafeToEvict, AnnotationArgoNode, batchv1.JobIndexFailureCountAnnotation,
+	"kueue.x-k8s.io/", "yunikorn.apache.org/", "volcano.sh/preemptable", AnnotationMinScale, AnnotationOldMinScale, AnnotationGroveTopology,
+	AnnotationJobSetExclusive, AnnotationJobSetBySelector, AnnotationLWSExclusive,
 }
 
 // SlimMeta keeps the metadata that scheduling depends on.
@@ -159,6 +161,12 @@ func SchedulableVolumes(pod *corev1.Pod) (volumes []corev1.Volume) {
 	return volumes
 }
 
+// templateHolder is an object with pod templates.
+type templateHolder interface {
+	// DropTemplates forgets what only a what-if needs, and what may hold secrets. It keeps the size of pods that come in a later stage.
+	DropTemplates()
+}
+
 // Scrub returns an object without what scheduling does not need and may be
 // secret: environments, commands, images, driver parameters and most annotations.
 // It may modify the object.
@@ -170,12 +178,8 @@ func Scrub(o Object) Object {
 		o.Object = SlimPod(v)
 	case *corev1.Node:
 		o.Object = SlimNode(v)
-	case *Workload:
-		v.Spec.DropTemplates()
-	case *VolcanoBatchJob:
-		for i := range v.Spec.Tasks {
-			v.Spec.Tasks[i].Template = nil
-		}
+	case templateHolder:
+		v.DropTemplates()
 	case *Broken:
 		metav1.SetMetaDataAnnotation(&v.ObjectMeta, AnnotationProblem, v.Problem)
 	case *corev1.PersistentVolume:

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	json "github.com/go-json-experiment/json"
+	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,6 +26,21 @@ const (
 	LabelSparkRole     = "spark-role"
 )
 
+// Annotations of owners.
+const (
+	AnnotationJobSetExclusive  = "alpha.jobset.sigs.k8s.io/exclusive-topology"
+	AnnotationJobSetBySelector = "alpha.jobset.sigs.k8s.io/node-selector"
+	AnnotationLWSExclusive     = "leaderworkerset.sigs.k8s.io/exclusive-topology"
+)
+
+// Link is an owner of which only its place in the chain of owners is read.
+type Link struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	Spec struct{} `json:"spec,omitzero"`
+}
+
 // Workload is any kind that owns pods. Their fields do not clash, so one type
 // holds the little that berth reads of each.
 type Workload struct {
@@ -41,8 +57,9 @@ type Workload struct {
 			Type   string `json:"type"`
 			Status string `json:"status"`
 		} `json:"conditions,omitempty"`
-		// JobStatus is a RayJob's.
-		JobStatus string `json:"jobStatus,omitempty"`
+		// These are a RayJob's.
+		RayClusterName string `json:"rayClusterName,omitempty"`
+		JobStatus      string `json:"jobStatus,omitempty"`
 	} `json:"status,omitzero"`
 }
 
@@ -69,16 +86,22 @@ type WorkloadSpec struct {
 	VolumeClaimTemplates []corev1.PersistentVolumeClaim `json:"volumeClaimTemplates,omitempty"`
 	JobTemplate          *Template                      `json:"jobTemplate,omitempty"`
 
-	BackoffLimit         *int32                    `json:"backoffLimit,omitempty"`
-	BackoffLimitPerIndex *int32                    `json:"backoffLimitPerIndex,omitempty"`
-	PodFailurePolicy     *batchv1.PodFailurePolicy `json:"podFailurePolicy,omitempty"`
+	PodManagementPolicy  appsv1.PodManagementPolicyType `json:"podManagementPolicy,omitempty"`
+	CompletionMode       batchv1.CompletionMode         `json:"completionMode,omitempty"`
+	BackoffLimit         *int32                         `json:"backoffLimit,omitempty"`
+	BackoffLimitPerIndex *int32                         `json:"backoffLimitPerIndex,omitempty"`
+	PodFailurePolicy     *batchv1.PodFailurePolicy      `json:"podFailurePolicy,omitempty"`
 
 	ReplicatedJobs       []ReplicatedJob `json:"replicatedJobs,omitempty"`
 	StartupPolicy        StartupPolicy   `json:"startupPolicy,omitzero"`
 	LeaderWorkerTemplate struct {
-		Size   *int32                  `json:"size,omitempty"`
-		Leader *corev1.PodTemplateSpec `json:"leaderTemplate,omitempty"`
-		Worker *corev1.PodTemplateSpec `json:"workerTemplate,omitempty"`
+		Size           *int32                  `json:"size,omitempty"`
+		Leader         *corev1.PodTemplateSpec `json:"leaderTemplate,omitempty"`
+		Worker         *corev1.PodTemplateSpec `json:"workerTemplate,omitempty"`
+		SubGroupPolicy struct {
+			Size int32  `json:"subGroupSize,omitzero"`
+			Type string `json:"subGroupPolicyType,omitempty"`
+		} `json:"subGroupPolicy,omitzero"`
 	} `json:"leaderWorkerTemplate,omitzero"`
 
 	RuntimeRef struct {
@@ -93,7 +116,9 @@ type WorkloadSpec struct {
 	RunPolicy struct {
 		Suspend          bool `json:"suspend,omitzero"`
 		SchedulingPolicy struct {
-			MinAvailable *int32 `json:"minAvailable,omitempty"`
+			MinAvailable  *int32 `json:"minAvailable,omitempty"`
+			Queue         string `json:"queue,omitempty"`
+			PriorityClass string `json:"priorityClass,omitempty"`
 		} `json:"schedulingPolicy,omitzero"`
 	} `json:"runPolicy,omitzero"`
 	ElasticPolicy struct {
@@ -111,6 +136,9 @@ type WorkloadSpec struct {
 	WorkerGroups     []Replica     `json:"workerGroupSpecs,omitempty"`
 	RayClusterSpec   *WorkloadSpec `json:"rayClusterSpec,omitempty"`
 	RayClusterConfig *WorkloadSpec `json:"rayClusterConfig,omitempty"`
+
+	SubmissionMode       string                  `json:"submissionMode,omitempty"`
+	SubmitterPodTemplate *corev1.PodTemplateSpec `json:"submitterPodTemplate,omitempty"`
 }
 
 // Template is a workload inside another.
@@ -122,10 +150,16 @@ type Template struct {
 
 // ReplicatedJob is one of a JobSet's.
 type ReplicatedJob struct {
-	Name      string     `json:"name"`
-	Replicas  *int32     `json:"replicas,omitempty"`
-	Template  Template   `json:"template"`
-	DependsOn []struct{} `json:"dependsOn,omitempty"`
+	Name      string          `json:"name"`
+	Replicas  *int32          `json:"replicas,omitempty"`
+	Template  Template        `json:"template"`
+	DependsOn []JobDependency `json:"dependsOn,omitempty"`
+}
+
+// JobDependency is a replicated job that must be Ready or Complete before another is made.
+type JobDependency struct {
+	Name   string `json:"name"`
+	Status string `json:"status"`
 }
 
 // Replica is a role of a Kubeflow job, or a group of a RayCluster.
@@ -133,6 +167,7 @@ type Replica struct {
 	GroupName     string                  `json:"groupName,omitempty"`
 	Replicas      *int32                  `json:"replicas,omitempty"`
 	MinReplicas   int32                   `json:"minReplicas,omitzero"`
+	MaxReplicas   *int32                  `json:"maxReplicas,omitempty"`
 	NumOfHosts    int32                   `json:"numOfHosts,omitzero"`
 	Suspend       bool                    `json:"suspend,omitzero"`
 	RestartPolicy string                  `json:"restartPolicy,omitempty"`
@@ -203,28 +238,37 @@ func slimTemplate(template *corev1.PodTemplateSpec) *corev1.PodTemplateSpec {
 	return &corev1.PodTemplateSpec{ObjectMeta: pod.ObjectMeta, Spec: pod.Spec}
 }
 
-// DropTemplates forgets what only a what-if needs, and what may hold secrets. It keeps the size of pods that come in a later stage.
-func (s *WorkloadSpec) DropTemplates() {
-	var lateWorker *corev1.PodTemplateSpec
-	if s.StartupPolicy == "LeaderReady" {
-		lateWorker = slimTemplate(s.LeaderWorkerTemplate.Worker)
+// MakesWorkersLate reports whether a LeaderWorkerSet makes a group's workers only once its leader has a node.
+func (w *Workload) MakesWorkersLate() bool {
+	return w.Spec.StartupPolicy == "LeaderReady" || w.Annotations[AnnotationLWSExclusive] != ""
+}
+
+// slimIf returns nil for a template that is not needed.
+func slimIf(needed bool, template *corev1.PodTemplateSpec) *corev1.PodTemplateSpec {
+	if !needed {
+		return nil
 	}
+	return slimTemplate(template)
+}
+
+// DropTemplates implements templateHolder.
+func (w *Workload) DropTemplates() {
+	s := &w.Spec
 	s.Template, s.VolumeClaimTemplates, s.JobTemplate, s.RayClusterSpec, s.RayClusterConfig = nil, nil, nil, nil, nil
-	s.LeaderWorkerTemplate.Leader, s.LeaderWorkerTemplate.Worker, s.HeadGroup.Template = nil, lateWorker, nil
+	s.LeaderWorkerTemplate.Leader, s.LeaderWorkerTemplate.Worker = nil, slimIf(w.MakesWorkersLate(), s.LeaderWorkerTemplate.Worker)
+	s.HeadGroup.Template, s.SubmitterPodTemplate = nil, slimTemplate(s.SubmitterPodTemplate)
 	s.RuntimeRef.Name = ""
 	for i := range s.ReplicatedJobs {
-		s.ReplicatedJobs[i].Template.ObjectMeta = metav1.ObjectMeta{}
-		s.ReplicatedJobs[i].Template.Spec.DropTemplates()
+		job := &s.ReplicatedJobs[i]
+		notes, spec := slimAnnotations(job.Template.Annotations), &job.Template.Spec
+		late := len(job.DependsOn) > 0 || i > 0 && s.StartupPolicy == "InOrder" || notes[AnnotationJobSetExclusive]+w.Annotations[AnnotationJobSetExclusive] != ""
+		job.Template = Template{metav1.ObjectMeta{Annotations: notes}, WorkloadSpec{Parallelism: spec.Parallelism, Completions: spec.Completions, Template: slimIf(late, spec.Template)}}
 	}
 	for i := range s.WorkerGroups {
 		s.WorkerGroups[i].Template = nil
 	}
 	roles, _ := s.Roles()
 	for name, role := range roles {
-		if name == "Launcher" && s.LauncherCreationPolicy == "WaitForWorkersReady" {
-			role.Template = slimTemplate(role.Template)
-		} else {
-			role.Template = nil
-		}
+		role.Template = slimIf(name == "Launcher" && s.LauncherCreationPolicy == "WaitForWorkersReady", role.Template)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 
 	"github.com/berth-scheduler/berth/internal/input/objects"
+	"github.com/berth-scheduler/berth/internal/workload"
 )
 
 // noteDaemonSet keeps a new DaemonSet until the nodes are final. One from a dump has all the pods that it should.
@@ -43,7 +44,7 @@ func (in *Input) expandDaemonSets() error {
 			}
 			tied := template.DeepCopy()
 			tied.Spec.Affinity = daemonutil.ReplaceDaemonSetPodNodeNameNodeAffinity(tied.Spec.Affinity, node.Name)
-			if err := in.createPod(o, replicas{template: tied}, i); err != nil {
+			if err := in.createPod(o, workload.Replicas{Template: tied}, i); err != nil {
 				return fmt.Errorf("%s: %w", o.Ref(), err)
 			}
 		}

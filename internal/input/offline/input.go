@@ -92,9 +92,10 @@ func (in *Input) Add(o objects.Object) error {
 		if lacksClaims(v) {
 			in.pods[o.Ref()] = objects.SlimPod(v)
 		}
-	case *objects.Workload, *objects.VolcanoBatchJob:
-		in.workloads[o.Ref()] = o
 	default:
+		if o.Kind == objects.DaemonSet || in.store.Projects().Expands(o.Kind) {
+			in.workloads[o.Ref()] = o
+		}
 		in.noteStorage(o)
 	}
 	in.set(o)

@@ -1,4 +1,4 @@
-package owner
+package kubernetes
 
 import (
 	"slices"
@@ -11,6 +11,7 @@ import (
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/input/objects"
+	"github.com/berth-scheduler/berth/internal/workload"
 )
 
 const defaultBackoffLimit = 6
@@ -18,7 +19,12 @@ const defaultBackoffLimit = 6
 // killedExitCodes are those of a container that ends on SIGKILL, and on SIGTERM.
 var killedExitCodes = []int32{137, 143}
 
-func (i *Intent) readJob(job *objects.Workload) {
+func jobIntent(i *workload.Intent, object metav1.Object) {
+	job, known := object.(*objects.Workload)
+	if !known {
+		i.Retries = defaultBackoffLimit
+		return
+	}
 	spec, status := &job.Spec, &job.Status
 	failed := int(status.Failed) + len(status.Uncounted.Failed)
 	switch action := actionOnEviction(spec.PodFailurePolicy); {
@@ -82,7 +88,12 @@ func countIndexes(list string) (count int) {
 	return count
 }
 
-func indexSurvives(spec *objects.WorkloadSpec, pod metav1.Object) bool {
+func replacesInJob(object, pod metav1.Object) bool {
+	job, known := object.(*objects.Workload)
+	if !known {
+		return true
+	}
+	spec := &job.Spec
 	action := actionOnEviction(spec.PodFailurePolicy)
 	if spec.BackoffLimitPerIndex == nil || action == batchv1.PodFailurePolicyActionIgnore {
 		return true

@@ -1,20 +1,38 @@
-package owner
+// Package argo reads which steps of Argo's Workflows are run again.
+package argo
 
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-scheduler/berth/internal/input/objects"
+	"github.com/berth-scheduler/berth/internal/workload"
 )
+
+// New returns the project.
+func New() workload.Project {
+	return workload.Project{Owners: map[*objects.Kind]workload.Owner{objects.Workflow: {Grouping: workload.Apart, Intent: intent, Replaces: stepIsRetried}}}
+}
+
+func intent(intent *workload.Intent, object metav1.Object) {
+	if workflow, known := object.(*objects.ArgoWorkflow); known {
+		intent.Ended = slices.Contains([]string{"Succeeded", "Failed", "Error"}, workflow.Status.Phase)
+	}
+}
 
 // attempt ends the name of a step that has a retry strategy.
 var attempt = regexp.MustCompile(`\((\d+)\)$`)
 
-func stepIsRetried(workflow *objects.ArgoWorkflow, pod metav1.Object) bool {
+func stepIsRetried(object, pod metav1.Object) bool {
+	workflow, known := object.(*objects.ArgoWorkflow)
+	if !known {
+		return false
+	}
 	spec := &workflow.Spec
 	retry := cmp.Or(templateOf(workflow, pod).RetryStrategy, spec.TemplateDefaults.RetryStrategy, spec.RetryStrategy)
 	// To Argo a deleted pod is an error and not a failure, so its default policy does not retry it.

@@ -1,4 +1,4 @@
-package owner
+package projects
 
 import (
 	"testing"
@@ -50,14 +50,14 @@ func TestRetriesLeft(t *testing.T) {
 		{objects.PyTorchJob, "{spec: {pytorchReplicaSpecs: {Worker: {restartPolicy: Never}}}}", 0},
 		{objects.PyTorchJob, "{spec: {pytorchReplicaSpecs: {Worker: {restartPolicy: OnFailure}}}}", fw.NoLimit},
 	} {
-		if got := Read(c.kind.GroupKind, decode(t, c.kind, c.object)).Retries; got != c.retries {
+		if got := New().Intent(c.kind.GroupKind, decode(t, c.kind, c.object)).Retries; got != c.retries {
 			t.Errorf("%s %s: %d retries, want %d", c.kind.Kind, c.object, got, c.retries)
 		}
 	}
 }
 
 func TestJobWantsThePodsThatAreLeft(t *testing.T) {
-	intent := Read(objects.Job.GroupKind, decode(t, objects.Job, "{spec: {parallelism: 8, completions: 8}, status: {succeeded: 1, failedIndexes: '1,3-5'}}"))
+	intent := New().Intent(objects.Job.GroupKind, decode(t, objects.Job, "{spec: {parallelism: 8, completions: 8}, status: {succeeded: 1, failedIndexes: '1,3-5'}}"))
 	if intent.Wants != 3 || intent.Finished != 5 {
 		t.Errorf("it wants %d pods and %d have finished, want 3 and 5", intent.Wants, intent.Finished)
 	}
@@ -78,7 +78,7 @@ func TestReplaces(t *testing.T) {
 		{objects.Workflow, flow, "{name: w-fit-more-1, annotations: {workflows.argoproj.io/node-name: w.a(1)}}", true},
 		{objects.Workflow, flow, "{name: w-fit-more-1, annotations: {workflows.argoproj.io/node-name: w.a(2)}}", false},
 	} {
-		if got := Replaces(c.kind.GroupKind, decode(t, c.kind, c.object), decode(t, objects.Pod, "metadata: "+c.pod)); got != c.want {
+		if got := New().Replaces(c.kind.GroupKind, decode(t, c.kind, c.object), decode(t, objects.Pod, "metadata: "+c.pod)); got != c.want {
 			t.Errorf("%s %s, pod %s: %v", c.kind.Kind, c.object, c.pod, got)
 		}
 	}

@@ -1,15 +1,22 @@
-package owner
+package volcano
 
 import (
 	"cmp"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/berth-scheduler/berth/internal/input/objects"
+	"github.com/berth-scheduler/berth/internal/workload"
 )
 
 const defaultMaxRetry = 3
 
-func (i *Intent) readVolcanoJob(job *objects.VolcanoBatchJob) {
+func intent(i *workload.Intent, object metav1.Object) {
+	job, known := object.(*objects.VolcanoBatchJob)
+	if !known {
+		return
+	}
 	i.Ended = slices.Contains([]string{"Aborting", "Aborted", "Completing", "Completed", "Terminating", "Terminated", "Failed"}, job.Status.State.Phase)
 	actions := []string{volcanoAction(job.Spec.Policies)}
 	if len(job.Spec.Tasks) > 0 {
