@@ -57,6 +57,8 @@ type GangSpec struct {
 	Protected bool
 	// NeverEvicts is preemptionPolicy: Never.
 	NeverEvicts bool
+	// These are set by a queue that lets its gangs evict only in some ways. NeverPreempts covers moving others too.
+	NeverPreempts, NeverReclaims, ReclaimsLowerOnly bool
 	// Indivisible gangs lose all their pods or none.
 	Indivisible bool
 }

@@ -19,7 +19,7 @@ func TestEveryKindOfGangBindsWhole(t *testing.T) {
 		ofTwo("berth's", PodGroup("g", "minMember: 2"), Member("g")),
 		ofTwo("KAI's", Objectf(objects.KAIPodGroup, "g", "spec: {minMember: 2}"), Member("g")),
 		ofTwo("Volcano's", Objectf(objects.VolcanoPodGroup, "g", "spec: {minMember: 2}"), Notes("scheduling.k8s.io/group-name=g")),
-		ofTwo("a task of Volcano's", Objectf(objects.VolcanoPodGroup, "g", "spec: {minTaskMember: {w: 2}}"), Notes("scheduling.volcano.sh/group-name=g volcano.sh/task-spec=w")),
+		ofTwo("a task of Volcano's", Objectf(objects.VolcanoPodGroup, "g", "spec: {minMember: 2, minTaskMember: {w: 2}}"), Notes("scheduling.volcano.sh/group-name=g volcano.sh/task-spec=w")),
 		ofTwo("coscheduling's", Objectf(objects.CoPodGroup, "g", "spec: {minMember: 2}"), Labels("scheduling.x-k8s.io/pod-group=g")),
 		ofTwo("Kubernetes'", Objectf(objects.NativePodGroup, "g", "spec: {schedulingPolicy: {gang: {minCount: 2}}}"), Spec("schedulingGroup: {podGroupName: g}")),
 		ofTwo("a Job", job, Owner("batch/v1", "Job", "g")),

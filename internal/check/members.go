@@ -38,6 +38,9 @@ type gang struct {
 	priority       int32
 	preemptibility string
 	neverEvicts    bool
+	// anyPriority says that no priority makes it non-preemptible.
+	anyPriority   bool
+	kueuePriority *int32
 }
 
 func (g *gang) key() string { return g.Namespace + "/" + g.Name + g.part }
@@ -258,6 +261,7 @@ func (a *audit) readSettings(g *gang, defaultClass string) {
 	}
 	volcanoQueue := g.first(func(o metav1.Object) string { return o.GetAnnotations()["scheduling.volcano.sh/queue-name"] })
 	g.queue = cmp.Or(g.queue, g.label("queue"), volcanoQueue, a.foreignQueue(g), defaultQueue)
+	g.anyPriority, priority = a.ignoresPriority(g.queue), cmp.Or(g.kueuePriority, priority)
 	g.preemptibility = cmp.Or(g.preemptibility, g.label("preemptibility"))
 
 	var own []int32
@@ -291,5 +295,5 @@ func (a *audit) classPriority(name string) *int32 {
 
 // preemptible is what the gang is marked as, or else whether its priority is below 100.
 func (g *gang) preemptible() bool {
-	return g.preemptibility == "preemptible" || g.preemptibility != "non-preemptible" && g.priority < 100
+	return g.preemptibility == "preemptible" || g.preemptibility != "non-preemptible" && (g.anyPriority || g.priority < 100)
 }

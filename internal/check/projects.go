@@ -65,18 +65,6 @@ func (p *pod) shielded() bool {
 	return says(p) || p.gang.object != nil && says(p.gang.object)
 }
 
-// foreignQueue returns the queue that a gang names in another project's way, or "".
-func (a *audit) foreignQueue(g *gang) string {
-	name := g.plainLabel("volcano.sh/queue-name")
-	if job, is := g.object.(*objects.Workload); is {
-		name = cmp.Or(job.Spec.RunPolicy.SchedulingPolicy.Queue, name)
-	}
-	if g.Kind != "PodGroup" && a.get("", name, objects.Queue, objects.KAIQueue, objects.VolcanoQueue) != nil {
-		return name
-	}
-	return ""
-}
-
 func (a *audit) readVolcanoGroup(root *group, spec *objects.PeerPodGroupSpec) {
 	root.minPods = int(spec.MinMember)
 	sum := 0

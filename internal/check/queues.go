@@ -58,6 +58,7 @@ func (a *audit) readQueues() map[string]*queue {
 		}
 		queues[q.name] = q
 	}
+	a.addForeignQueues(queues)
 	for _, q := range queues {
 		if parent := queues[q.parent]; parent != nil {
 			parent.hasChildren = true

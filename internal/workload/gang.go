@@ -52,6 +52,9 @@ type Terms struct {
 	TemplatesOwnTopology bool
 	// OnePriority says that the gang claims and yields as a whole, whatever its pods' own priorities.
 	OnePriority bool
+	// AnyPriority says that no priority makes the gang non-preemptible.
+	AnyPriority bool
+	NodeRules   NodeRules
 	// IsShielded, if set, reports whether a pod is marked as never to be a victim.
 	IsShielded func(pod metav1.Object) bool
 }

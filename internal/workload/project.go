@@ -35,6 +35,10 @@ type Project struct {
 	Declare func(g *Gang) bool
 	// Amend is asked about every gang, last.
 	Amend func(g *Gang)
+	// Enqueue may name the queue of a gang that names none in berth's way. ApplyQueue follows, once the queue is settled.
+	Enqueue, ApplyQueue func(g *Gang)
+	// AmendQueue adds to what has been read of a Queue object.
+	AmendQueue func(spec *fw.QueueSpec, object metav1.Object)
 
 	// Load reads the cluster-wide objects of the kinds in Settings. It is called again when one of them changes.
 	Settings []*objects.Kind
@@ -120,7 +124,8 @@ type Catalog interface {
 
 // Site is what a project's cluster-wide objects declare.
 type Site struct {
-	Queues []Queue
+	// Queues yield to any Queue object of the same name.
+	Queues []fw.QueueSpec
 	// Topologies are looked for by name, in the order of the projects.
 	Topologies []*v1alpha1.Topology
 	// Hierarchy, if set, says how near nodes are to each other where there is no Topology.

@@ -17,7 +17,7 @@ rules:
     "jobset.x-k8s.io" "jobsets"
     "kai.scheduler" "topologies"
     "kubeflow.org" "jaxjobs, mpijobs, pytorchjobs, tfjobs, xgboostjobs"
-    "kueue.x-k8s.io" "topologies"
+    "kueue.x-k8s.io" "clusterqueues, cohorts, localqueues, resourceflavors, topologies, workloadpriorityclasses"
     "leaderworkerset.x-k8s.io" "leaderworkersets"
     "nvidia.com" "clusterpolicies"
     "policy" "poddisruptionbudgets"

@@ -53,7 +53,7 @@ func newCaches(t *tools) *caches {
 func (c *caches) rightsOf(claim *fw.Claim) rights {
 	gang := claim.Step.Gang
 	r := rights{action: claim.Action, queue: gang.Queue, priority: claim.Step.Priority()}
-	if c.policies.InspectGangs || claim.Action == fw.Preempt && c.cluster.ReservationOf(gang) != nil {
+	if c.policies.InspectGangs || gang.ReclaimsLowerOnly || claim.Action == fw.Preempt && c.cluster.ReservationOf(gang) != nil {
 		r.only = gang
 	}
 	if claim.Action == fw.Consolidate && !c.minRuntimes {

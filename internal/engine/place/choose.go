@@ -56,7 +56,7 @@ func (a *Attempt) chooseAmong(pod *fw.Pod, within *fw.NodeSet, limit int) []choi
 	relative := len(rules.wishful()) > 0 || len(a.profile.FieldScorers) > 0 || rules.pairing != nil
 	if limit == 1 && !relative && a.access(pod, best.Node) == Open {
 		if within == nil && rules.empty() {
-			best = a.spareIdleDomains(pod, best)
+			best = a.spareIdleDomains(pod, profile, best)
 		}
 		a.chosen[0] = choice{Candidate: best}
 		if rules.judge(&a.chosen[0]) == nil && a.chosen[0].Fit == best.Fit {

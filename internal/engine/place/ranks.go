@@ -110,7 +110,7 @@ func (p *Placer) placeAgain(step *fw.Step, places map[*fw.Pod]fw.Position) {
 }
 
 // spareIdleDomains returns a node that is as good as the best one, and leaves more of an idle rack or zone whole.
-func (a *Attempt) spareIdleDomains(pod *fw.Pod, best rank.Candidate) rank.Candidate {
+func (a *Attempt) spareIdleDomains(pod *fw.Pod, profile *policyset.Profile, best rank.Candidate) rank.Candidate {
 	if a.cluster.Hierarchy == nil || !pod.Shape.WantsGPU() {
 		return best
 	}
@@ -120,7 +120,7 @@ func (a *Attempt) spareIdleDomains(pod *fw.Pod, best rank.Candidate) rank.Candid
 			continue
 		}
 		for node := range domains.Sparing(a.cluster.Hierarchy, best.Node) {
-			if a.placer.Ranker.Rate(pod.Shape, a.profile, node) == best.Rating && a.access(pod, node) == Open {
+			if a.placer.Ranker.Rate(pod.Shape, profile, node) == best.Rating && a.access(pod, node) == Open {
 				return rank.Candidate{Rating: best.Rating, Node: node}
 			}
 		}

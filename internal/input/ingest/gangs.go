@@ -32,6 +32,9 @@ type gangEntry struct {
 	tree             workload.Tree
 	// allCame says that the gang has had all its stages since it started.
 	allCame bool
+	// rules are what its queue adds to its pods' node rules, or nil.
+	rules    *workload.NodeRules
+	rulesKey string
 }
 
 // draft is a gang's spec in the making.
@@ -147,6 +150,7 @@ func (s *Store) resolve(g *gangEntry) {
 		d = s.readGang(g)
 	}
 	d.readRun()
+	s.noteQueueRules(d)
 	s.readStages(d)
 	d.HasFailedMember = g.run.declared > 1 && s.losses.hasFailedMember(g)
 	s.c.SetGang(&g.model, *d.GangSpec, func(pod *fw.Pod) *fw.Group {
@@ -177,7 +181,8 @@ func (s *Store) readGang(g *gangEntry) *draft {
 	s.projects.Read(&d.Gang)
 	g.tree = d.Tree
 	s.readSettings(d)
-	if d.QueueName != "" && s.QueueObject(d.QueueName).Kind == nil {
+	s.projects.Enqueue(&d.Gang)
+	if d.QueueName != "" && s.QueueObject(d.QueueName).Kind == nil && !slices.ContainsFunc(s.site.Queues, func(q fw.QueueSpec) bool { return q.Name == d.QueueName }) {
 		s.awaits(d, objects.KAIQueue.Ref("", d.QueueName), objects.VolcanoQueue.Ref("", d.QueueName))
 	}
 	s.readPriority(d)
@@ -239,7 +244,7 @@ func (s *Store) readPriority(d *draft) {
 	case "non-preemptible":
 		d.Protected = true
 	default:
-		if d.Preemptible = d.Priority < nonPreemptiblePriority; marked != "" {
+		if d.Preemptible = d.AnyPriority || d.Priority < nonPreemptiblePriority; marked != "" {
 			d.Warn("preemptibility %.40q is ignored: it is neither preemptible nor non-preemptible", marked)
 		}
 	}

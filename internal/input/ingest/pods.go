@@ -217,6 +217,7 @@ func (s *Store) enter(e *entry, info fw.PodInfo, at fw.Position) {
 		describeReservation(&info, e.Pod)
 	}
 	info.Blocked = cmp.Or(info.Blocked, s.checkDeviceAccess(e.Pod))
+	info.Shape = e.gang.withQueueRules(info.Shape)
 	var in cluster.Membership
 	if e.gang != nil {
 		in = cluster.Membership{Gang: &e.gang.model, Group: e.gang.leafOf(e)}

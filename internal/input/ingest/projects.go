@@ -50,8 +50,9 @@ func (c *notingCatalog) Get(ref objects.Ref) metav1.Object {
 }
 
 func (s *Store) loadSite() {
+	hadQueues := len(s.site.Queues) > 0
 	s.site = s.projects.Load(s.Catalog())
-	s.c.Hierarchy = s.site.Hierarchy
+	s.c.Hierarchy, s.queuesChanged = s.site.Hierarchy, s.queuesChanged || hadQueues || len(s.site.Queues) > 0
 	s.touchAllGangs()
 }
 
@@ -99,7 +100,7 @@ func (s *Store) newDraft(g *gangEntry) *draft {
 			Created: oldest.info.Created, Profile: oldest.Labels[v1alpha1.LabelProfile],
 		},
 		Ref: g.key.Ref, Part: g.key.Part, Object: s.others[g.key.Ref], Members: make([]workload.Member, len(g.members)),
-		Catalog: catalog{s}, Queues: s.hasQueue, RoleOf: s.projects.RoleOf,
+		Catalog: catalog{s}, Queues: s.askForQueue, RoleOf: s.projects.RoleOf,
 	}}
 	d.Await = func(ref objects.Ref) { s.awaits(d, ref) }
 	d.AllCame = g.allCame && slices.ContainsFunc(g.members, (*entry).runs)
@@ -110,7 +111,47 @@ func (s *Store) newDraft(g *gangEntry) *draft {
 	return d
 }
 
-func (s *Store) hasQueue(name string) bool { return s.QueueObject(name).Kind != nil }
+func (s *Store) askForQueue(name string) objects.Object {
+	s.gangsReadQueues = true
+	return s.QueueObject(name)
+}
+
+// projectQueues returns those of the projects' queues whose names no Queue has.
+func (s *Store) projectQueues() (specs []fw.QueueSpec) {
+	taken := map[string]bool{}
+	for _, spec := range s.site.Queues {
+		if s.QueueObject(spec.Name).Kind == nil && !taken[spec.Name] {
+			specs, taken[spec.Name] = append(specs, spec), true
+		}
+	}
+	return specs
+}
+
+// withQueueRules adds to a shape the node rules of its gang's queue.
+func (g *gangEntry) withQueueRules(shape *fw.Shape) *fw.Shape {
+	if g == nil || g.rules == nil {
+		return shape
+	}
+	ruled := *shape
+	ruled.Rules = g.rules.AddTo(shape.Rules)
+	ruled.Rules.Key += g.rulesKey
+	ruled.Key = shapeKey(&ruled)
+	return &ruled
+}
+
+// noteQueueRules has a gang's pods entered again if those rules have changed.
+func (s *Store) noteQueueRules(d *draft) {
+	g, key := d.entry, d.NodeRules.Key()
+	if key == g.rulesKey {
+		return
+	}
+	if g.rules, g.rulesKey = nil, key; key != "" {
+		g.rules = new(d.NodeRules)
+	}
+	for _, e := range g.members {
+		s.touchPod(e)
+	}
+}
 
 // readPodTerms takes the members' own priorities, and whether the gang's comes from those.
 func (d *draft) readPodTerms(priorities []int32, derived bool) {

@@ -56,7 +56,7 @@ func (s *Store) readQueues() (specs []fw.QueueSpec) {
 			s.c.Warn(ref.String(), fmt.Sprintf("the one in %s is ignored, as %s has a queue of that name", ref.Group, o.Kind.Group))
 		}
 	}
-	return specs
+	return append(specs, s.projectQueues()...)
 }
 
 func (s *Store) readQueue(o objects.Object) fw.QueueSpec {
@@ -69,6 +69,7 @@ func (s *Store) readQueue(o objects.Object) fw.QueueSpec {
 	case *v1alpha1.Queue:
 		s.readOwnQueue(&spec, q, o.Kind == objects.KAIQueue)
 	}
+	s.projects.AmendQueue(&spec, o.Object)
 	return spec
 }
 

@@ -37,7 +37,7 @@ func (s *Store) readTemplate(d *draft, template *corev1.PodTemplateSpec) fw.PodI
 	objects.Default(objects.Object{Kind: objects.Pod, Object: pod})
 	info, oldest := s.podReader.Read(pod).info, &d.entry.members[0].info
 	// Its claims do not exist yet, so only its room can be held.
-	info.Object, info.Blocked, info.Bounds = nil, nil, nil
+	info.Object, info.Blocked, info.Bounds, info.Shape = nil, nil, nil, d.entry.withQueueRules(info.Shape)
 	info.Created, info.Estimate, info.Deadline = oldest.Created, cmp.Or(info.Estimate, oldest.Estimate), cmp.Or(info.Deadline, oldest.Deadline)
 	return info
 }

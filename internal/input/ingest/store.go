@@ -75,6 +75,8 @@ type Store struct {
 	gpuRuntime   gpuRuntime
 
 	siteChanged, queuesChanged, slicesChanged bool
+	// gangsReadQueues is set once a project has looked for a Queue on a gang's behalf.
+	gangsReadQueues bool
 	// restored is set once what an earlier process left has been read.
 	restored bool
 }
@@ -163,6 +165,10 @@ func (s *Store) change(kind *objects.Kind, ref objects.Ref, after metav1.Object)
 		}
 		return
 	}
+	if ref == objects.YuniKornConfig() {
+		s.siteChanged = true
+		return
+	}
 	if kind.Custom && kind != objects.NodeTopology && kind != objects.NodeLatency || kind == objects.NativePodGroup || kind.IsWorkload() {
 		if !sameIntent(before, after) {
 			s.changeCustom(kind, ref)
@@ -218,7 +224,7 @@ func (s *Store) changeCustom(kind *objects.Kind, ref objects.Ref) {
 	s.siteChanged = s.siteChanged || s.projects.Reads(kind)
 	switch kind.Kind {
 	case "Queue":
-		s.queuesChanged = true
+		s.queuesChanged, s.siteChanged = true, s.siteChanged || s.gangsReadQueues
 	case "ClusterPolicy":
 		s.changeGPURuntime()
 	case "PodGroup", "PodGang":
@@ -265,13 +271,14 @@ func (s *Store) Sync() {
 		s.slicesChanged = false
 		s.catch("ResourceSlices", func() { s.c.SetClaimableGPUs(s.claimableGPUs()) })
 	}
-	pods := slices.DeleteFunc(s.dirtyPods, func(e *entry) bool { return e.deleted })
-	for _, e := range pods {
+	s.dirtyPods = slices.DeleteFunc(s.dirtyPods, func(e *entry) bool { return e.deleted })
+	for _, e := range s.dirtyPods {
 		s.regroupOrSetAside(e)
 	}
 	for _, g := range s.dirtyGangs {
 		s.resolveOrSetAside(g)
 	}
+	pods := s.dirtyPods
 	s.enterPods(pods)
 	s.losses.hold(s.c, s.gangs)
 	if !s.restored && len(pods) > 0 {

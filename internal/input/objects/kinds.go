@@ -70,7 +70,7 @@ type Kind struct {
 // Selects reports whether berth reads this object of the kind.
 func (k *Kind) Selects(o metav1.Object) bool {
 	_, labelled := o.GetLabels()[k.Label]
-	return k.Label == "" || labelled
+	return k.Label == "" || labelled || k.Ref(o.GetNamespace(), o.GetName()) == YuniKornConfig()
 }
 
 // At returns the kind's resource in one version.

@@ -20,7 +20,23 @@ type PeerQueue struct {
 		Guarantee   struct {
 			Resource corev1.ResourceList `json:"resource,omitempty"`
 		} `json:"guarantee,omitzero"`
+		Affinity *NodeGroupAffinity `json:"affinity,omitempty"`
 	} `json:"spec"`
+	Status struct {
+		State string `json:"state,omitempty"`
+	} `json:"status,omitzero"`
+}
+
+// NodeGroupAffinity keeps a queue to some groups of nodes.
+type NodeGroupAffinity struct {
+	For     NodeGroups `json:"nodeGroupAffinity,omitzero"`
+	Against NodeGroups `json:"nodeGroupAntiAffinity,omitzero"`
+}
+
+// NodeGroups are values of Volcano's node label.
+type NodeGroups struct {
+	Required  []string `json:"requiredDuringSchedulingIgnoredDuringExecution,omitempty"`
+	Preferred []string `json:"preferredDuringSchedulingIgnoredDuringExecution,omitempty"`
 }
 
 // PeerPodGroup is what berth reads of Volcano's and coscheduling's PodGroups.

@@ -178,6 +178,10 @@ func Scrub(o Object) Object {
 		o.Object = SlimPod(v)
 	case *corev1.Node:
 		o.Object = SlimNode(v)
+	case *corev1.ConfigMap:
+		if o.Ref() == YuniKornConfig() {
+			v.Data, v.BinaryData = map[string]string{YuniKornQueues: v.Data[YuniKornQueues]}, nil
+		}
 	case templateHolder:
 		v.DropTemplates()
 	case *Broken:

@@ -22,7 +22,7 @@ func (*Policy) Name() string { return "Protect" }
 // MayClaim implements framework.ClaimFilter.
 func (*Policy) MayClaim(claim *fw.Claim) bool {
 	gang := claim.Step.Gang
-	if gang.NeverEvicts {
+	if gang.NeverEvicts || queueForbids(claim) {
 		return false
 	}
 	since := gang.Created
@@ -49,7 +49,7 @@ func (p *Policy) JudgeVictim(claim *fw.Claim, eviction fw.Eviction) fw.Verdict {
 		return fw.Allowed
 	case gang.Uncertain, !yields(gang, claim), (claim.Action == fw.Consolidate || claim.Action == fw.Reoptimize) && !mayMove(eviction):
 		return fw.Forbidden
-	case podsObject(claim, eviction):
+	case podsObject(claim, eviction), tooHighToReclaim(claim, eviction):
 		return fw.Forbidden
 	case claim.Step == nil:
 		// A minimum runtime shields a gang only from other gangs.

@@ -3,7 +3,6 @@ package kueue
 
 import (
 	"cmp"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -33,6 +32,7 @@ const (
 // project is what has been loaded of one cluster.
 type project struct {
 	topologies []*v1alpha1.Topology
+	hasQueues  bool
 }
 
 // New returns the project.
@@ -47,14 +47,17 @@ func New() workload.Project {
 		},
 		Declare:  declarePodGroup,
 		Amend:    p.amend,
-		Settings: []*objects.Kind{objects.KueueTopology},
+		Enqueue:  p.enqueue,
+		Settings: []*objects.Kind{objects.KueueTopology, objects.ClusterQueue, objects.Cohort, objects.LocalQueue, objects.ResourceFlavor, objects.WorkloadPriorityClass},
 		Load:     p.load,
 	}
 }
 
 func (p *project) load(catalog workload.Catalog) workload.Site {
 	p.topologies = readable[*v1alpha1.Topology](catalog.List(objects.KueueTopology))
-	return workload.Site{Topologies: p.topologies}
+	queues := loadQueues(catalog)
+	p.hasQueues = len(queues) > 0
+	return workload.Site{Topologies: p.topologies, Queues: queues}
 }
 
 func readable[T metav1.Object](all []metav1.Object) (some []T) {
@@ -78,7 +81,7 @@ func declarePodGroup(g *workload.Gang) bool {
 }
 
 func (p *project) amend(g *workload.Gang) {
-	admitted := slices.ContainsFunc(g.Members, func(m workload.Member) bool { return m.GetLabels()[labelPodSet] != "" })
+	admitted := isKueuesOwn(g)
 	if !admitted && g.Label(labelQueue) == "" && g.Kind != podGroupKind {
 		return
 	}

@@ -178,6 +178,29 @@ func (s *Set) Read(g *workload.Gang) {
 	}
 }
 
+// Enqueue follows Read, once the queue that a gang names in berth's way is known.
+func (s *Set) Enqueue(g *workload.Gang) {
+	for i := range s.all {
+		if enqueue := s.all[i].Enqueue; enqueue != nil {
+			enqueue(g)
+		}
+	}
+	for i := range s.all {
+		if apply := s.all[i].ApplyQueue; apply != nil {
+			apply(g)
+		}
+	}
+}
+
+// AmendQueue adds to what has been read of a Queue object.
+func (s *Set) AmendQueue(spec *fw.QueueSpec, object metav1.Object) {
+	for i := range s.all {
+		if amend := s.all[i].AmendQueue; amend != nil {
+			amend(spec, object)
+		}
+	}
+}
+
 // Intent takes a nil object for a controller that is not known, which has its kind's defaults.
 func (s *Set) Intent(kind schema.GroupKind, object metav1.Object) workload.Intent {
 	intent := workload.Intent{OwnerSpec: fw.OwnerSpec{Retries: fw.NoLimit, Wants: -1}}

@@ -47,9 +47,10 @@ func New() workload.Project {
 			ref := objects.VolcanoPodGroup.Ref(pod.GetNamespace(), "podgroup-"+string(objects.ControllerUID(pod.Object)))
 			return workload.Key{Ref: ref}, pod.Catalog.Get(ref) != nil
 		},
-		Declare:  p.declare,
-		Amend:    amend,
-		Settings: []*objects.Kind{objects.HyperNode},
+		Declare: p.declare,
+		Amend:   amend,
+		Enqueue: enqueue, ApplyQueue: applyQueue, AmendQueue: amendQueue,
+		Settings: []*objects.Kind{objects.HyperNode, objects.VolcanoQueue},
 		Load:     p.load,
 	}
 }
@@ -96,16 +97,6 @@ func (p *project) declare(g *workload.Gang) bool {
 }
 
 func amend(g *workload.Gang) {
-	if g.QueueName == "" && g.Kind != "PodGroup" && g.First(func(o metav1.Object) string { return workload.Setting(o.GetLabels(), "queue") }) == "" {
-		// KubeRay and Kubeflow's operators would pass these on to a PodGroup.
-		named := g.Label(labelQueue)
-		if job, is := g.Object.(*objects.Workload); is {
-			named = cmp.Or(job.Spec.RunPolicy.SchedulingPolicy.Queue, named)
-		}
-		if named != "" && g.Queues(named) {
-			g.QueueName = named
-		}
-	}
 	if slices.ContainsFunc(g.Sources, isShielded) {
 		whole := g.Object != nil && isShielded(g.Object)
 		g.IsShielded = func(pod metav1.Object) bool { return whole || isShielded(pod) }

@@ -22,11 +22,12 @@ const (
 )
 
 // project is what has been loaded of one cluster.
-type project struct{}
+type project struct{ declared map[string]bool }
 
 // New returns the project.
 func New() workload.Project {
-	return workload.Project{Implies: applicationOf, Declare: declare}
+	p := &project{}
+	return workload.Project{Implies: applicationOf, Declare: declare, Enqueue: p.enqueue, Settings: []*objects.Kind{objects.Checkpoint}, Load: p.load}
 }
 
 func applicationID(pod metav1.Object) string {
