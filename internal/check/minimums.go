@@ -80,6 +80,9 @@ func (a *audit) treeOf(g *gang) *group {
 		}
 	case *objects.Workload:
 		readOwner(root, objects.Lookup(g.GroupKind), &object.Spec)
+		if g.GroupKind == objects.RayCluster.GroupKind {
+			topology.RequiredTopologyLevel = a.readRayTopology(root, g)
+		}
 	}
 	switch g.GroupKind {
 	case labelGang:

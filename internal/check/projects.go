@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/berth-scheduler/berth/api/v1alpha1"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 )
 
@@ -136,4 +137,17 @@ func makesPodsLate(owner metav1.Object) bool {
 			})
 	}
 	return false
+}
+
+// readRayTopology gives each group the level that its pods require, and returns the one that the owners require of all.
+func (a *audit) readRayTopology(root *group, g *gang) string {
+	const key = "topology-required-placement"
+	for _, child := range root.children {
+		if len(child.pods) > 0 {
+			notes := child.pods[0].Annotations
+			child.together = a.levelsOf(v1alpha1.TopologyConstraint{Topology: cmp.Or(setting(notes, "topology"), g.annotation("topology")), RequiredTopologyLevel: setting(notes, key)})
+		}
+	}
+	owners := gang{sources: g.sources[:len(g.sources)-len(g.members)]}
+	return owners.annotation(key)
 }

@@ -1,0 +1,21 @@
+# Kueue is gone. The Job's template requires one rack of the flavor's Topology, and only the second rack has two nodes.
+# expect: nodes("train-*") == ["r2-a", "r2-b"]
+{apiVersion: v1, kind: Node, metadata: {name: r1-a, labels: {example.com/rack: r1, example.com/pool: gpu}}, status: {allocatable: {cpu: '64', memory: 512Gi, pods: '110', nvidia.com/gpu: '4'}, conditions: [{type: Ready, status: 'True'}]}}
+---
+{apiVersion: v1, kind: Node, metadata: {name: r2-a, labels: {example.com/rack: r2, example.com/pool: gpu}}, status: {allocatable: {cpu: '64', memory: 512Gi, pods: '110', nvidia.com/gpu: '4'}, conditions: [{type: Ready, status: 'True'}]}}
+---
+{apiVersion: v1, kind: Node, metadata: {name: r2-b, labels: {example.com/rack: r2, example.com/pool: gpu}}, status: {allocatable: {cpu: '64', memory: 512Gi, pods: '110', nvidia.com/gpu: '4'}, conditions: [{type: Ready, status: 'True'}]}}
+---
+{apiVersion: kueue.x-k8s.io/v1beta2, kind: Topology, metadata: {name: dc}, spec: {levels: [{nodeLabel: example.com/rack}]}}
+---
+{apiVersion: kueue.x-k8s.io/v1beta2, kind: ResourceFlavor, metadata: {name: gpu}, spec: {nodeLabels: {example.com/pool: gpu}, topologyName: dc}}
+---
+{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {name: team}, spec: {namespaceSelector: {}, resourceGroups: [{coveredResources: [nvidia.com/gpu], flavors: [{name: gpu, resources: [{name: nvidia.com/gpu, nominalQuota: '64'}]}]}]}}
+---
+{apiVersion: kueue.x-k8s.io/v1beta2, kind: LocalQueue, metadata: {name: team-jobs, namespace: ml}, spec: {clusterQueue: team}}
+---
+{apiVersion: batch/v1, kind: Job, metadata: {name: train, namespace: ml, uid: 627f49d5, creationTimestamp: '2026-01-01T11:58:00Z', labels: {kueue.x-k8s.io/queue-name: team-jobs}}, spec: {parallelism: 2, completions: 2, template: {metadata: {annotations: {kueue.x-k8s.io/podset-required-topology: example.com/rack}}, spec: {schedulerName: berth, restartPolicy: Never, containers: [{name: main, image: 'app:1', resources: {limits: {nvidia.com/gpu: '4'}}}]}}}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: train-0, namespace: ml, creationTimestamp: '2026-01-01T11:58:00Z', labels: {batch.kubernetes.io/job-name: train}, annotations: {kueue.x-k8s.io/podset-required-topology: example.com/rack}, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: train, uid: 627f49d5, controller: true}]}, spec: {schedulerName: berth, containers: [{name: main, image: 'app:1', resources: {limits: {nvidia.com/gpu: '4'}}}]}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: train-1, namespace: ml, creationTimestamp: '2026-01-01T11:58:00Z', labels: {batch.kubernetes.io/job-name: train}, annotations: {kueue.x-k8s.io/podset-required-topology: example.com/rack}, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: train, uid: 627f49d5, controller: true}]}, spec: {schedulerName: berth, containers: [{name: main, image: 'app:1', resources: {limits: {nvidia.com/gpu: '4'}}}]}}
