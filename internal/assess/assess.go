@@ -2,6 +2,7 @@
 package assess
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -73,7 +74,18 @@ func gpusOf(c *cluster.Cluster, pods ...*fw.Pod) (gpus float64) {
 }
 
 func gpuCount(gpus float64) string {
+	if gpus > 10 {
+		gpus = math.Round(10*gpus) / 10
+	}
 	return humanize.WithNoun(fw.Dimension{Resource: fw.GPU}, gpus*float64(fw.WholeGPU))
+}
+
+// waitingPods counts some, with the GPUs that they ask for.
+func waitingPods(pods, gpus float64) string {
+	if gpus == 0 {
+		return humanize.Count(int(pods), "waiting pod")
+	}
+	return humanize.Count(int(pods), "waiting pod") + " with " + gpuCount(gpus)
 }
 
 func nameOf(gang *fw.Gang) string { return gang.Kind + "/" + gang.Key() }

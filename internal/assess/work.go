@@ -88,10 +88,10 @@ func wouldStart(c *cluster.Cluster, result *plan.Plan) []report.Finding {
 		gpus[f] += gpusOf(c, s.pods...)
 		f.Count(nameOf(gang), float64(len(s.pods)), "")
 	}
-	now.Title = fmt.Sprintf("%s with %s would start now, with no eviction", humanize.Count(int(now.Amount), "waiting pod"), gpuCount(gpus[&now]))
-	now.Advice = "Give these pods schedulerName: berth. `berth plan` shows where each would go."
-	evicting.Title = fmt.Sprintf("%s with %s would start by evicting %s, which lose %s", humanize.Count(int(evicting.Amount), "waiting pod"),
-		gpuCount(gpus[&evicting]), humanize.Count(victims, "pod"), humanize.GPUHours(lost))
+	now.Title = waitingPods(now.Amount, gpus[&now]) + " would start now, with no eviction"
+	now.Advice = "Let berth schedule them. `berth plan` shows where each would go."
+	evicting.Title = fmt.Sprintf("%s would start by evicting %s, which lose %s",
+		waitingPods(evicting.Amount, gpus[&evicting]), humanize.Count(victims, "pod"), humanize.GPUHours(lost))
 	evicting.Advice = "`berth plan` names each victim and the reason. Jobs that save checkpoints lose less."
 	return []report.Finding{now, evicting}
 }
@@ -116,7 +116,7 @@ func neverStart(s *scheduler.Scheduler, now time.Time, result *plan.Plan) (repor
 			f.Count(nameOf(gang), float64(count), why)
 		}
 	}
-	f.Title = humanize.Count(int(f.Amount), "waiting pod") + " can never start as things are"
+	f.Title = waitingPods(f.Amount, 0) + " can never start as things are"
 	f.Advice = "Mend the pods or their queues. `berth explain` suggests changes for each."
 	return f, stuck
 }

@@ -168,21 +168,21 @@ func (f *simulateFlags) inputs() (inputs []report.Input) {
 		}
 	}
 	if f.nodes == "" && f.usage == "" {
-		add("trace", "built in")
+		add("Trace", "built in")
 	}
-	add("nodes", f.nodes)
-	add("pods", f.pods)
-	add("usage", f.usage)
-	add("queues", f.queues...)
-	add("config", f.configs...)
+	add("Nodes", f.nodes)
+	add("Pods", f.pods)
+	add("Measured use", f.usage)
+	add("Queues", f.queues...)
+	add("Configuration", f.configs...)
 	if f.nodeScale != 1 {
-		add("scale-nodes", fmt.Sprint(f.nodeScale))
+		add("Nodes scaled by", fmt.Sprint(f.nodeScale))
 	}
 	if f.loadScale != 1 {
-		add("scale-load", fmt.Sprint(f.loadScale))
+		add("Load scaled by", fmt.Sprint(f.loadScale))
 	}
 	if f.checkpoint > 0 {
-		add("checkpoint", f.checkpoint.String())
+		add("Jobs save every", f.checkpoint.String())
 	}
 	return inputs
 }

@@ -162,7 +162,7 @@ func (a *Assessment) skippedKinds() (kinds []string) {
 // describe names an object with its part, unless that is only a count of itself.
 func (f *Finding) describe(o FindingObject) string {
 	var parts []string
-	if f.Unit == "GPUs" || f.Unit == "pods" {
+	if f.Unit == "GPUs" || f.Unit == "pods" && o.Amount > 1 {
 		parts = append(parts, humanize.Number(o.Amount))
 	}
 	if o.Detail != "" {
@@ -182,7 +182,7 @@ func (a *Assessment) WriteTable(w io.Writer, style Style) error {
 	out := newPage(w)
 	out.line("%s, at %s.", a.title(), a.At.UTC().Format(time.RFC3339))
 	for _, s := range a.slices() {
-		out.row("  "+s.Label, bar(s.GPUs, a.GPUs.Total), fmt.Sprintf("%5.1f %%", s.Percent), humanize.Number(s.GPUs))
+		out.row("  "+s.Label, bar(s.GPUs, a.GPUs.Total), fmt.Sprintf("%5.1f %%", s.Percent), humanize.Number(math.Round(10*s.GPUs)/10))
 	}
 	if len(a.Findings) == 0 {
 		out.heading("berth finds nothing wasted, and would change nothing.")

@@ -8,7 +8,6 @@ import (
 	"html/template"
 	"image/color"
 	"io"
-	"math"
 	"slices"
 
 	"gonum.org/v1/plot"
@@ -102,24 +101,36 @@ func (s *Simulation) WriteHTML(w io.Writer) error {
 		page.Method = "Pods arrive one at a time and never leave. One that does not fit is dropped."
 	}
 	page.ByQueue = s.byQueue()
+	every := 1 + (s.GPUs-1)/maxCells
+	if every > 1 {
+		page.MapNote += fmt.Sprintf(" One node in %d is shown.", every)
+	}
 	var runs [][]sim.Sample
 	for i, o := range s.Profiles {
 		runs = append(runs, o.Samples)
-		for _, node := range o.GPUMap {
-			percents := make([]int64, len(node))
-			for gpu, held := range node {
-				percents[gpu] = int64(math.Ceil(float64(held) / 10))
-			}
-			if len(node) > 0 {
-				page.Profiles[i].Map = append(page.Profiles[i].Map, percents)
-			}
-		}
+		page.Profiles[i].Map = mapOf(o.GPUMap, every)
 	}
 	return writeCharts(w, page, axis, runs, func(s sim.Sample) float64 { return s.At }, []curve[sim.Sample]{
 		{"GPUs allocated, %", func(s sim.Sample) float64 { return s.AllocationPercent }},
 		{"Power, kW", func(s sim.Sample) float64 { return s.Kilowatts }},
 		{waiting, func(s sim.Sample) float64 { return s.Waiting }},
 	})
+}
+
+// maxCells is about how many GPUs a map shows, so that the page stays quick to open.
+const maxCells = 8000
+
+// mapOf returns the percent that is held of each GPU, on one in so many of the nodes that have any.
+func mapOf(thousandths [][]int64, every int) (groups [][]int64) {
+	nodes := slices.DeleteFunc(slices.Clone(thousandths), func(node []int64) bool { return len(node) == 0 })
+	for i := 0; i < len(nodes); i += every {
+		var percents []int64
+		for _, held := range nodes[i] {
+			percents = append(percents, (held+9)/10)
+		}
+		groups = append(groups, percents)
+	}
+	return groups
 }
 
 func lineChart(axis string, lines []plotter.XYs) (template.HTML, error) {

@@ -17,7 +17,7 @@ type Origin struct {
 	Warnings []string `json:"-"`
 }
 
-// Input is a flag and its value.
+// Input is a file or a setting.
 type Input struct{ Name, Value string }
 
 // Simulation is the output of `berth simulate`.
@@ -38,7 +38,13 @@ func (s *Simulation) title() string {
 	return mode + " of " + count(s.Pods, "pod") + " on " + count(s.Nodes, "node") + " with " + count(s.GPUs, "GPU")
 }
 
-func seconds(value float64) string { return (time.Duration(value) * time.Second).String() }
+func seconds(value float64) string {
+	length := time.Duration(value) * time.Second
+	if length >= time.Hour {
+		return strings.TrimSuffix(length.Round(time.Minute).String(), "0s")
+	}
+	return length.String()
+}
 
 var (
 	whole   = formatted("%.0f")

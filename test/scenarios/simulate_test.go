@@ -1,18 +1,13 @@
 package scenarios
 
 import (
-	"context"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
-
-	"github.com/chromedp/chromedp"
 
 	"github.com/berth-scheduler/berth/internal/report"
 	"github.com/berth-scheduler/berth/internal/sim"
@@ -118,29 +113,14 @@ func TestTheReportInABrowser(t *testing.T) {
 		"--config", configFile(t, "profiles: [{name: '"+hostile+"', policies: [{name: Spread}]}]")); status != 0 {
 		t.Fatal(stderr)
 	}
-	browser, err := exec.LookPath("chromium")
-	if err != nil {
-		t.Skip("there is no chromium on PATH")
-	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(browser), chromedp.DisableGPU, chromedp.WindowSize(1280, 900),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true), chromedp.WSURLReadTimeout(time.Minute))
-	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
-	defer stop()
-	ctx, closeTab := chromedp.NewContext(ctx)
-	defer closeTab()
+	ctx := newBrowser(t)
 	const look = `JSON.stringify({
 		names: [...document.querySelectorAll("th.key")].map(e => e.textContent),
 		lines: [...document.querySelectorAll(".chart svg")].map(svg => [...svg.querySelectorAll("path")].filter(p => p.getAttribute("d").length > 1000 && p.getBoundingClientRect().width > 200).length),
 		gpus: [...document.querySelectorAll(".map")].map(m => [...m.querySelectorAll("i")].filter(i => getComputedStyle(i).backgroundImage.includes("gradient")).length),
 		foreign: document.querySelectorAll("img, script, link").length + performance.getEntriesByType("resource").length,
 		overflows: document.documentElement.scrollWidth > innerWidth})`
-	if err := chromedp.Do(ctx, chromedp.Navigate("file://"+page)); err != nil {
-		t.Fatal(err)
-	}
-	seen, err := chromedp.Run(ctx, chromedp.Evaluate[string](look))
-	if err != nil {
-		t.Fatal(err)
-	}
+	seen := lookAt(ctx, t, page, look)
 	if want := `{"names":["default","` + hostile + `"],"lines":[2,2,2],"gpus":[288,288],"foreign":0,"overflows":false}`; seen != want {
 		t.Errorf("the page shows %s", seen)
 	}
