@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-scheduler/berth/internal/engine/plan"
+	"github.com/berth-scheduler/berth/internal/humanize"
 	"github.com/berth-scheduler/berth/internal/input/manifest"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/report"
@@ -90,6 +91,9 @@ func readQueues(cmd *cobra.Command, path string, other func(objects.Object) erro
 	}
 	if err = reader.ReadPath(path); err == nil && len(queues) == 0 {
 		err = &manifest.Error{File: path, Err: errors.New("there is no Queue in it")}
+	}
+	for _, kind := range slices.Sorted(maps.Keys(reader.Skipped)) {
+		warn(cmd, fmt.Sprintf("%s: %s of the kind %s left out, as berth does not read that", path, humanize.Count(reader.Skipped[kind], "object"), kind))
 	}
 	return queues, err
 }

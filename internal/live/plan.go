@@ -59,13 +59,14 @@ type waitingPod struct {
 func (m *model) cycle(now time.Time, recent *web.Recent, advisor *advise.Advisor) (p *work) {
 	m.cycleStart = now
 	m.Engine.Cycle(now, func(result *plan.Plan) {
-		recent.Planned(m.Scheduler, now, result, advisor)
+		recent.Planned(m.Scheduler, result, advisor)
 		p = workOf(m.Store, now, result)
 		if caught := m.read(func(s *scheduler.Scheduler) { advisor.Work(s, now, result) }); caught != nil {
 			m.warn("advice", caught)
 		}
 	})
 	m.sharedQueues = m.Cluster.Queues()
+	recent.Sample(m.Scheduler, now)
 	return p
 }
 

@@ -89,3 +89,10 @@ func TestNoOutputReplacesAnInputOrALink(t *testing.T) {
 		t.Errorf("the link gives %v, and its target holds %q; %s", err, written, stderr)
 	}
 }
+
+func TestAKindInAnotherLetterCaseIsNotSkipped(t *testing.T) {
+	queue := Manifest(strings.Replace(string(Queue("q", 1, -1)), "kind: Queue", "kind: queue", 1))
+	if _, stderr, status := berth(queue, "queues", "-f", "-"); status != 2 || !strings.Contains(stderr, "must be spelt Queue") {
+		t.Errorf("exit %d: %s", status, stderr)
+	}
+}

@@ -207,7 +207,7 @@ func decodeObject(results []result, data []byte, line int, within typeMeta, fina
 
 var kindName = regexp.MustCompile(`^[-0-9A-Za-z]+$`)
 
-// misspelt catches a pod or node that would be skipped as an unknown kind, leaving a smaller cluster.
+// misspelt catches an object that would be skipped as an unknown kind, leaving a smaller cluster.
 func misspelt(t typeMeta) error {
 	if !kindName.MatchString(t.Kind) {
 		return fmt.Errorf("kind: %+.40q has a character that no kind has", t.Kind)
@@ -215,6 +215,11 @@ func misspelt(t typeMeta) error {
 	for _, kind := range []string{"Pod", "Node"} {
 		if strings.EqualFold(t.Kind, kind) && !strings.Contains(t.APIVersion, "/") {
 			return fmt.Errorf("apiVersion and kind must be v1 and %s", kind)
+		}
+	}
+	for _, kind := range objects.Kinds {
+		if t.Kind != kind.Kind && strings.EqualFold(t.Kind, kind.Kind) && strings.HasPrefix(t.APIVersion, kind.Group+"/") {
+			return fmt.Errorf("kind: it must be spelt %s", kind.Kind)
 		}
 	}
 	return nil

@@ -35,8 +35,12 @@ type lastCycle struct {
 }
 
 // Planned notes a cycle. It must be called inside it.
-func (r *Recent) Planned(s *scheduler.Scheduler, now time.Time, result *plan.Plan, advisor *advise.Advisor) {
+func (r *Recent) Planned(s *scheduler.Scheduler, result *plan.Plan, advisor *advise.Advisor) {
 	r.last = lastCycle{true, s.Cluster.Queues(), result.Reservations, advisor}
+}
+
+// Sample adds to the queues' history. It must be called between cycles, as inside one the room that is only promised counts as used.
+func (r *Recent) Sample(s *scheduler.Scheduler, now time.Time) {
 	r.history.add(now, s.Cluster.Queues())
 }
 

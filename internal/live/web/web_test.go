@@ -85,7 +85,8 @@ func (s *site) add(manifests ...Manifest) {
 func (s *site) cycle() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.model.Cycle(Now, func(result *plan.Plan) { s.recent.Planned(s.model, Now, result, nil) })
+	s.model.Cycle(Now, func(result *plan.Plan) { s.recent.Planned(s.model, result, nil) })
+	s.recent.Sample(s.model, Now)
 }
 
 func (s *site) fail(err error) {
