@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -79,4 +81,30 @@ func TestAnOwnerBacksOffFromAKubeletThatFailedIt(t *testing.T) {
 	heldBack("again-1")
 	c.export("", "cpu=9/10", "cpu=10")
 	c.awaitBound("again", 2)
+}
+
+func TestReservationsAndWholeGPUsReachTheKubeletInTheOrderOfTheirZones(t *testing.T) {
+	for name, together := range map[string]Option{"apart": Labels(""), "in one gang": Gang("g", 3)} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t, foreignCRD(objects.NodeTopology), Node("n1", "gpu=4", ""), Zones("n1", "policy=single-numa-node saw=", "gpu=2", "gpu=2"))
+			// The kubelet gives each pod, as it arrives, the lowest zone that can hold it.
+			free, arrived := [2]int64{2, 2}, map[types.UID]bool{}
+			c.observe(func(pod *corev1.Pod, _ map[types.UID]*corev1.Pod) {
+				gpus := new(pod.Spec.Containers[0].Resources.Limits["nvidia.com/gpu"]).Value()
+				if pod.Spec.NodeName == "" || gpus == 0 || arrived[pod.UID] {
+					return
+				}
+				arrived[pod.UID] = true
+				zone := slices.IndexFunc(free[:], func(has int64) bool { return has >= gpus })
+				if record := pod.Annotations[v1alpha1.AnnotationNUMA]; !strings.Contains(record, fmt.Sprint("node-", zone)) {
+					t.Errorf("%s gets the zone %d, and has the record %s", pod.Name, zone, record)
+					return
+				}
+				free[zone] -= gpus
+			})
+			c.create(Pod("p-a", "gpu=2", together), Pod("p-b", "", together, sharing("gpu-fraction=0.5")), Pod("p-c", "gpu=1", together))
+			c.run(reserving)
+			c.awaitRunning("p-", 3)
+		})
+	}
 }

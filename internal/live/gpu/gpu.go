@@ -162,14 +162,6 @@ func (c *Controller) Reconcile(now time.Time) {
 // Idle reports whether no call is under way.
 func (c *Controller) Idle() bool { return c.calls == 0 }
 
-// Unguarded counts the shared GPUs that no reservation holds.
-func (c *Controller) Unguarded() (count int) {
-	for _, n := range c.nodes {
-		count += len(n.unguarded())
-	}
-	return count
-}
-
 func (c *Controller) reconcile(now time.Time, n *nodeState, node *fw.Node) {
 	n.match(now, node)
 	c.search(now, n, node)
@@ -247,7 +239,11 @@ func (c *Controller) provide(now time.Time, w *waiter, rest []*waiter, n *nodeSt
 	}
 	// Its zones were picked with the reservations of the sharers before it in theirs.
 	early := len(w.pod.Zones) > 0 && slices.ContainsFunc(n.waiters, n.lacksReservation)
-	return !early && !n.search.active && n.unseen() == nil && !overcommitted(n, node), nil
+	ready = !early && !n.search.active && n.unseen() == nil && !overcommitted(n, node)
+	if ready && w.overtook {
+		return false, bind.ErrObsolete
+	}
+	return ready, nil
 }
 
 var errUnguarded = errors.New("the GPU that it was to share has lost its reservation")
@@ -299,6 +295,9 @@ func (c *Controller) reserve(now time.Time, w *waiter, rest []*waiter, n *nodeSt
 			return
 		}
 		w.overtook = w.overtook || earlier
+	}
+	for _, later := range rest {
+		later.overtook = later.overtook || w.overtook && len(later.pod.Zones) > 0
 	}
 	n.shared[index].guard = c.add(now, n, node, index)
 }

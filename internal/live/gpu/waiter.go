@@ -24,7 +24,7 @@ type waiter struct {
 	pod *fw.Pod
 	// indexes is empty for a pod that takes whole GPUs.
 	indexes []int
-	// prefix goes before each device's name. overtook says that its reservation came before pods that were placed earlier.
+	// prefix goes before each device's name. overtook says that a reservation came out of turn, so that the zones of the plan no longer hold.
 	prefix   string
 	overtook bool
 	// The loop sets devices and kaiGroups before it sends the result.

@@ -130,6 +130,12 @@ func (p *Policy) RecordsFor(node *fw.Node, devices ...fw.Resources) []map[string
 	for _, d := range s.departed {
 		s.add(free, d.draws, +1)
 	}
+	// The kubelet has yet to hear of these.
+	for _, pod := range node.Pods {
+		if pod.State == fw.Binding {
+			s.add(free, s.allocations[pod].draws, +1)
+		}
+	}
 	for i, requests := range devices {
 		if p.admission.run(s.topology, free, &fw.Shape{Aligned: []fw.Container{{Requests: requests}}}, s.policy) {
 			draws := p.admission.draws()
