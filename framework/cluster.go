@@ -37,6 +37,18 @@ type Cluster interface {
 	ChargeIn(dim int, pod *Pod, node *Node) int64
 	// Charge is ChargeIn for each of the Basic dimensions.
 	Charge(pod *Pod, node *Node) [Basic]int64
+	// ChargeOn returns what placing some waiting pods of one gang on a node would add to its queue, claims too.
+	ChargeOn(pods []*Pod, node *Node) []float64
+	// ChargeVaries reports whether a waiting pod's GPUs count for more on some nodes than on others.
+	ChargeVaries(pod *Pod) bool
+	// CapacityIn returns what queues could be charged on a node, in one dimension.
+	CapacityIn(dim int, node *Node) int64
+	// CanUse reports whether a node serves, passes a shape's rules and has its kind of GPU.
+	CanUse(shape *Shape, node *Node) bool
+	// Stranded returns what is left of the GPUs on which only the sharers of one leaf run, for all the leaves at or below a queue.
+	Stranded(queue *Queue) Stranded
+	// Replaced returns, by dimension, what the older pods of a waiting pod's Deployment hold in its queue, or nil.
+	Replaced(pod *Pod) []float64
 	// GPUsOf returns how many GPUs a pod would hold on a node, those of its claims too.
 	GPUsOf(pod *Pod, node *Node) float64
 	// NamespaceLabels returns the labels of a namespace.
@@ -44,6 +56,12 @@ type Cluster interface {
 
 	// Warn reports something unusable about an object, given as Kind/name.
 	Warn(object, message string)
+}
+
+// Stranded is GPU that a queue keeps from whole-GPU pods, and is not charged for.
+type Stranded struct {
+	// NonPreemptible is what would stay so if the preemptible sharers left.
+	All, NonPreemptible Share
 }
 
 // Cursor is a place in the cluster's history of changes.

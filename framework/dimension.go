@@ -58,25 +58,6 @@ func (d *Dimension) Need(shape *Shape, gpuMiB int64) int64 {
 	return shape.Requests.Get(d.Resource)
 }
 
-// Charge returns what a shape costs its queue, on GPUs with so much memory and of a model that is covered.
-func (d *Dimension) Charge(shape *Shape, gpuMiB int64) int64 {
-	if d.Resource == GPU {
-		return AddCapped(shape.GPUShare(gpuMiB), shape.OtherGPUs)
-	}
-	return shape.Requests.Get(d.Resource)
-}
-
-// Capacity returns what queues could be charged on a node.
-func (d *Dimension) Capacity(node *Node) int64 {
-	switch {
-	case !d.Covers(node.GPUModel):
-		return 0
-	case d.Resource == GPU:
-		return AddCapped(MulCapped(node.Allocatable.GPUs+node.ClaimableGPUs, WholeGPU), node.OtherGPUs)
-	}
-	return node.Allocatable.Get(d.Resource)
-}
-
 // Free returns what an ordinary pod could get on a node, once leaving pods are gone.
 func (d *Dimension) Free(node *Node) int64 {
 	switch {
@@ -86,6 +67,14 @@ func (d *Dimension) Free(node *Node) int64 {
 		return node.FreeGPU(&node.Soon)
 	}
 	return node.Free(&node.Soon, d.Resource)
+}
+
+// HeldBy reports whether a pod on a node holds any of the dimension.
+func (d *Dimension) HeldBy(pod *Pod) bool {
+	if d.Resource == GPU {
+		return d.Covers(pod.Node.GPUModel) && pod.Shape.GPUResource() != ""
+	}
+	return pod.Shape.Requests.Get(d.Resource) > 0
 }
 
 // Dimensions is the table of what queues count.

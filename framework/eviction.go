@@ -48,12 +48,28 @@ type Claim struct {
 	ForQuota bool
 	// Forfeited, which is set for Reclaim, is the GPU that may be taken as Idle beside what is reclaimed.
 	Forfeited float64
+	// Hurried says that the step already has room that is slow to come free, and seeks only room that comes sooner.
+	Hurried bool
 	// NextChange is the earliest time given to RetryAt.
 	NextChange time.Time
 }
 
 // Brisk reports whether BriskUntil is set.
 func (c *Claim) Brisk() bool { return !c.BriskUntil.IsZero() }
+
+// Strands reports whether a pod holds more than its part of the CPU or memory that a claimant
+// lacks for its GPU quota, with no stated quota behind that.
+func (c *Claim) Strands(pod *Pod) bool {
+	if !c.ForQuota || c.Step.Charge[DimGPU] == 0 || pod.Node == nil {
+		return false
+	}
+	for _, dim := range [...]int{DimCPU, DimMemory} {
+		if q := pod.Gang.Queue; q.OmitsQuota(dim) && pod.Hoards(q.Accounts[dim].Dimension.Resource) && c.Lacks(dim) {
+			return true
+		}
+	}
+	return false
+}
 
 // RetryAt is for a filter whose refusal will end by itself: the claimant searches again then.
 func (c *Claim) RetryAt(t time.Time) {

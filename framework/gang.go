@@ -13,7 +13,11 @@ type Gang struct {
 	Queue *Queue
 	// Barred says why no pod of the gang can start, whatever room there is. Its waiting pods are then no demand.
 	Barred *Wait
+	// Closed is set in place of Barred while the gang runs: it may then replace members, and nothing more.
+	Closed *Wait
 	Pods   []*Pod
+	// Holding counts those that are active.
+	Holding int
 }
 
 // GangSpec is what the gang's objects say.
@@ -45,8 +49,19 @@ type GangSpec struct {
 	StaleGrace      *time.Duration
 	PreemptionDelay time.Duration
 
+	// Admitted says that its queue, priority and preemptibility are those that its pods were bound with.
+	Admitted bool
+	// Unadmitted says that it has a bound pod, and no record of how that got its node.
+	Unadmitted bool
+	// Borrowed says that no quota was found to stand behind it, though it may not be preemptible.
+	Borrowed bool
+	// Runs says that it needs several pods, and has one running. Orphaned says that its PodGroup is gone.
+	Runs, Orphaned bool
+
 	// Priority is the highest of its pods', unless the gang has one of its own.
 	Priority int32
+	// PodPriority is the highest that Kubernetes gave one of its pods, whatever a label or a PodGroup names.
+	PodPriority int32
 	// OwnPriorities has its pods' by name, if those differ. With ClaimsByPod each pod claims and yields at its own.
 	OwnPriorities map[string]int32
 	ClaimsByPod   bool

@@ -17,9 +17,16 @@ type NodeInfo struct {
 	Allocatable Resources
 	// GPUMemoryMiB is the memory of one GPU, or 0 if it is unknown.
 	GPUMemoryMiB int64
-	// OtherGPUs is what the devices in Allocatable.Other, such as MIG's, count as.
+	// Devices are the GPUs in Allocatable.Other, and OtherGPUs what they count as.
+	Devices   []Device
 	OtherGPUs Share
-	GPUModel  string
+	// Worth says which of the node's resources are parts of a board.
+	Worth Worth
+	// ClaimableGPUs are those that resource slices offer on the node, beside its allocatable.
+	ClaimableGPUs Share
+	// DeviceStock is equal for nodes whose slices offer as many devices of each kind.
+	DeviceStock string
+	GPUModel    string
 	// MIGStrategy is "single" or "mixed" where MIG is on, else empty.
 	MIGStrategy string
 	// Object has the labels, taints and allocatable. It is nil for a node that
@@ -46,8 +53,6 @@ type Node struct {
 	NodeInfo
 	// Now counts the pods that are there, terminating ones too.
 	Now Ledger
-	// ClaimableGPUs are those that resource slices offer on the node, beside its allocatable.
-	ClaimableGPUs int64
 	// Placeholder is the room held for pods whose backup the node is. Both ledgers count it as used.
 	Placeholder Resources
 	// Unsettled is the number of pods that are in one ledger only.
@@ -64,6 +69,8 @@ type Node struct {
 type Ledger struct {
 	// Used counts only whole-GPU pods in GPUs.
 	Used Resources
+	// OtherGPUs is what they take of the GPUs that have no slots.
+	OtherGPUs Share
 	// Shares is what sharing pods hold of each GPU. Missing entries are 0.
 	Shares []Share
 	// SharedGPUs is the number of GPUs with a sharer. Each also takes a pod slot.

@@ -3,6 +3,8 @@ package framework
 import (
 	"math"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Owner is a pod's controller. Its pods share one.
@@ -11,6 +13,34 @@ type Owner struct {
 	// Of its pods, Live wait or are active, and Ready run and are ready. Failing
 	// have been evicted or deleted, and Retries does not allow for that yet.
 	Live, Ready, Failing int
+	// Active counts its pods that have room.
+	Active int
+	// Rollout is nil unless it is one of a Deployment's ReplicaSets.
+	Rollout *Rollout
+}
+
+// Rollout is a Deployment, whose ReplicaSets replace each other's pods.
+type Rollout struct {
+	// Replicas is how many pods it means to run, or 0 if that is unknown.
+	Replicas int
+	Owners   map[types.UID]*Owner
+}
+
+// Older returns how many pods the other ReplicaSets of the owner's Deployment have running. The owner may be nil.
+func (o *Owner) Older() (pods int) {
+	if o == nil || o.Rollout == nil || len(o.Rollout.Owners) == 1 {
+		return 0
+	}
+	for _, other := range o.Rollout.Owners {
+		pods += other.Active
+	}
+	return pods - o.Active
+}
+
+// Surges reports whether the owner's next pod would only run beside one that it is to replace.
+func (o *Owner) Surges() bool {
+	older := o.Older()
+	return older > 0 && older+o.Active >= o.Rollout.Replicas
 }
 
 // OwnerSpec is what a controller does about its pods.

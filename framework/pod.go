@@ -39,6 +39,8 @@ type PodInfo struct {
 	Estimate time.Duration
 	// Deadline, if above 0, is how long its kubelet lets it run.
 	Deadline time.Duration
+	// Grace is how long it may take to stop.
+	Grace time.Duration
 	// Saved is when the pod last saved its work, and SaveInterval how often it does. Each may be zero.
 	Saved        time.Time
 	SaveInterval time.Duration
@@ -95,12 +97,6 @@ func (b *Bounds) Broken(roundTrip func(bound int, node *Node) float64, node *Nod
 	return -1
 }
 
-// GPUClaim is a resource claim, which several pods may share.
-type GPUClaim struct {
-	Name string
-	GPUs int64
-}
-
 // Pod is a pod and where it stands.
 type Pod struct {
 	PodInfo
@@ -120,6 +116,9 @@ type Pod struct {
 
 // Key returns namespace/name.
 func (p *PodInfo) Key() string { return p.Namespace + "/" + p.Name }
+
+// SlowToStop is the time to stop beyond which a pod's room is not worth waiting for, if other room can be had.
+const SlowToStop = 10 * time.Minute
 
 // Eligible reports whether the pod waits and could be placed.
 func (p *Pod) Eligible() bool { return p.State == Waiting && p.Blocked == nil && p.Group != nil }

@@ -112,6 +112,12 @@ type WishfulExamination interface {
 	Wishes(nodes []*Node) []float64
 }
 
+// PickingExamination is the Examination of a sharer that may not take just any GPU.
+type PickingExamination interface {
+	// PickGPUs returns, in rising order, those to take on a node that Judge has accepted. nil leaves the choice open.
+	PickGPUs(node *Node) []int
+}
+
 // Provider offers resources on nodes whose allocatable lacks them. The engine
 // leaves such a request to the policy's Examiner.
 type Provider interface {

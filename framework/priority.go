@@ -48,3 +48,27 @@ func (g *Gang) highest(pods []*Pod, counts func(State) bool) int32 {
 	}
 	return highest
 }
+
+// Outranks reports whether a step is above some pods of its queue, which are of a gang and have a priority. In the
+// implicit queue, which all namespaces share, a priority that is only named counts in its own namespace alone.
+func (s *Step) Outranks(gang *Gang, priority int32) bool {
+	if own := s.Gang; own.Queue.Implicit && own.Namespace != gang.Namespace && own.Queue.NamedPriorities {
+		return own.unnamed(s.Priority()) > gang.unnamed(priority)
+	}
+	return s.Priority() > priority
+}
+
+func (g *Gang) unnamed(priority int32) int32 {
+	if g.Priority == g.PodPriority {
+		return priority
+	}
+	return g.PodPriority
+}
+
+// Rank is the priority by which a gang stands in its queue's line.
+func (g *Gang) Rank() int64 {
+	if len(g.Queue.Raised) == 0 {
+		return int64(g.WaitingPriority())
+	}
+	return int64(g.WaitingPriority()) - g.Queue.Raised[g.Namespace]
+}

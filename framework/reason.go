@@ -36,6 +36,9 @@ type Wait struct {
 	MoreNodesHelp bool
 	// ArrivalsHelp says that another pod's placement could end the wait.
 	ArrivalsHelp bool
+	// RelievedBy, from an Admitter, reports whether a pod's eviction would bring the step nearer to being admitted.
+	// Without it the step evicts nothing.
+	RelievedBy func(*Pod) bool
 	// Private is the namespace of the pod or gang that Detail names, if it names another's. Other namespaces are told Public.
 	Private string
 	Public  fmt.Stringer

@@ -1,6 +1,9 @@
 package framework
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
 
 // Shape is what a pod asks of a node. Pods that ask for the same share one
 // Shape, so whatever is learnt about one of them holds for all.
@@ -9,9 +12,12 @@ type Shape struct {
 	Key      string
 	Requests Resources
 	Slice    Slice
-	// OtherGPUs is what a queue is charged for the devices in Requests.Other, such as MIG's.
+	// Devices are the GPUs in Requests.Other, and OtherGPUs their nominal share.
+	Devices   []Device
 	OtherGPUs Share
-	Ports     []corev1.ContainerPort
+	// ClaimedGPUs is the least that the pod's resource claims hold.
+	ClaimedGPUs Share
+	Ports       []corev1.ContainerPort
 	// Rules is nil for a pod with no selector, node affinity or toleration.
 	Rules *NodeRules
 	// Models are the only GPU models that Rules allow; nil means any.
@@ -70,6 +76,8 @@ type NodeRules struct {
 	Selector    map[string]string    `json:",omitempty"`
 	Affinity    *corev1.NodeAffinity `json:",omitempty"`
 	Tolerations []corev1.Toleration  `json:",omitempty"`
+	// Queue is the nodeSelector of the pod's queue and of those above it, or nil.
+	Queue labels.Selector `json:"-"`
 }
 
 // ID is equal for equal rules.
@@ -79,3 +87,9 @@ func (r *NodeRules) ID() string {
 	}
 	return r.Key
 }
+
+// Reach is equal for shapes that can use the same nodes, room aside.
+type Reach struct{ Rules, GPUResource string }
+
+// Reach returns the shape's.
+func (s *Shape) Reach() Reach { return Reach{s.Rules.ID(), s.GPUResource()} }

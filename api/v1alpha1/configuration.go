@@ -15,6 +15,22 @@ type Configuration struct {
 	Batch Batch `json:"batch,omitzero"`
 	// Profiles add to the built-in ones, or replace those of the same name.
 	Profiles []Profile `json:"profiles,omitempty"`
+	// GPUVendors add to the vendors whose devices count as GPUs.
+	GPUVendors []GPUVendor `json:"gpuVendors,omitempty"`
+}
+
+// GPUVendor says what one vendor calls its accelerators. It needs resources, a driver or both.
+type GPUVendor struct {
+	// Resources are those of its device plugin that are one GPU each.
+	Resources []string `json:"resources,omitempty"`
+	// Driver is its DRA driver.
+	Driver string `json:"driver,omitempty"`
+	// ModelLabel is the node label that names the model.
+	ModelLabel string `json:"modelLabel,omitempty"`
+	// ModelAttribute is the attribute of a DRA device that names the model.
+	ModelAttribute string `json:"modelAttribute,omitempty"`
+	// CountLabel is the node label that counts the boards. Where a node offers more units than that, each is part of a board.
+	CountLabel string `json:"countLabel,omitempty"`
 }
 
 // Policy names a policy and holds its arguments.

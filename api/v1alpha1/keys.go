@@ -32,6 +32,8 @@ const (
 	AnnotationCheckpointedAt = Group + "/checkpointed-at"
 	// AnnotationCheckpointInterval is a duration: the pod saves its work at least so often.
 	AnnotationCheckpointInterval = Group + "/checkpoint-interval"
+	// AnnotationAdmitted is written at binding: the queue, priority, preemptibility and GPU share that hold from then on.
+	AnnotationAdmitted = Group + "/admitted"
 	// AnnotationStartedWith is written at binding: the minimum of the pod's gang at the time, if that is above 1.
 	AnnotationStartedWith = Group + "/started-with"
 	// AnnotationGPUs is written at binding: the GPU indexes that a sharing pod holds.

@@ -47,6 +47,15 @@ type QueueSpec struct {
 	ReclaimMinRuntime *metav1.Duration `json:"reclaimMinRuntime,omitempty"`
 	// NamespaceSelector says which namespaces may use the queue and those below it. The default is all.
 	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
+	// Default has this queue take the pods that name no queue, in the namespaces that it admits.
+	Default bool `json:"default,omitempty"`
+	// NodeSelector says which nodes the pods of the queue and those below it may use. The default is all.
+	NodeSelector *metav1.LabelSelector `json:"nodeSelector,omitempty"`
+	// MaxRunningGangs is how many gangs of the queue and those below it may run at once. A lone pod is one gang.
+	// +kubebuilder:validation:Minimum=0
+	MaxRunningGangs *int32 `json:"maxRunningGangs,omitempty"`
+	// Order is BestEffortFIFO, or StrictFIFO to let no gang pass an earlier one that waits for room. It is inherited.
+	Order QueueOrder `json:"order,omitempty"`
 	// State is Open, which is the default, Held or Draining, and covers the queues below. A held queue starts nothing, and a draining one also loses what runs.
 	State QueueState `json:"state,omitempty"`
 	// IdleReclaimAfter lets any waiting gang evict one whose GPUs have been idle for this long. It is inherited, and unset or 0 is never.
@@ -60,16 +69,30 @@ type QueueSpec struct {
 	Resources QueueResources `json:"resources,omitzero"`
 }
 
+// QueueOrder says whether a queue's gangs may pass each other.
+// +kubebuilder:validation:Enum=BestEffortFIFO;StrictFIFO
+type QueueOrder string
+
+// The orders.
+const (
+	BestEffortFIFO QueueOrder = "BestEffortFIFO"
+	StrictFIFO     QueueOrder = "StrictFIFO"
+)
+
 // QueueResources holds a queue's terms for each resource.
 type QueueResources struct {
-	// GPU is counted in devices.
+	// GPU is counted in boards of any vendor. A part of a board counts as that part.
 	GPU *QueueResource `json:"gpu,omitempty"`
-	// CPU is counted in millicores. Without this block its quota is unlimited.
+	// CPU is counted in millicores. A quota that is left out bars no pod.
 	CPU *QueueResource `json:"cpu,omitempty"`
-	// Memory is counted in units of 10^6 bytes. Without this block its quota is unlimited.
+	// Memory is counted in units of 10^6 bytes. A quota that is left out bars no pod.
 	Memory *QueueResource `json:"memory,omitempty"`
-	// GPUModels holds further terms by the node label nvidia.com/gpu.product.
+	// GPUModels holds further terms by the model that a node's labels or resource slices name.
 	GPUModels map[string]QueueResource `json:"gpuModels,omitempty"`
+	// Extended holds terms for any other resource, by its name and in its own units.
+	// +kubebuilder:validation:MaxProperties=32
+	// +kubebuilder:validation:XValidation:rule="!('cpu' in self || 'memory' in self || 'gpu' in self || 'nvidia.com/gpu' in self)",message="GPUs, CPU and memory have fields of their own"
+	Extended map[string]QueueResource `json:"extended,omitempty"`
 }
 
 // QueueResource is a queue's terms for one resource. -1 is unlimited. In a manifest a quota
@@ -84,6 +107,9 @@ type QueueResource struct {
 	// OverQuotaWeight is the queue's claim on spare capacity. The default is 1.
 	// +kubebuilder:validation:Minimum=0
 	OverQuotaWeight *float64 `json:"overQuotaWeight,omitempty"`
+	// LendingLimit is the most of its idle quota that others may use. The default is -1.
+	// +kubebuilder:validation:Minimum=-1
+	LendingLimit *float64 `json:"lendingLimit,omitempty"`
 }
 
 // QueueStatus describes the queue and all below it.

@@ -66,7 +66,7 @@ func gpusOf(c *cluster.Cluster, pods ...*fw.Pod) (gpus float64) {
 		gpus += float64(c.ChargeIn(fw.DimGPU, pod, pod.Node)) / float64(fw.WholeGPU)
 		for _, claim := range pod.Claims {
 			if name := pod.Namespace + "/" + claim.Name; !slices.Contains(claims, name) {
-				claims, gpus = append(claims, name), gpus+float64(claim.GPUs)
+				claims, gpus = append(claims, name), gpus+float64(claim.On(pod.Node))/float64(fw.WholeGPU)
 			}
 		}
 	}

@@ -43,7 +43,7 @@ func takeCensus(c *cluster.Cluster) *census {
 			continue
 		}
 		room := nodeRoom{Node: node, shares: slices.Clone(node.Now.Shares), cpu: node.Free(&node.Now, fw.CPU), memory: node.Free(&node.Now, fw.Memory)}
-		room.total = float64(c.Dimensions()[fw.DimGPU].Capacity(node)) / float64(fw.WholeGPU)
+		room.total = float64(c.CapacityIn(fw.DimGPU, node)) / float64(fw.WholeGPU)
 		room.held = min(room.total, gpusOf(c, node.Pods...))
 		leftOfShared := float64(node.FreeGPU(&node.Now))/float64(fw.WholeGPU) - float64(node.IdleGPUs(&node.Now))
 		room.whole = max(0, math.Floor(room.total-room.held-leftOfShared+1e-6))

@@ -118,7 +118,8 @@ func readNUMANode(object *nrt.NodeResourceTopology, ignored []string) *numaNode 
 		n.size[id], n.allocatable[id], n.available[id] = amounts{}, amounts{}, amounts{}
 		for _, r := range zone.Resources {
 			name := corev1.ResourceName(r.Name)
-			n.listed[name] = !slices.Contains(ignored, r.Name)
+			noCPUs := name == corev1.ResourceCPU && r.Allocatable.IsZero() && r.Available.IsZero()
+			n.listed[name] = n.listed[name] || !noCPUs && !slices.Contains(ignored, r.Name)
 			n.available[id][name] = r.Available.AsApproximateFloat64()
 			n.allocatable[id][name] = max(n.available[id][name], r.Allocatable.AsApproximateFloat64())
 			n.size[id][name] = max(n.allocatable[id][name], r.Capacity.AsApproximateFloat64())

@@ -34,6 +34,7 @@ var unlimited = math.Inf(1)
 type queue struct {
 	name, parent string
 	hasChildren  bool
+	kai          bool
 	namespaces   *metav1.LabelSelector
 	// terms has no entry for a resource that is unlimited.
 	terms map[string]terms
@@ -68,7 +69,7 @@ func (a *audit) readQueues() map[string]*queue {
 }
 
 func (q *queue) read(spec *v1alpha1.QueueSpec, kai bool) {
-	q.parent, q.namespaces = spec.ParentQueue, spec.NamespaceSelector
+	q.parent, q.namespaces, q.kai = spec.ParentQueue, spec.NamespaceSelector, kai
 	amount := func(given *float64, otherwise float64) float64 {
 		if ptr.Deref(given, 0) == -1 {
 			return unlimited
@@ -81,7 +82,9 @@ func (q *queue) read(spec *v1alpha1.QueueSpec, kai bool) {
 		limit = 0
 	}
 	for name, given := range map[string]*v1alpha1.QueueResource{queueGPU: spec.Resources.GPU, queueCPU: spec.Resources.CPU, queueMemory: spec.Resources.Memory} {
-		if given != nil {
+		if given != nil && given.Quota == nil && name != queueGPU && !kai {
+			q.terms[name] = terms{unlimited, amount(given.Limit, limit)}
+		} else if given != nil {
 			q.terms[name] = terms{amount(given.Quota, 0), amount(given.Limit, limit)}
 		} else if kai || name == queueGPU {
 			q.terms[name] = terms{0, limit}
@@ -151,7 +154,7 @@ func pathOf(queues map[string]*queue, name string) (path []*queue, usable bool) 
 var migDevice = regexp.MustCompile(`^nvidia\.com/mig-(?:\d+c\.)?(\d+)g\.`)
 
 // chargeOf returns what a pod on a node costs its queues, but for its resource claims.
-func chargeOf(p *pod, node *corev1.Node) map[string]float64 {
+func chargeOf(p *pod, node *corev1.Node, kai bool) map[string]float64 {
 	charge := inQueueUnits(p.requests())
 	// The share of a running pod is unknown if its node has lost the label for its GPUs' memory.
 	if share := p.gpuShare(node); share <= 1 {
@@ -159,7 +162,11 @@ func chargeOf(p *pod, node *corev1.Node) map[string]float64 {
 	}
 	for name, amount := range p.requests() {
 		if match := migDevice.FindStringSubmatch(string(name)); match != nil {
-			charge[queueGPU] += number(match[1]) * amount.AsApproximateFloat64()
+			each := number(match[1])
+			if !kai {
+				each /= 7
+			}
+			charge[queueGPU] += each * amount.AsApproximateFloat64()
 		}
 	}
 	if node != nil {
@@ -256,7 +263,7 @@ func (a *audit) post(balances map[account]*balance, queues map[string]*queue, p 
 	if !usable || len(path) == 0 {
 		return
 	}
-	charge, claims := chargeOf(p, node), a.claimsOf(p)
+	charge, claims := chargeOf(p, node, path[0].kai), a.claimsOf(p)
 	for _, q := range path {
 		for resource := range q.terms {
 			for _, key := range []account{{q, resource, false}, {q, resource, true}} {

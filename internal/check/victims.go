@@ -32,10 +32,28 @@ func (a *audit) checkVictims() {
 			continue
 		}
 		path, usable := pathOf(queues, queueOf(p))
-		if objection := objectionTo(p, claimants[p.eviction.For], usable && len(path) > 0); objection != "" {
+		if objection := objectionTo(p, claimants[p.eviction.For], usable && len(path) > 0 && !a.fillsNode(p)); objection != "" {
 			a.fault("%s cannot be a victim of %s: %s", p.key, p.eviction.Reason, objection)
 		}
 	}
+}
+
+// fillsNode is true of a reclaimed pod whose queue holds most of its node's CPU or memory, with at most half that part of its GPUs.
+func (a *audit) fillsNode(p *pod) bool {
+	if p.eviction.Reason != "Reclaim" {
+		return false
+	}
+	node, held := a.nodes[p.before.node], map[string]float64{}
+	for _, t := range a.atOnce.byNode[p.before.node] {
+		if queueOf(t.pod) == queueOf(p) {
+			for resource, amount := range chargeOf(t.pod, node, false) {
+				held[resource] += amount
+			}
+		}
+	}
+	has := inQueueUnits(node.Status.Allocatable)
+	part := max(held[queueCPU]/has[queueCPU], held[queueMemory]/has[queueMemory])
+	return part > 0.5 && part+slack >= 2*held[queueGPU]/max(1, has[queueGPU])
 }
 
 func queueOf(p *pod) string {

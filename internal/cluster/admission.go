@@ -19,34 +19,65 @@ type Admission struct {
 	Profiles []string
 }
 
+// QueueNameOf returns the queue that a gang names, or else the default queue of its namespace.
+func (c *Cluster) QueueNameOf(spec *fw.GangSpec) string {
+	name := cmp.Or(spec.QueueName, fw.DefaultQueue)
+	// To name the implicit queue is no way round one's own default queue.
+	if len(c.defaults) == 0 || spec.Admitted || spec.QueueName != "" && (name != fw.DefaultQueue || !c.queuesByName[name].Implicit) {
+		return name
+	}
+	for _, q := range c.defaults {
+		if c.refusedBy(q, spec.Namespace) == nil {
+			return q.Name
+		}
+	}
+	return name
+}
+
+// refusedBy returns the queue, q or one above it, that does not admit a namespace, or nil.
+func (c *Cluster) refusedBy(q *fw.Queue, namespace string) *fw.Queue {
+	for q != nil && (q.Namespaces == nil || q.Namespaces.Matches(labels.Set(c.NamespaceLabels(namespace)))) {
+		q = q.Parent
+	}
+	return q
+}
+
 // assignQueue works out who pays for a gang, and whether it may start pods. Its pods must not be counted in a queue.
 func (c *Cluster) assignQueue(gang *fw.Gang) {
-	name := cmp.Or(gang.QueueName, fw.DefaultQueue)
+	name := c.QueueNameOf(&gang.GangSpec)
 	gang.Queue = c.queuesByName[name]
 	if gang.Queue == nil || len(gang.Queue.Children) > 0 {
 		gang.Queue = c.undeclaredQueue(name)
 	}
-	gang.Barred = c.barred(gang)
+	refuser := c.refusedBy(gang.Queue, gang.Namespace)
+	gang.Barred, gang.Closed = c.barred(gang, refuser), nil
+	switch barred := gang.Barred; {
+	case refuser != nil && gang.Unadmitted:
+		gang.Queue = c.undeclaredQueue(notAdmitted)
+	case barred != nil && gang.Runs && gang.Queue.ClosedBy() == nil && (barred.Reason == fw.NoQueue || gang.Orphaned && barred == gang.Blocked):
+		gang.Barred, gang.Closed = nil, barred
+	}
+	c.notePriority(gang)
 }
 
-func (c *Cluster) barred(gang *fw.Gang) *fw.Wait {
+// notAdmitted pays for the pods that have reached a node by themselves, and name a queue that they may not use.
+const notAdmitted = "(not admitted)"
+
+func (c *Cluster) barred(gang *fw.Gang, refuser *fw.Queue) *fw.Wait {
 	blocked, q := gang.Blocked, gang.Queue
 	switch {
 	case gang.Profile != "" && !slices.Contains(c.Admission.Profiles, gang.Profile):
 		return fw.Waitf(fw.InvalidRequest, "there is no profile %q", gang.Profile)
 	case blocked != nil && (blocked.Reason == fw.InvalidRequest || gang.QueueName == ""):
 		return blocked
-	case c.Admission.RequireQueue && (gang.QueueName == "" || q.Implicit):
+	case c.Admission.RequireQueue && (gang.QueueName == "" && !q.Default || q.Implicit):
 		return fw.Waitf(fw.NoQueue, "it names no declared queue, and one is required")
 	case q.Problem != "":
 		return fw.Waitf(fw.NoQueue, "%s", q.Problem)
+	case refuser != nil:
+		return fw.Waitf(fw.NoQueue, "the namespaceSelector of queue %s does not admit namespace %s", refuser.Name, gang.Namespace)
 	}
-	for ; q != nil; q = q.Parent {
-		if q.Namespaces != nil && !q.Namespaces.Matches(labels.Set(c.NamespaceLabels(gang.Namespace))) {
-			return fw.Waitf(fw.NoQueue, "the namespaceSelector of queue %s does not admit namespace %s", q.Name, gang.Namespace)
-		}
-	}
-	if by := gang.Queue.ClosedBy(); by != nil {
+	if by := q.ClosedBy(); by != nil {
 		return fw.Waitf(fw.QueueHeld, "queue %s is %s, and starts nothing", by.Name, by.State)
 	}
 	return blocked
@@ -63,12 +94,44 @@ func (c *Cluster) settleNamespaces() {
 		for _, pod := range gang.Pods {
 			c.countInQueue(pod, -1)
 		}
-		gang.Barred = c.barred(gang)
+		queue := gang.Queue
+		c.assignQueue(gang)
 		for _, pod := range gang.Pods {
 			c.countInQueue(pod, +1)
 		}
+		if gang.Queue != queue {
+			c.announceTerms(gang)
+		}
 	}
 	clear(c.changedNamespaces)
+}
+
+// notePriority follows the gangs of the implicit queue whose priority is only named.
+func (c *Cluster) notePriority(gang *fw.Gang) {
+	q := gang.Queue
+	if q.Implicit && gang.Priority != gang.PodPriority && !q.NamedPriorities {
+		q.NamedPriorities = true
+		c.events.Kinds |= TermsChanged
+	}
+	if q.Implicit && gang.Priority > gang.PodPriority {
+		c.raised[gang] = struct{}{}
+	} else if len(c.raised) > 0 {
+		delete(c.raised, gang)
+	}
+}
+
+func (t *queueTree) settlePriorities() {
+	q := t.queuesByName[fw.DefaultQueue]
+	q.Raised = nil
+	for gang := range t.raised {
+		if gang.Root.Waiting == 0 {
+			continue
+		}
+		if q.Raised == nil {
+			q.Raised = map[string]int64{}
+		}
+		q.Raised[gang.Namespace] = max(q.Raised[gang.Namespace], int64(gang.Priority)-int64(gang.PodPriority))
+	}
 }
 
 // undeclaredQueue returns the leaf that pays for pods that name a missing queue, or a parent.

@@ -1,90 +1,116 @@
 package cluster
 
 import (
+	"cmp"
 	"slices"
 
 	fw "github.com/berth-scheduler/berth/framework"
 )
 
-// ChargeIn implements framework.Cluster.
-func (c *Cluster) ChargeIn(dim int, pod *fw.Pod, node *fw.Node) int64 {
-	d := &c.dimensions[dim]
-	if d.PerModel && d.Model != modelOf(pod, node) {
+// terms is what a pod's charge depends on: its node, or for a waiting pod the nodes that it could get.
+type terms struct {
+	model  string
+	gpuMiB int64
+	worth  fw.Worth
+	// bySlices counts each compute slice of a MIG device as a GPU.
+	bySlices bool
+}
+
+func (c *Cluster) termsOn(pod *fw.Pod, node *fw.Node) terms {
+	bySlices := c.bySlices || len(pod.Shape.Devices) > 0 && pod.Gang != nil && pod.Gang.Queue.KAI
+	if node != nil {
+		return terms{node.GPUModel, node.GPUMemoryMiB, node.Worth, bySlices}
+	}
+	ahead := c.prospects.of(c, pod.Shape)
+	if len(pod.Shape.Models) == 1 {
+		ahead.model = pod.Shape.Models[0]
+	}
+	return terms{ahead.model, c.smallestGPU, ahead.worth, bySlices}
+}
+
+func (t *terms) charge(d *fw.Dimension, shape *fw.Shape) int64 {
+	switch {
+	case d.Resource != fw.GPU:
+		return shape.Requests.Get(d.Resource)
+	case !d.Covers(t.model):
 		return 0
 	}
-	return d.Charge(pod.Shape, c.gpuSizeOn(node))
+	return shape.GPUCharge(t.gpuMiB, t.worth, t.bySlices)
 }
 
-// Charge implements framework.Cluster.
-func (c *Cluster) Charge(pod *fw.Pod, node *fw.Node) [fw.Basic]int64 {
-	shape := pod.Shape
-	gpus := basic[fw.DimGPU].Charge(shape, c.gpuSizeOn(node))
-	return [fw.Basic]int64{fw.DimGPU: gpus, fw.DimCPU: shape.Requests.CPU, fw.DimMemory: shape.Requests.Memory}
-}
-
-// GPUsOf implements framework.Cluster.
-func (c *Cluster) GPUsOf(pod *fw.Pod, node *fw.Node) float64 {
-	gpus := float64(c.ChargeIn(fw.DimGPU, pod, node)) / float64(fw.WholeGPU)
-	for _, claim := range pod.Claims {
-		gpus += float64(claim.GPUs)
-	}
-	return gpus
-}
-
-// appendCharges appends a pod's charge where it stands, in every dimension. Every move of every
+// appendCharges appends a shape's charge in every dimension. Every move of every
 // trial comes here, so the rows that all clusters have are worked out in one go.
-func (c *Cluster) appendCharges(charges []int64, pod *fw.Pod) []int64 {
-	first := c.Charge(pod, pod.Node)
-	charges = append(charges, first[:]...)
-	for dim := len(first); dim < len(c.dimensions); dim++ {
-		charges = append(charges, c.ChargeIn(dim, pod, pod.Node))
+func (t *terms) appendCharges(charges []int64, table fw.Dimensions, shape *fw.Shape) []int64 {
+	charges = append(charges, shape.GPUCharge(t.gpuMiB, t.worth, t.bySlices), shape.Requests.CPU, shape.Requests.Memory)
+	for dim := fw.Basic; dim < len(table); dim++ {
+		charges = append(charges, t.charge(&table[dim], shape))
 	}
 	return charges
 }
 
-func (c *Cluster) gpuSizeOn(node *fw.Node) int64 {
-	if node == nil {
-		return c.smallestGPU
-	}
-	return node.GPUMemoryMiB
+// ChargeIn implements framework.Cluster.
+func (c *Cluster) ChargeIn(dim int, pod *fw.Pod, node *fw.Node) int64 {
+	t := c.termsOn(pod, node)
+	return t.charge(&c.dimensions[dim], pod.Shape)
 }
 
-// modelOf returns the GPU model of a node, or with no node the one that the pod is bound for.
-func modelOf(pod *fw.Pod, node *fw.Node) string {
-	switch {
-	case node != nil:
-		return node.GPUModel
-	case len(pod.Shape.Models) == 1:
-		return pod.Shape.Models[0]
-	}
-	return ""
+// Charge implements framework.Cluster.
+func (c *Cluster) Charge(pod *fw.Pod, node *fw.Node) [fw.Basic]int64 {
+	return [fw.Basic]int64{fw.DimGPU: c.ChargeIn(fw.DimGPU, pod, node), fw.DimCPU: pod.Shape.Requests.CPU, fw.DimMemory: pod.Shape.Requests.Memory}
 }
 
-// ChargeOf returns what placing some waiting pods of one gang would add to its queue.
-func (c *Cluster) ChargeOf(pods []*fw.Pod) []float64 {
+// GPUsOf implements framework.Cluster.
+func (c *Cluster) GPUsOf(pod *fw.Pod, node *fw.Node) float64 {
+	gpus := c.ChargeIn(fw.DimGPU, pod, node)
+	for i := range pod.Claims {
+		gpus = fw.AddCapped(gpus, pod.Claims[i].On(node))
+	}
+	return float64(gpus) / float64(fw.WholeGPU)
+}
+
+// ChargeVaries implements framework.Cluster.
+func (c *Cluster) ChargeVaries(pod *fw.Pod) bool {
+	return pod.Shape.Slice.MiB > 0 || c.prospects.of(c, pod.Shape).varies ||
+		slices.ContainsFunc(pod.Claims, func(claim fw.GPUClaim) bool { return claim.ByStock != nil })
+}
+
+// CapacityIn implements framework.Cluster.
+func (c *Cluster) CapacityIn(dim int, node *fw.Node) int64 {
+	switch d := &c.dimensions[dim]; {
+	case !d.Covers(node.GPUModel):
+		return 0
+	case d.Resource != fw.GPU:
+		return node.Allocatable.Get(d.Resource)
+	case c.bySlices:
+		return fw.AddCapped(node.GPUs()-node.OtherGPUs, node.Worth.Total(node.Devices, true))
+	}
+	return node.GPUs()
+}
+
+// ChargeOf returns the least that placing some waiting pods of one gang would add to its queue.
+func (c *Cluster) ChargeOf(pods []*fw.Pod) []float64 { return c.ChargeOn(pods, nil) }
+
+// ChargeOn implements framework.Cluster.
+func (c *Cluster) ChargeOn(pods []*fw.Pod, node *fw.Node) []float64 {
 	total := make([]float64, len(c.dimensions))
 	var claimed []string
 	for _, pod := range pods {
-		var gpuMiB, claimedGPUs int64
-		if pod.Shape.Slice.MiB > 0 {
-			// The share depends on the node. Take the least it can be here; the rest is checked there.
-			gpuMiB = c.largestGPU()
+		at := cmp.Or(node, pod.Node)
+		t := c.termsOn(pod, at)
+		if pod.Shape.Slice.MiB > 0 && node == nil {
+			t.gpuMiB = c.largestGPU()
 		}
-		for _, claim := range pod.Claims {
-			use := claimUse{pod.Gang.Queue, pod.Namespace, claim.Name, claim.GPUs, true, !pod.Gang.Preemptible}
-			if c.claimUsers[use] == 0 && !slices.Contains(claimed, claim.Name) {
-				claimed = append(claimed, claim.Name)
-				claimedGPUs = fw.AddCapped(claimedGPUs, fw.MulCapped(claim.GPUs, fw.WholeGPU))
+		var claimedGPUs fw.Share
+		for i := range pod.Claims {
+			use := claimUseOf(pod, i, at, t.model, true)
+			if c.claimUsers[use] == 0 && !slices.Contains(claimed, use.name) {
+				claimed, claimedGPUs = append(claimed, use.name), fw.AddCapped(claimedGPUs, use.gpus)
 			}
 		}
-		model := modelOf(pod, pod.Node)
 		for dim := range c.dimensions {
 			d := &c.dimensions[dim]
-			if !d.Covers(model) {
-				continue
-			}
-			amount := d.Charge(pod.Shape, gpuMiB)
-			if d.Resource == fw.GPU {
+			amount := t.charge(d, pod.Shape)
+			if d.Resource == fw.GPU && d.Covers(t.model) {
 				amount = fw.AddCapped(amount, claimedGPUs)
 			}
 			total[dim] += float64(amount)
@@ -100,45 +126,30 @@ func (c *Cluster) largestGPU() (largest int64) {
 	return largest
 }
 
-func (c *Cluster) countInQueue(pod *fw.Pod, sign int) {
-	gang, active := pod.Gang, pod.State.Active()
-	if !active && (!pod.Eligible() || gang.Barred != nil) {
-		return
+// Replaced implements framework.Cluster.
+func (c *Cluster) Replaced(pod *fw.Pod) []float64 {
+	if pod.Owner.Older() == 0 {
+		return nil
 	}
-	if active {
-		priority := pod.Priority()
-		if gang.Queue.Priorities[priority] += sign; gang.Queue.Priorities[priority] == 0 {
-			delete(gang.Queue.Priorities, priority)
+	var older []*fw.Pod
+	for uid := range pod.Owner.Rollout.Owners {
+		if uid != pod.Controller {
+			older = append(older, c.PodsOf(uid)...)
 		}
 	}
-	charges := c.appendCharges(make([]int64, 0, usualDimensions), pod)
-	post := func(dim int, amount int64) {
-		for q := gang.Queue; q != nil; q = q.Parent {
-			account := &q.Accounts[dim]
-			if !active {
-				account.Waiting.Add(amount, sign)
-				if !gang.Preemptible {
-					account.WaitingNonPreemptible.Add(amount, sign)
-				}
-				continue
-			}
-			account.Allocated.Add(amount, sign)
-			if !gang.Preemptible {
-				account.NonPreemptible.Add(amount, sign)
+	total := make([]float64, len(c.dimensions))
+	for _, old := range older {
+		if !old.State.Active() || old.Gang.Queue != pod.Gang.Queue || old.Gang.Preemptible {
+			continue
+		}
+		for dim := range c.dimensions {
+			total[dim] += float64(c.ChargeIn(dim, old, old.Node))
+			if d := &c.dimensions[dim]; d.Resource == fw.GPU && d.Covers(old.Node.GPUModel) {
+				total[dim] += float64(old.Shape.ClaimedGPUs)
 			}
 		}
 	}
-	for dim, amount := range charges {
-		if amount > 0 {
-			post(dim, amount)
-		}
-	}
-	for _, claim := range pod.Claims {
-		use := claimUse{gang.Queue, pod.Namespace, claim.Name, claim.GPUs, active, !gang.Preemptible}
-		if countUser(c.claimUsers, use, sign) {
-			post(fw.DimGPU, fw.MulCapped(claim.GPUs, fw.WholeGPU))
-		}
-	}
+	return total
 }
 
 // ShareOfNode returns the larger of the parts that a shape takes of a node's CPU and memory. nil is the average node.

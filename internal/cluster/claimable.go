@@ -4,9 +4,8 @@ import fw "github.com/berth-scheduler/berth/framework"
 
 // claimableGPUs are those that resource slices offer, and that pods get through claims.
 type claimableGPUs struct {
-	byNode map[string]int64
 	// unattached belong to no one node.
-	unattached int64
+	unattached fw.Share
 	// users counts the pods behind each claim, which holds its GPUs only once.
 	users map[poolClaim]int
 }
@@ -14,36 +13,34 @@ type claimableGPUs struct {
 type poolClaim struct {
 	pool            *fw.Pool
 	namespace, name string
-	gpus            int64
+	gpus            fw.Share
 	foreign         bool
 }
 
-// SetClaimableGPUs records how many GPUs resource slices offer on each node, and on none in particular.
-// Like a node's allocatable, they count only while it serves.
-func (c *Cluster) SetClaimableGPUs(byNode map[string]int64, unattached int64) {
-	c.countUnattached(-1)
-	c.claimable.byNode, c.claimable.unattached = byNode, unattached
-	c.countUnattached(+1)
-	for _, node := range c.nodes {
-		c.countCapacity(node, -1)
-		node.ClaimableGPUs = byNode[node.Name]
-		c.countCapacity(node, +1)
+// SetUnattachedGPUs records what resource slices offer on no node in particular.
+func (c *Cluster) SetUnattachedGPUs(gpus fw.Share) {
+	if gpus == c.claimable.unattached {
+		return
 	}
+	c.countUnattached(-1)
+	c.claimable.unattached = gpus
+	c.countUnattached(+1)
+	c.nodeEpoch++
 }
 
 func (c *Cluster) countUnattached(sign int) {
-	c.addGPUs(c.pool("").Capacity, "", c.claimable.unattached, sign)
+	addGPUs(c.dimensions, c.pool("").Capacity, "", c.claimable.unattached, sign)
 }
 
 func (c *Cluster) countClaims(pool *fw.Pool, pod *fw.Pod, sign int) {
 	for _, claim := range pod.Claims {
-		key := poolClaim{pool, pod.Namespace, claim.Name, claim.GPUs, pod.Gang == nil}
+		key := poolClaim{pool, pod.Namespace, claim.Name, claim.On(pod.Node), pod.Gang == nil}
 		if !countUser(c.claimable.users, key, sign) {
 			continue
 		}
-		c.addGPUs(pool.Used, pool.Model, claim.GPUs, sign)
+		addGPUs(c.dimensions, pool.Used, pool.Model, key.gpus, sign)
 		if key.foreign {
-			c.addGPUs(pool.Foreign, pool.Model, claim.GPUs, sign)
+			addGPUs(c.dimensions, pool.Foreign, pool.Model, key.gpus, sign)
 		}
 	}
 }

@@ -30,6 +30,10 @@ type Cluster struct {
 	gpuSizes     map[int64]int
 	smallestGPU  int64
 	claimable    claimableGPUs
+	prospects    prospects
+	sharers      sharers
+	// NodeRules, if set, keeps shapes off nodes for good. It must be set while the cluster is empty.
+	NodeRules fw.Filter
 
 	shapes                     map[string]*fw.Shape
 	gpuTurnover, otherTurnover int
@@ -85,7 +89,7 @@ func New() *Cluster {
 		namespaces:  map[string]map[string]string{},
 		warnings:    map[Warning]struct{}{},
 	}
-	c.changedNamespaces = map[string]bool{}
+	c.changedNamespaces, c.raised = map[string]bool{}, map[*fw.Gang]struct{}{}
 	c.SetQueues(nil)
 	return c
 }

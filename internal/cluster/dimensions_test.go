@@ -17,11 +17,12 @@ func TestAQueuesTermsAddRowsToARunningCluster(t *testing.T) {
 	}
 	c := New()
 	for _, model := range []string{"T4", "A10"} {
-		c.SetNode(model, fw.NodeInfo{Object: &corev1.Node{}, Ready: true, GPUModel: model, Allocatable: resources(4, 8)})
-		info := fw.PodInfo{Name: model, Shape: &fw.Shape{Requests: resources(1, 3)}, Claims: []fw.GPUClaim{{Name: model, GPUs: 1}}}
+		claimable := map[string]fw.Share{"T4": 2 * fw.WholeGPU}[model]
+		c.SetNode(model, fw.NodeInfo{Object: &corev1.Node{}, Ready: true, GPUModel: model, Allocatable: resources(4, 8), ClaimableGPUs: claimable})
+		info := fw.PodInfo{Name: model, Shape: &fw.Shape{Requests: resources(1, 3)}, Claims: []fw.GPUClaim{{Name: model, Share: fw.WholeGPU}}}
 		c.count(&fw.Pod{PodInfo: info, Position: fw.Position{State: fw.Running, Node: c.Node(model)}}, +1)
 	}
-	c.SetClaimableGPUs(map[string]int64{"T4": 2}, 1)
+	c.SetUnattachedGPUs(fw.WholeGPU)
 	c.SetQueues([]fw.QueueSpec{{Name: "q", Terms: map[fw.Dimension]fw.Terms{tpus: {Limit: 4}, t4s: {}}}})
 
 	if want := append(BasicDimensions(), t4s, tpus); !slices.Equal(c.Dimensions(), want) {

@@ -125,7 +125,7 @@ func (e *Events) noteGang(gang *fw.Gang, next *fw.GangSpec) {
 	if next.Priority != gang.Priority || next.ClaimsByPod != gang.ClaimsByPod || next.QueueName != gang.QueueName || next.Preemptible != gang.Preemptible {
 		e.Kinds |= TermsChanged
 	}
-	if next.Root.Minimum() != gang.Root.Minimum() || next.Protected != gang.Protected || len(next.Shielded) < len(gang.Shielded) || next.Indivisible != gang.Indivisible ||
+	if next.Root.Minimum() != gang.Root.Minimum() || next.Protected != gang.Protected || next.Borrowed != gang.Borrowed || len(next.Shielded) < len(gang.Shielded) || next.Indivisible != gang.Indivisible ||
 		next.Started.Before(gang.Started) || next.Profile != gang.Profile || next.Root.Topology != gang.Root.Topology {
 		e.Kinds |= ObjectChanged
 	}

@@ -69,7 +69,7 @@ func (c *Cluster) SetNode(name string, info fw.NodeInfo) {
 		c.count(pod, -1)
 	}
 	c.countCapacity(node, -1)
-	node.NodeInfo, node.ClaimableGPUs = info, c.claimable.byNode[name]
+	node.NodeInfo = info
 	c.countCapacity(node, +1)
 	for _, pod := range pods {
 		c.count(pod, +1)
@@ -82,6 +82,9 @@ func (c *Cluster) SetNode(name string, info fw.NodeInfo) {
 
 func (c *Cluster) countCapacity(node *fw.Node, sign int) {
 	c.countNodeInPool(node, sign)
+	if len(node.Worth) > 0 {
+		c.prospects.nodesWithParts += sign
+	}
 	if node.GPUMemoryMiB == 0 || node.Allocatable.GPUs == 0 {
 		return
 	}
@@ -119,6 +122,9 @@ func (c *Cluster) countOnNode(pod *fw.Pod, sign int) {
 	if pod.State.InNow() != pod.State.InSoon() {
 		node.Unsettled += sign
 	}
+	if len(pod.GPUs) > 0 {
+		c.sharers.pods += sign
+	}
 	c.countPodInPool(pod, sign)
 }
 
@@ -131,6 +137,7 @@ func enter(l *fw.Ledger, pod *fw.Pod, sign int) {
 	default:
 		recount(pod.Node, l)
 	}
+	l.OtherGPUs += fw.Share(sign) * pod.Shape.OtherGPUsOn(pod.Node)
 	for _, gpu := range pod.GPUs {
 		for len(l.Shares) <= gpu {
 			l.Shares = append(l.Shares, 0)

@@ -16,6 +16,9 @@ func countInOwner(pod *fw.Pod, sign int) {
 	case owner == nil || pod.StandIn:
 	case pod.State == fw.Waiting || pod.State.Active():
 		owner.Live += sign
+		if pod.State != fw.Waiting {
+			owner.Active += sign
+		}
 		if pod.State == fw.Running && pod.Readiness == fw.Ready {
 			owner.Ready += sign
 		}

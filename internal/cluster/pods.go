@@ -19,6 +19,9 @@ type Membership struct {
 func (c *Cluster) SetPod(pod *fw.Pod, info fw.PodInfo, in Membership, at fw.Position) {
 	before := *pod
 	c.count(pod, -1)
+	if asks(pod) {
+		c.countDemand(pod, -1)
+	}
 	info.Shape = c.swapShape(&before, info.Shape, at.State)
 	pod.PodInfo, pod.Position = info, at
 	pod.Gang, pod.Group = in.Gang, in.Group
@@ -26,6 +29,9 @@ func (c *Cluster) SetPod(pod *fw.Pod, info fw.PodInfo, in Membership, at fw.Posi
 		pod.Gang, pod.Group = nil, nil
 	}
 	c.count(pod, +1)
+	if asks(pod) {
+		c.countDemand(pod, +1)
+	}
 	c.relist(pod, &before)
 
 	for _, node := range [...]*fw.Node{before.Node, pod.Node} {
@@ -81,6 +87,7 @@ func (c *Cluster) relist(pod, before *fw.Pod) {
 			if old.Pods = remove(old.Pods, pod); len(old.Pods) == 0 {
 				delete(c.gangs, old)
 				delete(c.staged, old)
+				delete(c.raised, old)
 			}
 		}
 		if pod.Gang != nil {
@@ -140,7 +147,7 @@ func (c *Cluster) count(pod *fw.Pod, sign int) {
 	if pod.Gang != nil {
 		countInGroups(pod, sign)
 		countInOwner(pod, sign)
-		c.countInQueue(pod, sign)
+		c.countInAccounts(pod, sign)
 	}
 }
 
@@ -176,6 +183,7 @@ func (c *Cluster) SetGang(gang *fw.Gang, spec fw.GangSpec, groupOf func(*fw.Pod)
 		c.countInQueue(pod, -1)
 	}
 	c.events.noteGang(gang, &spec)
+	queue, preemptible := gang.Queue, gang.Preemptible
 	gang.GangSpec = spec
 	if len(spec.Later) > 0 {
 		c.shareShapes(spec.Later)
@@ -188,6 +196,19 @@ func (c *Cluster) SetGang(gang *fw.Gang, spec fw.GangSpec, groupOf func(*fw.Pod)
 		pod.Group = groupOf(pod)
 		countInGroups(pod, +1)
 		c.countInQueue(pod, +1)
+	}
+	if gang.Queue != queue || gang.Preemptible != preemptible {
+		c.announceTerms(gang)
+	}
+}
+
+// announceTerms tells of a gang's pods on nodes that they are now charged differently.
+func (c *Cluster) announceTerms(gang *fw.Gang) {
+	for _, pod := range gang.Pods {
+		if pod.Node != nil {
+			c.touch(pod.Node)
+			c.announce(pod, pod.Position)
+		}
 	}
 }
 

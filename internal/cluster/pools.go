@@ -47,8 +47,8 @@ func (c *Cluster) countNodeInPool(node *fw.Node, sign int) {
 	}
 	c.servingNodes += sign
 	pool := c.pool(node.GPUModel)
-	for dim, d := range c.dimensions {
-		pool.Capacity[dim].Add(d.Capacity(node), sign)
+	for dim := range c.dimensions {
+		pool.Capacity[dim].Add(c.CapacityIn(dim, node), sign)
 	}
 }
 
@@ -56,8 +56,9 @@ func (c *Cluster) countPodInPool(pod *fw.Pod, sign int) {
 	if !pod.State.InSoon() || !pod.Node.Serves() {
 		return
 	}
-	pool := c.pool(pod.Node.GPUModel)
-	for dim, amount := range c.appendCharges(make([]int64, 0, usualDimensions), pod) {
+	node := pod.Node
+	pool, t := c.pool(node.GPUModel), terms{node.GPUModel, node.GPUMemoryMiB, node.Worth, c.bySlices}
+	for dim, amount := range t.appendCharges(make([]int64, 0, usualDimensions), c.dimensions, pod.Shape) {
 		pool.Used[dim].Add(amount, sign)
 		if pod.Gang == nil {
 			pool.Foreign[dim].Add(amount, sign)
@@ -67,10 +68,10 @@ func (c *Cluster) countPodInPool(pod *fw.Pod, sign int) {
 }
 
 // addGPUs adds devices to one of a pool's sums, in each dimension that counts them.
-func (c *Cluster) addGPUs(sums []fw.Sum, model string, gpus int64, sign int) {
-	for dim, d := range c.dimensions {
+func addGPUs(table fw.Dimensions, sums []fw.Sum, model string, gpus fw.Share, sign int) {
+	for dim, d := range table {
 		if d.Resource == fw.GPU && d.Covers(model) {
-			sums[dim].Add(fw.MulCapped(gpus, fw.WholeGPU), sign)
+			sums[dim].Add(gpus, sign)
 		}
 	}
 }

@@ -6,7 +6,10 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/humanize"
 )
 
 type queueTree struct {
@@ -22,14 +25,12 @@ type queueTree struct {
 	changedNamespaces map[string]bool
 	// claimUsers counts the pods behind each claim, which is charged only once.
 	claimUsers map[claimUse]int
-}
-
-type claimUse struct {
-	queue           *fw.Queue
-	namespace, name string
-	// gpus is part of the key, as the pods of one claim learn of its allocation one by one.
-	gpus           int64
-	active, pinned bool
+	// defaults take the pods that name no queue, the first that admits them.
+	defaults []*fw.Queue
+	// raised are the gangs of the implicit queue whose named priority passes their own.
+	raised map[*fw.Gang]struct{}
+	// bySlices says that every queue is KAI Scheduler's, so that nodes too are counted in its way.
+	bySlices bool
 }
 
 // openTerms are the terms of a queue that is promised nothing, and may borrow all.
@@ -47,11 +48,14 @@ func (c *Cluster) SetQueues(specs []fw.QueueSpec) {
 		Name: fw.DefaultQueue, Priority: 100, Terms: BasicTerms(openTerms), Implicit: true,
 	}}}
 	c.undeclared = map[string]*fw.Queue{}
+	implicit, bySlices := c.queuesByName[fw.DefaultQueue], len(specs) > 0
 	for _, spec := range specs {
 		c.queuesByName[spec.Name] = &fw.Queue{QueueSpec: spec}
+		implicit.Contested = implicit.Contested || spec.Terms[basic[fw.DimGPU]].Quota > 0
+		bySlices = bySlices && spec.KAI
 	}
-	if dimensions := dimensionsOf(specs); !slices.Equal(dimensions, c.dimensions) {
-		c.dimensions = dimensions
+	if dimensions := dimensionsOf(specs); !slices.Equal(dimensions, c.dimensions) || bySlices != c.bySlices {
+		c.dimensions, c.bySlices = dimensions, bySlices
 		c.recountPools()
 	}
 	c.queues = slices.SortedFunc(maps.Values(c.queuesByName), func(a, b *fw.Queue) int { return cmp.Compare(a.Name, b.Name) })
@@ -68,8 +72,56 @@ func (c *Cluster) SetQueues(specs []fw.QueueSpec) {
 			q.Parent.Children = append(q.Parent.Children, q)
 		}
 	}
+	c.defaults = nil
+	for _, q := range c.queues {
+		if q.Parent == nil {
+			inherit(q)
+		}
+		if q.Default {
+			c.defaults = append(c.defaults, q)
+		}
+		q.Warnings = append(slices.Clip(q.Warnings), barsOf(q, c.dimensions)...)
+		for _, warning := range q.Warnings {
+			c.Warn("Queue/"+q.Name, warning)
+		}
+	}
 	c.recountQueues()
 	c.events.Kinds |= TermsChanged
+}
+
+// inherit passes on to the queues below one what holds for them too.
+func inherit(q *fw.Queue) {
+	for _, child := range q.Children {
+		child.StrictFIFO = child.StrictFIFO || q.StrictFIFO
+		if q.Nodes != nil {
+			requirements, _ := q.Nodes.Requirements()
+			if child.Nodes == nil {
+				child.Nodes = labels.NewSelector()
+			}
+			child.Nodes = child.Nodes.Add(requirements...)
+		}
+		inherit(child)
+	}
+}
+
+// barsOf says how a queue's terms keep pods from what another of its terms, or of its children's, promises.
+func barsOf(q *fw.Queue, table fw.Dimensions) (warnings []string) {
+	for _, d := range table {
+		own, bounded := q.Terms[d]
+		if !bounded || q.Problem != "" {
+			continue
+		}
+		if own.Quota > own.Limit && own.Quota != fw.Unlimited {
+			warnings = append(warnings, fmt.Sprintf("its limit of %s is below its quota", humanize.WithNoun(d, own.Limit)))
+		}
+		if i := slices.IndexFunc(q.Children, func(child *fw.Queue) bool {
+			return child.Terms[d].Quota > own.Quota && child.Terms[d].Quota != fw.Unlimited
+		}); i >= 0 {
+			warnings = append(warnings, fmt.Sprintf("its quota of %s is below that of its child %s, whose non-preemptible pods can hold no more, and whose other pods only borrow the rest",
+				humanize.WithNoun(d, own.Quota), q.Children[i].Name))
+		}
+	}
+	return warnings
 }
 
 // climb follows a queue's parents to the top.
@@ -106,14 +158,21 @@ func (c *Cluster) Settle() {
 	c.settleGPUSizes()
 	c.settleNamespaces()
 	c.settleUndeclaredQueues()
+	c.settlePriorities()
+	if c.prospects.settle(c) {
+		c.recountQueues()
+		c.events.Kinds |= TermsChanged
+	}
 }
 
 func (c *Cluster) recountQueues() {
-	c.claimUsers = map[claimUse]int{}
+	c.claimUsers, c.sharers = map[claimUse]int{}, sharers{pods: c.sharers.pods}
+	c.prospects.reset(c)
 	for _, q := range c.queues {
 		c.openAccounts(q)
 	}
 	for gang := range c.gangs {
+		gang.Holding = 0
 		c.assignQueue(gang)
 		for _, pod := range gang.Pods {
 			c.countInQueue(pod, +1)
@@ -122,7 +181,7 @@ func (c *Cluster) recountQueues() {
 }
 
 func (c *Cluster) openAccounts(q *fw.Queue) {
-	q.Priorities = map[int32]int{}
+	q.Priorities, q.Gangs, q.Demands = map[int32]int{}, 0, map[fw.Reach]*fw.Demand{}
 	q.Accounts = make([]fw.Account, len(c.dimensions))
 	for dim, d := range c.dimensions {
 		terms, listed := q.Terms[d]

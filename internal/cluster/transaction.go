@@ -78,7 +78,7 @@ func (c *Cluster) Commit() {
 func (c *Cluster) Commits() uint64 { return c.commits }
 
 func (c *Cluster) move(pod *fw.Pod, to fw.Position) {
-	from := pod.Node
+	from, asked := pod.Node, asks(pod)
 	c.count(pod, -1)
 	// Only a stand-in comes and goes inside a transaction.
 	if gang := pod.Gang; gang != nil && pod.State == fw.Gone {
@@ -88,6 +88,11 @@ func (c *Cluster) move(pod *fw.Pod, to fw.Position) {
 	}
 	pod.Position = to
 	c.count(pod, +1)
+	if asked && !asks(pod) {
+		c.countDemand(pod, -1)
+	} else if !asked && asks(pod) {
+		c.countDemand(pod, +1)
+	}
 	if from != nil && from != to.Node {
 		c.touch(from)
 	}

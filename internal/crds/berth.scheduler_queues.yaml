@@ -70,6 +70,10 @@ spec:
           spec:
             description: QueueSpec is what a queue is promised and allowed.
             properties:
+              default:
+                description: Default has this queue take the pods that name no queue,
+                  in the namespaces that it admits.
+                type: boolean
               displayName:
                 description: DisplayName is for people; berth ignores it.
                 type: string
@@ -79,6 +83,12 @@ spec:
                   0 is never.
                 pattern: ^(0|([0-9]+(\.[0-9]+)?(ns|us|ms|s|m|h))+)$
                 type: string
+              maxRunningGangs:
+                description: MaxRunningGangs is how many gangs of the queue and those
+                  below it may run at once. A lone pod is one gang.
+                format: int32
+                minimum: 0
+                type: integer
               namespaceSelector:
                 description: NamespaceSelector says which namespaces may use the queue
                   and those below it. The default is all.
@@ -126,6 +136,60 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+              nodeSelector:
+                description: NodeSelector says which nodes the pods of the queue and
+                  those below it may use. The default is all.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              order:
+                description: Order is BestEffortFIFO, or StrictFIFO to let no gang
+                  pass an earlier one that waits for room. It is inherited.
+                enum:
+                - BestEffortFIFO
+                - StrictFIFO
+                type: string
               parentQueue:
                 description: ParentQueue names the queue above this one. Without it
                   the queue is top-level.
@@ -167,9 +231,20 @@ spec:
                   resource.
                 properties:
                   cpu:
-                    description: CPU is counted in millicores. Without this block
-                      its quota is unlimited.
+                    description: CPU is counted in millicores. A quota that is left
+                      out bars no pod.
                     properties:
+                      lendingLimit:
+                        description: LendingLimit is the most of its idle quota that
+                          others may use. The default is -1.
+                        minimum: -1
+                        pattern: ^(-1|([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE])?)$
+                        not: {enum: [true, false]}
+                        minItems: 1
+                        maxItems: 0
+                        minProperties: 1
+                        maxProperties: 0
+                        x-kubernetes-preserve-unknown-fields: true
                       limit:
                         description: Limit is never passed. The default is -1.
                         minimum: -1
@@ -196,9 +271,72 @@ spec:
                         maxProperties: 0
                         x-kubernetes-preserve-unknown-fields: true
                     type: object
+                  extended:
+                    additionalProperties:
+                      description: |-
+                        QueueResource is a queue's terms for one resource. -1 is unlimited. In a manifest a quota
+                        or a limit may also be a Kubernetes quantity in a string, such as 64Gi or 500m.
+                      properties:
+                        lendingLimit:
+                          description: LendingLimit is the most of its idle quota
+                            that others may use. The default is -1.
+                          minimum: -1
+                          pattern: ^(-1|([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE])?)$
+                          not: {enum: [true, false]}
+                          minItems: 1
+                          maxItems: 0
+                          minProperties: 1
+                          maxProperties: 0
+                          x-kubernetes-preserve-unknown-fields: true
+                        limit:
+                          description: Limit is never passed. The default is -1.
+                          minimum: -1
+                          pattern: ^(-1|([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE])?)$
+                          not: {enum: [true, false]}
+                          minItems: 1
+                          maxItems: 0
+                          minProperties: 1
+                          maxProperties: 0
+                          x-kubernetes-preserve-unknown-fields: true
+                        overQuotaWeight:
+                          description: OverQuotaWeight is the queue's claim on spare
+                            capacity. The default is 1.
+                          minimum: 0
+                          type: number
+                        quota:
+                          description: Quota is guaranteed. The default is 0.
+                          minimum: -1
+                          pattern: ^(-1|([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE])?)$
+                          not: {enum: [true, false]}
+                          minItems: 1
+                          maxItems: 0
+                          minProperties: 1
+                          maxProperties: 0
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                    description: Extended holds terms for any other resource, by its
+                      name and in its own units.
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: GPUs, CPU and memory have fields of their own
+                      rule: '!(''cpu'' in self || ''memory'' in self || ''gpu'' in
+                        self || ''nvidia.com/gpu'' in self)'
                   gpu:
-                    description: GPU is counted in devices.
+                    description: GPU is counted in boards of any vendor. A part of
+                      a board counts as that part.
                     properties:
+                      lendingLimit:
+                        description: LendingLimit is the most of its idle quota that
+                          others may use. The default is -1.
+                        minimum: -1
+                        pattern: ^(-1|([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE])?)$
+                        not: {enum: [true, false]}
+                        minItems: 1
+                        maxItems: 0
+                        minProperties: 1
+                        maxProperties: 0
+                        x-kubernetes-preserve-unknown-fields: true
                       limit:
                         description: Limit is never passed. The default is -1.
                         minimum: -1
@@ -231,6 +369,17 @@ spec:
                         QueueResource is a queue's terms for one resource. -1 is unlimited. In a manifest a quota
                         or a limit may also be a Kubernetes quantity in a string, such as 64Gi or 500m.
                       properties:
+                        lendingLimit:
+                          description: LendingLimit is the most of its idle quota
+                            that others may use. The default is -1.
+                          minimum: -1
+                          pattern: ^(-1|([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE])?)$
+                          not: {enum: [true, false]}
+                          minItems: 1
+                          maxItems: 0
+                          minProperties: 1
+                          maxProperties: 0
+                          x-kubernetes-preserve-unknown-fields: true
                         limit:
                           description: Limit is never passed. The default is -1.
                           minimum: -1
@@ -257,12 +406,24 @@ spec:
                           maxProperties: 0
                           x-kubernetes-preserve-unknown-fields: true
                       type: object
-                    description: GPUModels holds further terms by the node label nvidia.com/gpu.product.
+                    description: GPUModels holds further terms by the model that a
+                      node's labels or resource slices name.
                     type: object
                   memory:
-                    description: Memory is counted in units of 10^6 bytes. Without
-                      this block its quota is unlimited.
+                    description: Memory is counted in units of 10^6 bytes. A quota
+                      that is left out bars no pod.
                     properties:
+                      lendingLimit:
+                        description: LendingLimit is the most of its idle quota that
+                          others may use. The default is -1.
+                        minimum: -1
+                        pattern: ^(-1|([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[mkMGTPE])?)$
+                        not: {enum: [true, false]}
+                        minItems: 1
+                        maxItems: 0
+                        minProperties: 1
+                        maxProperties: 0
+                        x-kubernetes-preserve-unknown-fields: true
                       limit:
                         description: Limit is never passed. The default is -1.
                         minimum: -1

@@ -50,6 +50,7 @@ type parts struct {
 	placer   *place.Placer
 
 	pool     *queue.Pool
+	fifo     *queue.FIFO
 	gangs    *gang.Tracker
 	holds    *hold.Keeper
 	reserver *reserve.Reserver
@@ -84,6 +85,7 @@ func New(c *cluster.Cluster, options Options) *Engine {
 		shedder:  shed.New(c, policies, draft),
 	}
 	p.pool = queue.NewPool(hints{policies, placer.Ranker, p.evictor}, naive)
+	p.fifo = queue.NewFIFO(&policies.Orders)
 	placer.Gatekeeper, placer.Pairer = p.reserver, p.backups
 	return &Engine{parts: p}
 }
@@ -92,8 +94,12 @@ func New(c *cluster.Cluster, options Options) *Engine {
 // Afterwards placed pods are Binding and victims Leaving, until an event or the caller says otherwise.
 func (e *Engine) Cycle(now time.Time, use func(*plan.Plan)) {
 	// 1. Learn what has happened, and evict what policies want gone whoever waits.
+	first := !e.cluster.Decided()
 	events := e.begin(now)
 	touched := events.Gangs
+	if first {
+		touched = append(e.pool.Gangs(), touched...) // They came while this process stood by.
+	}
 	events.Add(e.shedder.Run())
 	e.backups.StartCycle(events)
 

@@ -65,6 +65,9 @@ func (e *Engine) Annotations(pod *fw.Pod) map[string]string {
 	return labels.Merge(annotations, labels.Set{v1alpha1.AnnotationStartedWith: strconv.Itoa(minimum)})
 }
 
+// Now returns the time of the present cycle, or of the last.
+func (e *Engine) Now() time.Time { return e.draft.Now }
+
 // Window returns how long the pods that have just come should gather before a live cycle.
 func (e *Engine) Window() time.Duration { return e.planners.Window(e.cluster.ChangedGangs()) }
 

@@ -52,6 +52,23 @@ func (p *pass) join(g *fw.Gang) {
 	}
 }
 
+// release has a gang join the line before the next turn. It skips nil.
+func (p *pass) release(g *fw.Gang) {
+	if g != nil {
+		p.released = append(p.released, g)
+	}
+}
+
+// next returns the line's next entry, or nil.
+func (p *pass) next() (entry *queue.Entry[*turn], probe bool) {
+	for len(p.released) > 0 {
+		g := p.released[0]
+		p.released = p.released[1:]
+		p.join(g)
+	}
+	return p.line.Next()
+}
+
 func (p *pass) newTurn(g *fw.Gang) *turn {
 	if g == nil || p.turns[g] != nil || !waits(g) && p.holds.NextStep(g) == nil {
 		return nil
@@ -102,7 +119,7 @@ func (p *pass) nextChoices(t *turn) bool {
 		return false
 	}
 	t.entry.Charge = t.Choices[0].Charge
-	if len(t.Choices) == 1 && len(t.Choices[0].Pods) == len(t.Gang.Pods) && len(t.Gang.Later) == 0 && t.Gang.WholeUntil.IsZero() {
+	if len(t.Choices) == 1 && len(t.Choices[0].Pods) == len(t.Gang.Pods) && len(t.Gang.Later) == 0 && t.Gang.WholeUntil.IsZero() && !t.Gang.Queue.StrictFIFO {
 		t.claimKey = p.draft.ClaimKeyOf(t.Choices[0])
 		t.key = &t.claimKey
 	}
@@ -114,7 +131,7 @@ func (p *pass) nextChoices(t *turn) bool {
 func (p *pass) finish(t *turn) (again bool) {
 	g := t.Gang
 	if t.refused != nil && t.frees != p.frees {
-		t.refused, t.refusal = nil, plan.Refusal{}
+		t.refused, t.refusal, t.standing = nil, plan.Refusal{}, queue.Clear
 		t.refusal.At = p.gangs.Start(&t.Steps, g, nil)
 		p.pool.Remove(g)
 		return p.nextStep(t)
@@ -123,8 +140,12 @@ func (p *pass) finish(t *turn) (again bool) {
 	if g.Root.Active > 0 {
 		p.noteGangs([]*fw.Gang{g})
 	}
+	p.release(p.fifo.Settle(g, t.standing))
 	if !waits(g) {
 		return false
+	}
+	if p.pool.Outgrown(g, t.key) {
+		p.release(p.pool.Remove(g))
 	}
 	for _, other := range p.pool.Add(g, t.key, t.refused, t.refusal) {
 		for _, pod := range other.Pods {

@@ -20,6 +20,8 @@ type pass struct {
 	first []*fw.Gang
 	line  *queue.Line[*turn]
 	turns map[*fw.Gang]*turn
+	// released are to join it, as the gang that they stood behind has gone.
+	released []*fw.Gang
 	// frees counts the decisions that have freed room.
 	frees int
 
@@ -47,6 +49,8 @@ type turn struct {
 	frees int
 	// retry says that the gang comes from the pool, so its pods know why they wait.
 	retry bool
+	// standing is where its refusals leave it in a StrictFIFO queue.
+	standing queue.Standing
 }
 
 // newPass works out who is in line: the gangs that have changed, and those of the pool that the events could help.
@@ -54,6 +58,7 @@ func newPass(parts *parts, events cluster.Events) *pass {
 	p := &pass{parts: parts}
 	for _, g := range events.Gangs {
 		p.pool.Remove(g)
+		p.release(p.fifo.Settle(g, queue.Clear))
 	}
 	p.first = slices.Concat(events.Gangs, p.pool.StartCycle(p.draft.Now, events))
 	for _, g := range p.pool.Sweep() {
@@ -69,7 +74,7 @@ func (p *pass) run() {
 	for gangs := p.first; ; {
 		gangs = p.propose(gangs)
 		p.lineUp(gangs)
-		for entry, probe := p.line.Next(); entry != nil; entry, probe = p.line.Next() {
+		for entry, probe := p.next(); entry != nil; entry, probe = p.next() {
 			p.take(entry.Value, probe)
 		}
 		// A pod may have waited for one that came after it in the line.
@@ -87,6 +92,11 @@ func (p *pass) take(t *turn, probe bool) {
 		p.carried.Touch(t.Gang)
 		return
 	}
+	if t.held == nil && p.fifo.Blocked(t.Gang) {
+		t.standing = queue.Behind
+		p.refuse(t, plan.Refusal{Wait: fw.Waitf(fw.Reserved, "queue %s is StrictFIFO, and an earlier gang waits for room", t.Gang.Queue.Name)})
+		return
+	}
 	var step *fw.Step
 	var victims []*plan.Victim
 	var refusal plan.Refusal
@@ -100,6 +110,11 @@ func (p *pass) take(t *turn, probe bool) {
 		if step != nil && probe {
 			p.cluster.RollBack(0)
 		} else if step != nil {
+			if victims == nil {
+				var left []*fw.Node
+				victims, left = p.evictor.Hurry(step, t.held != nil)
+				freed = append(freed, left...)
+			}
 			if t.held == nil {
 				p.placer.OrderRanks(step)
 			}
@@ -146,7 +161,7 @@ func (p *pass) try(t *turn) (*fw.Step, []*plan.Victim, plan.Refusal) {
 			return step, nil, refusal
 		}
 		refusal = plan.Refusal{Wait: cmp.Or(refusal.Wait, r.Wait), Wake: refusal.Or(r.Wake)}
-		if r.Lacks&plan.LacksRoom != 0 || r.Wait.Reason == fw.OverLimit && r.Lacks == plan.LacksAdmission {
+		if r.Lacks&plan.LacksRoom != 0 || r.Wait.RelievedBy != nil && r.Lacks == plan.LacksAdmission {
 			claimants = append(claimants, step)
 		}
 	}
@@ -228,7 +243,10 @@ func (p *pass) refuse(t *turn, refusal plan.Refusal) {
 		t.frees = p.frees
 	}
 	t.refused, t.refusal.Wake = append(t.refused, t.Choices...), t.refusal.Or(refusal.Wake)
-	wait := p.reserver.Explain(t.Gang, refusal.Wait)
+	if t.Gang.Queue.StrictFIFO && queue.WaitsForRoom(t.Choices[0], refusal) {
+		t.standing = queue.Blocking
+	}
+	wait := p.remark(t.Choices[0], p.reserver.Explain(t.Gang, refusal.Wait))
 	if t.key != nil {
 		t.refusal.Wait = refusal.Wait
 	}
@@ -236,6 +254,18 @@ func (p *pass) refuse(t *turn, refusal plan.Refusal) {
 		p.tell(t, pod, wait)
 	}
 	p.advance(t)
+}
+
+// remark adds what the policies have to say of a refusal.
+func (p *pass) remark(step *fw.Step, wait *fw.Wait) *fw.Wait {
+	for _, remarker := range p.policies.Remarkers {
+		if remark := remarker.Remark(step, wait); remark != "" {
+			longer := *wait
+			longer.Detail = fw.Sayf("%s; %s", wait.Detail, remark)
+			wait = &longer
+		}
+	}
+	return wait
 }
 
 // tell leaves a retried pod its reason if only the numbers in it have changed.
@@ -253,6 +283,7 @@ func (p *pass) setAside(t *turn, wait *fw.Wait) {
 		}
 	}
 	delete(p.turns, t.Gang)
-	p.join(p.pool.Remove(t.Gang))
+	p.release(p.pool.Remove(t.Gang))
+	p.release(p.fifo.Settle(t.Gang, queue.Clear))
 	p.pool.Add(t.Gang, nil, nil, plan.Refusal{})
 }

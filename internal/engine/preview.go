@@ -142,6 +142,9 @@ func (p *parts) restrainAutoscalers() {
 // overCeiling reports whether what runs and waits in a queue, or in one above it, could pass a limit or the quota for non-preemptible pods.
 func overCeiling(q *fw.Queue) bool {
 	for ; q != nil && !q.Implicit; q = q.Parent {
+		if q.MaxGangs != nil {
+			return true
+		}
 		for dim := range q.Accounts {
 			a := &q.Accounts[dim]
 			waiting := a.Waiting.Float()

@@ -222,11 +222,8 @@ func (r *Recorder) Describe() {
 func (r *Recorder) requestOf(model *fw.Pod, p *pod) request {
 	shape, gang := model.Shape, model.Gang
 	q := request{
-		CPU: shape.Requests.CPU, MiB: (shape.Requests.Memory + 1<<20 - 1) >> 20, Models: shape.Models, GPUs: shape.Requests.GPUs + shape.OtherGPUs/fw.WholeGPU,
+		CPU: shape.Requests.CPU, MiB: (shape.Requests.Memory + 1<<20 - 1) >> 20, Models: shape.Models, GPUs: shape.Requests.GPUs + (shape.OtherGPUs+shape.ClaimedGPUs+fw.WholeGPU-1)/fw.WholeGPU,
 		Queue: gang.QueueName, Gang: gang.Kind + "/" + gang.Key(), Minimum: max(p.Minimum, gang.Root.Minimum()), Priority: gang.Priority, Preemptible: gang.Preemptible,
-	}
-	for _, claim := range model.Claims {
-		q.GPUs += claim.GPUs
 	}
 	if shape.Slice.Devices > 0 {
 		mib := r.cluster.SmallestGPU()

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
@@ -18,7 +19,9 @@ import (
 	"github.com/berth-scheduler/berth/internal/engine"
 	"github.com/berth-scheduler/berth/internal/engine/plan"
 	"github.com/berth-scheduler/berth/internal/engine/policyset"
+	"github.com/berth-scheduler/berth/internal/input/gpuvendor"
 	"github.com/berth-scheduler/berth/internal/input/ingest"
+	"github.com/berth-scheduler/berth/internal/input/stored"
 	"github.com/berth-scheduler/berth/internal/policy/budget"
 	"github.com/berth-scheduler/berth/internal/policy/edge"
 	"github.com/berth-scheduler/berth/internal/policy/fairshare"
@@ -68,6 +71,7 @@ type Scheduler struct {
 	Engine   *engine.Engine
 	Upstream *upstream.Policy
 	Edge     *edge.Policy
+	Budgets  *budget.Policy
 
 	Maintenance  *maintenance.Policy
 	PowerBudgets *powerbudget.Policy
@@ -90,6 +94,9 @@ type configured struct {
 }
 
 func configure(c fw.Cluster, options Options) (p configured, err error) {
+	if err := gpuvendor.Check(options.Config.GPUVendors); err != nil {
+		return p, err
+	}
 	if p.zones, err = newNUMA(c, options.Config); err != nil {
 		return p, err
 	}
@@ -151,7 +158,9 @@ func New(options Options) (*Scheduler, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Scheduler{Cluster: c, Store: ingest.New(c, options.Ingest), Edge: edge.New(c), NUMA: p.zones.policy, Meter: &power.Meter{}}
+	options.Ingest.GPUVendors = options.Config.GPUVendors
+	c.NodeRules = noderules.New(c, batch.RestrictNodeScheduling)
+	s := &Scheduler{Cluster: c, Budgets: budget.New(c), Store: ingest.New(c, options.Ingest), Edge: edge.New(c), NUMA: p.zones.policy, Meter: &power.Meter{}}
 	if s.Upstream, err = upstream.New(c, options.Client, options.Features); err != nil {
 		return nil, err
 	}
@@ -161,7 +170,7 @@ func New(options Options) (*Scheduler, error) {
 	// Outside policies come first, so that their orders outrank the built-in ones.
 	always := slices.Concat(p.outside, []fw.Policy{
 		noderules.New(c, batch.RestrictNodeScheduling), s.Upstream, quota.New(c), s.Edge, s.Maintenance, s.PowerBudgets, s.Idle, shares,
-		order.New(batch.ShortFirst), topology.New(c), protect.New(batch), budget.New(c), replicas.New(p.packs), queuestate.New(c),
+		order.New(batch.ShortFirst), topology.New(c), protect.New(batch), s.Budgets, replicas.New(p.packs), queuestate.New(c),
 	}, p.zones.always, scenario.Generators())
 	shares.Withholders = policyset.Implementing[fw.Withholder](always)
 	s.Policies = slices.Clone(always)
@@ -192,5 +201,7 @@ func (s *Scheduler) Cycle(now time.Time, use func(*plan.Plan)) {
 	s.Engine.Cycle(now, use)
 }
 
-// Annotations returns what the policies write on a placed pod as it is bound, or nil.
-func (s *Scheduler) Annotations(pod *fw.Pod) map[string]string { return s.Engine.Annotations(pod) }
+// Annotations returns what is written on a placed pod as it is bound.
+func (s *Scheduler) Annotations(pod *fw.Pod) map[string]string {
+	return labels.Merge(s.Engine.Annotations(pod), labels.Set{v1alpha1.AnnotationAdmitted: stored.AdmissionOf(pod, s.Engine.Now()).String()})
+}

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
+	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/report"
 	. "github.com/berth-scheduler/berth/internal/testkit"
 )
@@ -77,7 +77,7 @@ func (p *puzzle) manifest() Manifest {
 		all = append(all, Node(fmt.Sprint("n", i), requests(node), ""))
 	}
 	for i, quota := range p.quotas {
-		all = append(all, Manifest(strings.Replace(string(Queue(fmt.Sprint("q", i), float64(quota), -1)), "limit:", "overQuotaWeight: 0, limit:", 1)))
+		all = append(all, Objectf(objects.Queue, fmt.Sprint("q", i), "spec: {resources: {gpu: {quota: %d, overQuotaWeight: 0}, cpu: {quota: -1}}}", quota))
 	}
 	for g, gang := range p.gangs {
 		queue := "own"

@@ -110,7 +110,7 @@ func TestReclaim(t *testing.T) {
 			Pods("a", 2, "gpu=1", On("n1"), In("a")), Pod("b", "gpu=1", In("b")),
 		}, want: `victims() == ["a-1"]; evicted_why("*") == ["Reclaim"]; waits("b")`},
 		{name: "nothing is taken that its queue would take straight back for its quota", cluster: cluster{
-			Node("n1", "gpu=7", ""), Queue("a", 4, -1), Objectf(objects.Queue, "b", "spec: {resources: {gpu: {overQuotaWeight: 5}}}"), Node("n2", "gpu=5", "", "taints: [{key: k, effect: NoSchedule}]"),
+			Node("n1", "gpu=7", ""), Queue("a", 4, -1), Objectf(objects.Queue, "b", "spec: {resources: {gpu: {overQuotaWeight: 5}}}"), Node("n2", "gpu=3", ""), Node("n3", "gpu=2", ""),
 			Pod("fixed", "gpu=2", On("n1"), In("a"), Priority(100)), Pod("small", "gpu=1", On("n1"), In("a")), Pod("large", "gpu=4", On("n1"), In("a"), Priority(5)),
 			Pod("b", "gpu=5", In("b")), Queue("c", 2, -1), Pod("c", "gpu=2", On("n2"), In("c"), Priority(100)),
 		}, want: `fair_share("a") == 5 and fair_share("b") == 5; evicted() == 0`},

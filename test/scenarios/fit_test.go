@@ -101,10 +101,10 @@ func TestSharedGPUs(t *testing.T) {
 			 spec: {nodeName: n1, containers: [{name: c, resources: {limits: {nvidia.com/gpu: 1}}}]}}`,
 			Pods("whole", 2, "gpu=1"),
 		}, want: `placed() == 1`},
-		{name: "MIG is a resource that is charged by its g number", cluster: cluster{
-			Node("n1", "gpu=1 nvidia.com/mig-3g.20gb=3", "nvidia.com/mig.strategy=mixed"), Queue("q", 0, 6),
+		{name: "a MIG device is charged its part of a board, beside the whole GPUs of its node", cluster: cluster{
+			Node("n1", "gpu=2 nvidia.com/mig-3g.20gb=3", "nvidia.com/mig.strategy=mixed"), Queue("q", 0, 1),
 			Pods("mig", 3, "nvidia.com/mig-3g.20gb=1", In("q")), Pod("whole", "gpu=1"), Pod("part", "", half),
-		}, want: `placed() == 2; reason("mig-2") == "OverLimit"; allocated("q") == 6; "MIG" in message("whole") and "MIG" in message("part")`},
+		}, want: `placed() == 4; reason("mig-2") == "OverLimit"; near(allocated("q"), 6/7)`},
 		{name: "a MIG strategy alone does not turn MIG on", cluster: cluster{Node("n1", "gpu=1", "nvidia.com/mig.strategy=single"), Pod("p", "", half)}, want: `placed() == 1`},
 	})
 }

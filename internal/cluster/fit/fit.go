@@ -32,6 +32,8 @@ func (d Demand) Only(resource string) (Demand, bool) {
 		only.Requests.CPU = amount
 	case fw.Memory:
 		only.Requests.Memory = amount
+	case fw.Pods:
+		only.Requests.Pods = amount
 	default:
 		only.Requests.Other = []fw.Amount{{Name: resource, Value: amount}}
 	}

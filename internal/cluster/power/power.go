@@ -13,7 +13,7 @@ import (
 )
 
 // The socket model, for a node with no power annotations, is that of Lettich
-// et al. (CCGrid 2025), as are the figures for GPUs up to the A100.
+// et al. (CCGrid 2025).
 const (
 	socketMillicores = 32000
 	socketIdleWatts  = 15
@@ -33,30 +33,20 @@ var Annotations = []string{v1alpha1.AnnotationPowerCurve, v1alpha1.AnnotationGPU
 // GPU is the watts of one device. It is busy once any part of it is taken.
 type GPU struct{ Idle, Busy float64 }
 
-var gpus = map[string]GPU{
-	"T4": {10, 70}, "A10": {30, 150}, "G2": {30, 150}, "P100": {25, 250}, "A100": {50, 400}, "G3": {50, 400},
-	"L4": {15, 72}, "L40S": {35, 350}, "H100": {70, 700}, "H200": {70, 700}, "B200": {140, 1000},
-}
-
-var otherGPU = GPU{30, 300}
-
 // Model is one node's power model.
 type Model struct {
 	GPU              GPU
 	millicores, gpus int64
+	worth            fw.Worth
 	// host gives the watts at a share of the CPU, and is nil for the socket model.
 	host func(load float64) float64
 }
 
 // Of reads a node's model. An annotation that is unusable is passed over, and described in problems.
 func Of(node *fw.NodeInfo) (m Model, problems []string) {
-	m = Model{GPU: otherGPU, millicores: node.Allocatable.CPU, gpus: node.Allocatable.GPUs}
-	for word := range strings.FieldsFuncSeq(strings.ToUpper(node.GPUModel), func(r rune) bool { return r == '-' || r == '_' }) {
-		if gpu, known := gpus[word]; known {
-			m.GPU = gpu
-			break
-		}
-	}
+	m = Model{millicores: node.Allocatable.CPU, gpus: boardsOf(node.GPUs()), worth: node.Worth}
+	var known bool
+	m.GPU, known = boardNamed(node.GPUModel)
 	notes := node.Object.Annotations
 	unusable := func(key, want string) {
 		problems = append(problems, fmt.Sprintf("annotation %s is ignored: %q is not %s", key, notes[key], want))
@@ -67,6 +57,10 @@ func Of(node *fw.NodeInfo) (m Model, problems []string) {
 		} else {
 			unusable(v1alpha1.AnnotationGPUWatts, "idle and busy watts")
 		}
+	}
+	if _, set := notes[v1alpha1.AnnotationGPUWatts]; !set && !known && m.gpus > 0 && node.GPUModel != "" {
+		problems = append(problems, fmt.Sprintf("the watts of its GPU model %.80q are not known, and are guessed as %v idle and %v busy; the annotation %s gives them",
+			node.GPUModel, m.GPU.Idle, m.GPU.Busy, v1alpha1.AnnotationGPUWatts))
 	}
 	if text, set := notes[v1alpha1.AnnotationPowerCurve]; set {
 		if curve := rising(text, 11); curve != nil {
@@ -119,7 +113,9 @@ func sockets(millicores int64) int64 {
 
 // Load is what draws power on a node.
 type Load struct {
+	// BusyGPUs counts units of the resource framework.GPU, and OtherGPUs is what pods hold of the rest.
 	Millicores, BusyGPUs int64
+	OtherGPUs            fw.Share
 	// Awake is set if the node has a placeholder, or a pod that does not belong to the node itself.
 	Awake bool
 }
@@ -138,6 +134,7 @@ func LoadOf(node *fw.Node) (load Load) {
 		load.Awake = load.Awake || !pod.Daemon
 		load.Millicores = fw.AddCapped(load.Millicores, pod.Shape.Requests.CPU)
 		load.BusyGPUs += min(pod.Shape.Requests.GPUs, fw.MaxGPUs)
+		load.OtherGPUs += pod.Shape.OtherGPUsOn(node)
 		for _, gpu := range pod.GPUs {
 			if !shared[gpu] {
 				shared[gpu], load.BusyGPUs = true, load.BusyGPUs+1
@@ -157,7 +154,11 @@ func (m *Model) Host(millicores int64) float64 {
 }
 
 // GPUs returns the watts of the GPUs.
-func (m *Model) GPUs(busy int64) float64 {
+func (m *Model) GPUs(load Load) float64 {
+	busy := load.BusyGPUs
+	if len(m.worth) > 0 || load.OtherGPUs > 0 {
+		busy = boardsOf(fw.AddCapped(m.worth.Scale(fw.MulCapped(busy, fw.WholeGPU)), load.OtherGPUs))
+	}
 	busy = min(busy, m.gpus)
 	return float64(busy)*m.GPU.Busy + float64(m.gpus-busy)*m.GPU.Idle
 }
@@ -167,7 +168,7 @@ func (m *Model) Watts(load Load, sleep bool) float64 {
 	if sleep && !load.Awake {
 		return 0
 	}
-	return m.Host(load.Millicores) + m.GPUs(load.BusyGPUs)
+	return m.Host(load.Millicores) + m.GPUs(load)
 }
 
 // Outlook prices what could be added to a node at one load.
@@ -184,7 +185,7 @@ type Outlook struct {
 func (m *Model) Outlook(load Load, sleep, lookAhead bool) Outlook {
 	o := Outlook{millicores: load.Millicores}
 	if !sleep || load.Awake {
-		o.host, o.gpus = m.Host(load.Millicores), m.GPUs(load.BusyGPUs)
+		o.host, o.gpus = m.Host(load.Millicores), m.GPUs(load)
 	}
 	for level := m.millicores / 10 * 10; lookAhead && level > load.Millicores; level -= m.millicores / 10 {
 		o.rise[o.tenths], o.run[o.tenths] = m.Host(level)-o.host, float64(level-load.Millicores)
@@ -201,7 +202,7 @@ func (o *Outlook) Gain(m *Model, after Load) float64 {
 			gain = rated
 		}
 	}
-	return gain + m.GPUs(after.BusyGPUs) - o.gpus
+	return gain + m.GPUs(after) - o.gpus
 }
 
 // Gain is an Outlook's, for one question.

@@ -123,7 +123,8 @@ func TestAPodOutsideItsRadiusMovesOnlyIfAControllerWouldRestartIt(t *testing.T) 
 	owned := w.Pod("owned", "memory=2 within=10 on=far backup=n2 owner=app")
 	w.Pod("bare", "within=10 on=far")
 	open(w, k, 0)
-	want := []plan.Eviction{{Pod: owned, Action: fw.Failover, Cause: plan.OutsideRadius, From: owned.Node, To: w.Cluster.Node("n2")}}
+	want := []plan.Eviction{{Pod: owned, Action: fw.Failover, Cause: plan.OutsideRadius, From: owned.Node, To: w.Cluster.Node("n2"),
+		LostGPUSeconds: 60 * w.Draft.Meter.SizeOf(owned)}}
 	if d := w.Close().Decisions; len(d) != 1 || !reflect.DeepEqual(d[0].Evictions, want) {
 		t.Errorf("decisions: %+v", d)
 	}

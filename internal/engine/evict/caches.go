@@ -21,7 +21,10 @@ type rights struct {
 	// and charged and lacks one for each dimension in which it asks for something, and is short.
 	withinQuota, charged, lacks uint64
 	// patient says that it has waited long enough to take any work for a share.
-	patient bool
+	patient, hurried bool
+	// namespace and podPriority are set where they bear on who outranks whom.
+	namespace   string
+	podPriority int32
 	// only is set for a gang that has rights of its own.
 	only *fw.Gang
 }
@@ -52,8 +55,11 @@ func newCaches(t *tools) *caches {
 
 func (c *caches) rightsOf(claim *fw.Claim) rights {
 	gang := claim.Step.Gang
-	r := rights{action: claim.Action, queue: gang.Queue, priority: claim.Step.Priority()}
-	if c.policies.InspectGangs || gang.ReclaimsLowerOnly || claim.Action == fw.Preempt && c.cluster.ReservationOf(gang) != nil {
+	r := rights{action: claim.Action, queue: gang.Queue, priority: claim.Step.Priority(), hurried: claim.Hurried}
+	if claim.Action == fw.Preempt && gang.Queue.NamedPriorities {
+		r.namespace, r.podPriority = gang.Namespace, gang.PodPriority
+	}
+	if c.policies.InspectGangs || gang.ReclaimsLowerOnly || claim.Action == fw.Reclaim && claim.Step.Pods[0].Owner.Surges() || claim.Action == fw.Preempt && c.cluster.ReservationOf(gang) != nil {
 		r.only = gang
 	}
 	if claim.Action == fw.Consolidate && !c.minRuntimes {
@@ -169,7 +175,7 @@ type failure struct {
 // covers reports whether a step with the same rights is no easier.
 func (f *failure) covers(key *plan.ClaimKey) bool {
 	return key.Count >= f.Count && key.Profile == f.Profile && key.Queue == f.Queue && key.Priority == f.Priority &&
-		key.Preemptible == f.Preemptible && key.Estimate == f.Estimate && key.Deadline == f.Deadline && (f.Constraint == nil || key.Constraint == f.Constraint) &&
+		key.Preemptible == f.Preemptible && key.Class == f.Class && key.Estimate == f.Estimate && key.Deadline == f.Deadline && (f.Constraint == nil || key.Constraint == f.Constraint) &&
 		(key.Shape == f.Shape || !f.exact && noEasierThan(key.Shape, f.Shape))
 }
 
@@ -191,7 +197,7 @@ func noEasierThan(s, o *fw.Shape) bool {
 	if s == o {
 		return true
 	}
-	return s.Rules.ID() == o.Rules.ID() && len(o.Ports) == 0 && s.WantsGPU() == o.WantsGPU() && s.Bounded == o.Bounded &&
+	return s.Rules.ID() == o.Rules.ID() && len(o.Ports) == 0 && s.GPUResource() == o.GPUResource() && s.Bounded == o.Bounded &&
 		s.Requests.Covers(&o.Requests) && s.Slice.Devices == o.Slice.Devices &&
 		s.Slice.Share >= o.Slice.Share && s.Slice.MiB >= o.Slice.MiB
 }

@@ -45,12 +45,14 @@ type Evictor struct {
 	failed map[plan.ClaimKey]failedClaim
 	// nextChange is the first time at which a filter's refusal in this cycle ends.
 	nextChange time.Time
+	// hurriedAt is when each gang last searched for room that comes sooner than its own.
+	hurriedAt map[*fw.Gang]time.Time
 }
 
 // New returns an evictor.
 func New(c *cluster.Cluster, policies *policyset.Set, draft *plan.Draft, placer *place.Placer, options Options) *Evictor {
 	return &Evictor{tools: tools{c, policies, draft, placer, options.Batch, options.DisableCaches},
-		pacer: newPacer(options.Elapsed), failed: map[plan.ClaimKey]failedClaim{}}
+		pacer: newPacer(options.Elapsed), failed: map[plan.ClaimKey]failedClaim{}, hurriedAt: map[*fw.Gang]time.Time{}}
 }
 
 // StartCycle forgets what held for the last cycle only.
@@ -178,7 +180,7 @@ func (e *Evictor) open(action fw.Action, step *fw.Step) (claim *fw.Claim, allowe
 		return claim, false
 	}
 	wait := e.policies.Admit(step)
-	return claim, wait == nil || wait.Reason == fw.OverLimit && action != fw.Consolidate
+	return claim, wait == nil || wait.RelievedBy != nil && action != fw.Consolidate
 }
 
 func (e *Evictor) mayClaim(claim *fw.Claim) bool {
@@ -200,7 +202,7 @@ func (e *Evictor) mayFindVictims(action fw.Action, step *fw.Step) bool {
 			return true
 		}
 	}
-	return e.cluster.ReservationOf(gang) != nil
+	return gang.Queue.NamedPriorities || e.cluster.ReservationOf(gang) != nil
 }
 
 // clusterHasTotal reports whether the free room, all added up, would hold the step.

@@ -70,7 +70,7 @@ func (s *scenario) reaches(pod *fw.Pod) bool {
 	case fw.Reclaim:
 		return q != claimant.Queue
 	}
-	return q == claimant.Queue && pod.Priority() < s.step.Priority() || s.overstays(pod)
+	return q == claimant.Queue && s.step.Outranks(gang, pod.Priority()) || s.overstays(pod)
 }
 
 // overstays reports whether a pod backfilled the claimant's reservation, and has outrun its estimate.
@@ -96,7 +96,7 @@ func (s *scenario) causeFor(eviction fw.Eviction) plan.Cause {
 		return plan.Forfeited
 	case s.claim.Action == fw.Reclaim:
 		return plan.Borrowed
-	case eviction.Gang.Queue == s.step.Gang.Queue && eviction.Priority() < s.step.Priority():
+	case eviction.Gang.Queue == s.step.Gang.Queue && s.step.Outranks(eviction.Gang, eviction.Priority()):
 		return plan.LowerPriority
 	}
 	return plan.Overstayed

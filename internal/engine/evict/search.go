@@ -183,34 +183,20 @@ func (s *search) unplace() (places []placement) {
 
 // meetLimits takes victims, in order, until the step is admitted.
 func (s *search) meetLimits() bool {
-	if s.policies.Admit(s.step) == nil {
-		return true
-	}
-	for pod := range s.Victims() {
-		if s.relievesLimit(pod) && s.Take(pod) && s.policies.Admit(s.step) == nil {
-			return true
-		}
-	}
-	return false
-}
-
-func (s *search) relievesLimit(pod *fw.Pod) bool {
-	for q := s.step.Gang.Queue; q != nil; q = q.Parent {
-		if !q.Contains(pod.Gang.Queue) {
-			continue
-		}
-		for dim := range q.Accounts {
-			account := &q.Accounts[dim]
-			d, more := &account.Dimension, s.step.Charge[dim]
-			if more == 0 || !d.Above(account.Allocated.Float()+more, account.Limit) {
+	wait := s.policies.Admit(s.step)
+	// Past one limit there may be another, which a victim that was passed over would relieve.
+	for taken := -1; wait != nil && wait.RelievedBy != nil && taken < len(s.taken); {
+		taken = len(s.taken)
+		for pod := range s.Victims() {
+			if !wait.RelievedBy(pod) || !s.Take(pod) {
 				continue
 			}
-			if s.cluster.ChargeIn(dim, pod, pod.Node) > 0 || len(pod.Claims) > 0 && d.Resource == fw.GPU && d.Covers(pod.Node.GPUModel) {
-				return true
+			if wait = s.policies.Admit(s.step); wait == nil || wait.RelievedBy == nil {
+				break
 			}
 		}
 	}
-	return false
+	return wait == nil
 }
 
 func (s *search) pool() *pool {

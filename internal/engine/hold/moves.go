@@ -129,6 +129,7 @@ func (k *Keeper) gangOfOne(hold cluster.Hold) *fw.Gang {
 	gang.Namespace, gang.Name, gang.Kind, gang.Root, gang.Preemptible = hold.Predecessor.Namespace, hold.Predecessor.Name, "Pod", &fw.Group{}, true
 	if hold.Gang != nil {
 		gang.Priority, gang.Preemptible, gang.Profile = hold.Gang.Priority, hold.Gang.Preemptible, hold.Gang.Profile
+		gang.PodPriority = hold.Gang.PodPriority
 	}
 	return gang
 }

@@ -13,6 +13,8 @@ type choice struct {
 	rank.Candidate
 	// second is set once the rules have judged a pod that has a Pairing.
 	second *Second
+	// gpus, if set, are those that the rules want a sharer to take.
+	gpus []int
 }
 
 func (a *choice) compare(b *choice) int {
@@ -178,6 +180,9 @@ func (a *Attempt) pickGPUs(pod *fw.Pod, c choice) ([]int, rank.Fit) {
 		if fit := min(c.Fit, rank.FitOn(held, pod.Shape, c.Node), rank.WithinLimits(held, pod.Shape, a.profile, c.Node)); fit >= a.leastFit() {
 			return held, fit
 		}
+	}
+	if c.gpus != nil {
+		return c.gpus, min(c.Fit, rank.FitOn(c.gpus, pod.Shape, c.Node))
 	}
 	gpus, _ := rank.PickGPUs(nil, pod.Shape, a.profile, c.Node, c.Fit)
 	slices.Sort(gpus)

@@ -48,6 +48,9 @@ func (r Rules) judge(c *choice) *fw.Refusal {
 		if !now {
 			c.Fit = min(c.Fit, rank.Soon)
 		}
+		if picker, picks := examination.(fw.PickingExamination); picks {
+			c.gpus = picker.PickGPUs(c.Node)
+		}
 	}
 	if r.pairing == nil {
 		return nil

@@ -75,7 +75,7 @@ func StandInFor(pod *fw.Pod) *fw.Pod {
 }
 
 // MustWait reports whether a placed step cannot be bound yet: one of its pods waits
-// for room, or they would not bring their groups to their minimum.
+// for room, they would not bring their groups to their minimum, or leaving pods still fill their queue's limit.
 func MustWait(step *fw.Step) bool {
 	var checked *fw.Group
 	for _, pod := range step.Existing().Pods {
@@ -88,6 +88,14 @@ func MustWait(step *fw.Step) bool {
 			}
 		}
 		checked = pod.Group
+	}
+	for q := step.Gang.Queue; q != nil; q = q.Parent {
+		for dim, more := range step.Charge {
+			a := &q.Accounts[dim]
+			if more > 0 && a.Limit != fw.Unlimited && a.Dimension.Above(a.Allocated.Float()+a.Leaving.Float(), a.Limit) {
+				return true
+			}
+		}
 	}
 	return false
 }

@@ -76,6 +76,11 @@ type ClaimKey struct {
 	Preemptible, NeverEvicts bool
 	// Estimate and Deadline decide what may backfill.
 	Estimate, Deadline time.Duration
+	// Class is what the Classifiers say of the pods.
+	Class string
+	// Namespace and PodPriority are set where they bear on who outranks whom.
+	Namespace   string
+	PodPriority int32
 	// Only is set, and the rest is not, for a step that is like no other. It is the step's first pod.
 	Only *fw.Pod
 }
@@ -97,7 +102,7 @@ func WaitingSince(step *fw.Step) time.Time {
 func (d *Draft) ClaimKeyOf(step *fw.Step) ClaimKey {
 	gang, first := step.Gang, step.Pods[0]
 	unique := d.policies.InspectGangs || gang.Root.Active > 0 || gang.PreemptionDelay > 0 || d.cluster.ReservationOf(gang) != nil ||
-		!WaitingSince(step).Equal(gang.Created) || !d.PausedUntil(step).IsZero() ||
+		!WaitingSince(step).Equal(gang.Created) || !d.PausedUntil(step).IsZero() || gang.Closed != nil || first.Daemon || first.Owner.Older() > 0 ||
 		slices.ContainsFunc(step.Pods, func(pod *fw.Pod) bool { return pod.Estimate != first.Estimate || pod.Deadline != first.Deadline })
 	if unique {
 		return ClaimKey{Only: first}
@@ -108,5 +113,16 @@ func (d *Draft) ClaimKeyOf(step *fw.Step) ClaimKey {
 	}
 	// The key must not change with time. Its Estimate says which closures bar the step.
 	fit.Profile = d.policies.ProfileOf(gang)
-	return ClaimKey{FitKey: fit, Queue: gang.Queue, Priority: gang.Priority, Preemptible: gang.Preemptible, NeverEvicts: gang.NeverEvicts, Estimate: first.Estimate, Deadline: first.Deadline}
+	key := ClaimKey{FitKey: fit, Queue: gang.Queue, Priority: gang.Priority, Preemptible: gang.Preemptible, NeverEvicts: gang.NeverEvicts, Estimate: first.Estimate, Deadline: first.Deadline}
+	for _, classifier := range d.policies.Classifiers {
+		class := classifier.Class(first)
+		if slices.ContainsFunc(step.Pods[1:], func(pod *fw.Pod) bool { return classifier.Class(pod) != class }) {
+			return ClaimKey{Only: first}
+		}
+		key.Class += class
+	}
+	if gang.Queue.NamedPriorities {
+		key.Namespace, key.PodPriority = gang.Namespace, gang.PodPriority
+	}
+	return key
 }

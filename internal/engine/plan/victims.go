@@ -115,7 +115,7 @@ func (d *Draft) Vacate(pod *fw.Pod) {
 
 // MayMoveAlone reports whether a running pod could be moved for its own sake, with no other of its gang.
 func (d *Draft) MayMoveAlone(pod *fw.Pod) bool {
-	return pod.State == fw.Running && pod.Controller != "" && pod.Gang.Barred == nil && GoesWith(pod) == nil &&
+	return pod.State == fw.Running && pod.Controller != "" && pod.Gang.Barred == nil && pod.Gang.Closed == nil && GoesWith(pod) == nil &&
 		d.Judge(d.OwnClaim(fw.Reoptimize, pod), d.EvictionOf(pod)) != fw.Forbidden
 }
 

@@ -54,7 +54,7 @@ func TestAnEvictionNamesItsClaimantAndFreesItsNode(t *testing.T) {
 		t.Errorf("events: %+v", events)
 	}
 	d := w.Close().Decisions[0]
-	want := []plan.Eviction{{Pod: low, Action: fw.Preempt, Cause: plan.LowerPriority, From: n1}}
+	want := []plan.Eviction{{Pod: low, Action: fw.Preempt, Cause: plan.LowerPriority, From: n1, LostGPUSeconds: 60}}
 	if !d.AfterEvictions || d.Claimant != "ml/high" || !reflect.DeepEqual(d.Evictions, want) {
 		t.Errorf("decision: %+v", d)
 	}

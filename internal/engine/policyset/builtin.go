@@ -30,6 +30,18 @@ type Domains interface {
 	Sparing(hierarchy *fw.Constraint, node *fw.Node) iter.Seq[*fw.Node]
 }
 
+// Classifier is an Admitter whose answer depends on more than a step's queue, terms and shapes.
+type Classifier interface {
+	// Class is equal for pods that it treats alike, and empty for those that it does not tell from any other.
+	Class(pod *fw.Pod) string
+}
+
+// Remarker may add to why a step waits.
+type Remarker interface {
+	// Remark returns a clause that names no other namespace, or "".
+	Remark(step *fw.Step, wait *fw.Wait) string
+}
+
 // Latency says where pods with a latency bound may run and have their backups.
 type Latency interface {
 	// Radius returns the nodes within all the pod's bounds, by name, or why that cannot be known.

@@ -36,6 +36,8 @@ type Set struct {
 	TurnStarters []fw.TurnStarter
 	Symmetric    []Symmetric
 	Dependencies []Dependency
+	Classifiers  []Classifier
+	Remarkers    []Remarker
 
 	ClaimFilters   []fw.ClaimFilter
 	SearchStarters []fw.SearchStarter
@@ -77,6 +79,8 @@ func New(config Config) *Set {
 		ZonePickers:  Implementing[fw.ZonePicker](all),
 		TurnStarters: Implementing[fw.TurnStarter](all),
 		Dependencies: Implementing[Dependency](all),
+		Classifiers:  Implementing[Classifier](all),
+		Remarkers:    Implementing[Remarker](all),
 
 		ClaimFilters:   Implementing[fw.ClaimFilter](all),
 		SearchStarters: Implementing[fw.SearchStarter](all),

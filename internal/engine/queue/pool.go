@@ -127,6 +127,11 @@ func (p *Pool) Remove(gang *fw.Gang) (next *fw.Gang) {
 	return c.first().gang
 }
 
+// Outgrown reports whether a gang is in a class that its key, which is as for Add, no longer stands for.
+func (p *Pool) Outgrown(gang *fw.Gang, key *plan.ClaimKey) bool {
+	return p.Has(gang) && p.members[gang].class.key != keyOf(gang, key)
+}
+
 // Known is what an earlier refusal still tells about a gang.
 type Known struct {
 	plan.Refusal

@@ -56,14 +56,14 @@ func (c *nodeClasses) of(node *fw.Node) int32 {
 // hasPlainLoad reports whether the summary of what a node has free tells all about its ledgers.
 func hasPlainLoad(node *fw.Node) bool {
 	has, used := &node.Allocatable, &node.Soon.Used
-	return node.Unsettled == 0 && node.Soon.SharedGPUs == 0 && node.Placeholder.Pods == 0 &&
+	return node.Unsettled == 0 && node.Soon.SharedGPUs == 0 && node.Soon.OtherGPUs == 0 && node.Placeholder.Pods == 0 &&
 		used.CPU <= has.CPU && used.Memory <= has.Memory && used.GPUs <= has.GPUs && used.Pods < has.Pods
 }
 
 // ratesByClass reports whether the nodes of one class differ only in their load, as far as a shape can tell.
 func ratesByClass(shape *fw.Shape, profile *policyset.Profile) bool {
 	return profile.Symmetric && len(shape.Ports)+len(shape.Requests.Other) == 0 &&
-		(shape.Rules == nil || len(shape.Rules.Selector) == 0 && shape.Rules.Affinity == nil)
+		(shape.Rules == nil || len(shape.Rules.Selector) == 0 && shape.Rules.Affinity == nil && shape.Rules.Queue == nil)
 }
 
 // identicalNodes is a small hash table of the nodes that a pass has seen. It holds their index plus one.

@@ -64,7 +64,8 @@ func (r *Reserver) fitsBeside(shape *fw.Shape, node *fw.Node, hold *cluster.Hold
 
 func (r *Reserver) outranks(step *fw.Step, holder *fw.Gang) bool {
 	if step.Gang.Queue == holder.Queue {
-		return step.Priority() > holder.WaitingPriority()
+		// A holder that may not pass this gang must not keep it out.
+		return step.Outranks(holder, holder.WaitingPriority()) || holder.Queue.StrictFIFO && r.policies.CompareGangs(step.Gang, holder) < 0
 	}
 	// The step's pods that are already placed are in its queue's total.
 	waiting := slices.DeleteFunc(slices.Clone(step.Pods), func(pod *fw.Pod) bool { return pod.State.Active() })

@@ -23,6 +23,8 @@ type controller struct {
 	seen     bool
 	finished int
 	pods     int
+	// deployment is that of its Rollout, if it has one.
+	deployment objects.Ref
 }
 
 // controllers keeps each for as long as it has pods or exists, as room may be held for the pod that it makes next.
@@ -30,7 +32,8 @@ type controllers struct {
 	c        *cluster.Cluster
 	projects *projects.Set
 	// byRef has more than one where a name has been used again.
-	byRef map[objects.Ref][]*controller
+	byRef    map[objects.Ref][]*controller
+	rollouts map[objects.Ref]*fw.Rollout
 }
 
 // adopt gives a pod its controller, whose object is found with get.
@@ -53,10 +56,43 @@ func (cs *controllers) adopt(e *entry, get func(objects.Ref) metav1.Object) {
 	e.controller.pods++
 }
 
+// noteRollout ties a pod's controller to the other ReplicaSets of its Deployment.
+func (cs *controllers) noteRollout(e *entry, get func(objects.Ref) metav1.Object) {
+	c := e.controller
+	if len(e.owners) < 2 || c == nil || e.owners[1].GroupKind != objects.Deployment.GroupKind {
+		return
+	}
+	if c.deployment != e.owners[1] {
+		cs.leaveRollout(c)
+		c.deployment = e.owners[1]
+		if cs.rollouts[c.deployment] == nil {
+			cs.rollouts[c.deployment] = &fw.Rollout{Owners: map[types.UID]*fw.Owner{}}
+		}
+		c.model.Rollout = cs.rollouts[c.deployment]
+		c.model.Rollout.Owners[c.uid] = &c.model
+	}
+	if deployment, known := get(c.deployment).(*objects.Workload); known {
+		c.model.Rollout.Replicas = objects.OrOne(deployment.Spec.Replicas)
+	}
+}
+
+func (cs *controllers) leaveRollout(c *controller) {
+	if rollout := c.model.Rollout; rollout != nil {
+		delete(rollout.Owners, c.uid)
+		if len(rollout.Owners) == 0 {
+			delete(cs.rollouts, c.deployment)
+		}
+	}
+	c.model.Rollout, c.deployment = nil, objects.Ref{}
+}
+
 func (cs *controllers) release(e *entry) {
 	if c := e.controller; c != nil {
 		c.pods--
 		e.controller = nil
+		if c.pods == 0 {
+			cs.leaveRollout(c)
+		}
 		cs.dropUnused(c.ref)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,6 +36,8 @@ type gangEntry struct {
 	// rules are what its queue adds to its pods' node rules, or nil.
 	rules    *workload.NodeRules
 	rulesKey string
+	// nodes is the selector of the queue that its pods were last entered with, as text.
+	nodes string
 }
 
 // draft is a gang's spec in the making.
@@ -61,6 +64,7 @@ func (s *Store) regroup(e *entry) {
 	}
 	s.controllers.adopt(e, s.Get)
 	e.owners = s.Owners(e.Pod)
+	s.controllers.noteRollout(e, s.Get)
 	if e.controller != nil && len(e.owners) == 0 {
 		claims = append(claims, e.controller.ref)
 	}
@@ -149,6 +153,9 @@ func (s *Store) resolve(g *gangEntry) {
 	if g.setEarlierRunsAside(d.Root.Minimum()) {
 		d = s.readGang(g)
 	}
+	if s.fixTerms(d) {
+		return // Members have left, and it will be resolved again.
+	}
 	d.readRun()
 	s.noteQueueRules(d)
 	s.readStages(d)
@@ -156,6 +163,7 @@ func (s *Store) resolve(g *gangEntry) {
 	s.c.SetGang(&g.model, *d.GangSpec, func(pod *fw.Pod) *fw.Group {
 		return g.leafOf(s.pods[typesKey(pod)])
 	})
+	s.noteNodeSelector(g)
 }
 
 func (s *Store) readGang(g *gangEntry) *draft {
@@ -175,10 +183,18 @@ func (s *Store) readGang(g *gangEntry) *draft {
 			d.Block(fw.GangIncomplete, "its owner %s is not seen yet", ref)
 		}
 	}
-	for _, e := range g.members {
-		d.Sources = append(d.Sources, e.Pod)
+	// A pod that has been admitted no longer speaks for those that wait.
+	for _, admitted := range []bool{false, true} {
+		for _, e := range g.members {
+			if (e.admitted != nil) == admitted {
+				d.Sources = append(d.Sources, e.Pod)
+			}
+		}
 	}
 	s.projects.Read(&d.Gang)
+	if g.key.Kind == "PodGroup" && podGroup.Kind == nil && d.Blocked != nil {
+		d.Root.MinPods, d.Orphaned = max(1, g.startedWith()), true
+	}
 	g.tree = d.Tree
 	s.readSettings(d)
 	s.projects.Enqueue(&d.Gang)
@@ -217,6 +233,11 @@ func (s *Store) readSettings(d *draft) {
 
 func (s *Store) readPriority(d *draft) {
 	class := cmp.Or(d.PriorityClass, d.First(func(o metav1.Object) string { return o.GetLabels()["priorityClassName"] }))
+	if strings.HasPrefix(class, "system-") && d.entry.members[0].priorityClass != class {
+		d.Warn("priority class %s counts only in a pod's spec.priorityClassName", class)
+		class = ""
+	}
+	class = cmp.Or(class, s.defaultUnderKAI(d))
 	value, never, known := s.priorityClass(class)
 	if !known && class != "" && d.FixedPriority == nil {
 		d.Warn("priority class %s does not exist, so its pods' own priority counts", class)
@@ -229,11 +250,14 @@ func (s *Store) readPriority(d *draft) {
 		} else if !found && e.priorityClass != "" {
 			d.Warn("priority class %s does not exist, so its priority is 0", e.priorityClass)
 		}
-		if !known && (i == 0 || own > value) {
-			value = own
+		if i == 0 || own > d.PodPriority {
+			d.PodPriority = own
 		}
 		owns = append(owns, own)
 		never = never || ownNever || e.neverEvicts
+	}
+	if !known {
+		value = d.PodPriority
 	}
 	d.Priority, d.NeverEvicts = ptr.Deref(d.FixedPriority, value), d.NeverEvicts || never
 	d.readPodTerms(owns, !known && d.FixedPriority == nil)
@@ -248,6 +272,25 @@ func (s *Store) readPriority(d *draft) {
 			d.Warn("preemptibility %.40q is ignored: it is neither preemptible nor non-preemptible", marked)
 		}
 	}
+	// What cannot be evicted cannot borrow.
+	d.Preemptible = d.Preemptible && !d.entry.members[0].info.Daemon
+}
+
+// defaultUnderKAI returns the class that KAI Scheduler gives the pods of its queues if they name none, or "".
+func (s *Store) defaultUnderKAI(d *draft) string {
+	q, first := s.c.Queue(d.QueueName), d.entry.members[0]
+	if q == nil || !q.KAI || d.Kind == "PodGroup" || first.priorityClass != "" || ptr.Deref(first.priority, 0) != 0 || s.defaultClass != "" {
+		return ""
+	}
+	for _, owner := range first.owners {
+		switch {
+		case owner.Kind == "Notebook":
+			return "build"
+		case owner.Kind == "Deployment", owner.Group == "serving.knative.dev", owner.Kind == "ReplicaSet" && first.Labels[appsv1.DefaultDeploymentUniqueLabelKey] != "":
+			return "inference"
+		}
+	}
+	return "train"
 }
 
 func (s *Store) priorityClass(name string) (value int32, neverEvicts, known bool) {
@@ -270,6 +313,9 @@ func (s *Store) readStamps(d *draft, o metav1.Object) {
 		t, err := time.Parse(time.RFC3339, text)
 		if err != nil {
 			d.Warn("annotation %s is ignored: %.40q is not an RFC 3339 time", key, text)
+		}
+		if created := o.GetCreationTimestamp().Time; err == nil && t.Before(created) {
+			return created
 		}
 		return t
 	}

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -23,7 +24,11 @@ func (s *Store) setNode(full *corev1.Node) {
 	if old := s.c.Node(node.Name); old != nil && equality.Semantic.DeepEqual(old.Object, node) {
 		return
 	}
-	info, problems := readNode(node)
+	s.readNode(node)
+}
+
+func (s *Store) readNode(node *corev1.Node) {
+	info, problems := s.accelerators.describeNode(node)
 	if s.Nodes != nil && !s.Nodes.Matches(labels.Set(node.Labels)) {
 		info.Problem, problems = "outside this scheduler's pool", nil
 	}
@@ -33,11 +38,12 @@ func (s *Store) setNode(full *corev1.Node) {
 	s.c.SetNode(node.Name, info)
 }
 
-func readNode(node *corev1.Node) (info fw.NodeInfo, problems []string) {
-	vendor := gpuvendor.Known.OfNode(node.Labels)
+func (a *accelerators) describeNode(node *corev1.Node) (info fw.NodeInfo, problems []string) {
+	vendor, stock := a.vendors.Shareable(), a.inventory.Stock(node.Name)
 	// One below the cap, so that a request that has hit it fits nowhere.
 	info = fw.NodeInfo{Object: node, Allocatable: objects.Resources(node.Status.Allocatable, math.MaxInt64-1),
-		GPUModel: node.Labels[vendor.ModelLabel], Cordoned: node.Spec.Unschedulable, Ready: true, Cloud: node.Labels[v1alpha1.LabelNodeRole] == v1alpha1.RoleCloud}
+		GPUModel: cmp.Or(a.vendors.Model(node.Labels), stock.Model), ClaimableGPUs: stock.GPUs, DeviceStock: stock.Key,
+		Cordoned: node.Spec.Unschedulable, Ready: true, Cloud: node.Labels[v1alpha1.LabelNodeRole] == v1alpha1.RoleCloud}
 	for _, c := range node.Status.Conditions {
 		info.Ready, info.Unreachable, info.NotReadySince = c.Status == corev1.ConditionTrue, c.Status == corev1.ConditionUnknown, c.LastTransitionTime.Time
 	}
@@ -57,7 +63,8 @@ func readNode(node *corev1.Node) (info fw.NodeInfo, problems []string) {
 			info.GPUMemoryMiB = mib
 		}
 	}
-	info.OtherGPUs, info.MIGStrategy = gpuvendor.Known.OtherGPUs(&info.Allocatable), vendor.Strategy(node.Labels, &info.Allocatable)
+	info.Devices, info.Worth = a.vendors.Devices(&info.Allocatable), a.vendors.Worth(node.Labels, &info.Allocatable)
+	info.OtherGPUs, info.MIGStrategy = info.Worth.Total(info.Devices, false), gpuvendor.MIGStrategy(node.Labels, info.Devices)
 	_, unusable := power.Of(&info)
 	return info, append(problems, unusable...)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/input/objects"
+	"github.com/berth-scheduler/berth/internal/input/stored"
 )
 
 // Pod is what berth keeps of a Pod object. Informers store it in the object's place.
@@ -40,6 +41,7 @@ type Pod struct {
 	neverEvicts   bool
 	nativeGroup   *corev1.PodSchedulingGroup
 	claims        []string
+	admitted      *stored.Admission
 	moves         string
 	deviceAccess  deviceAccess
 	warnings      []string
@@ -52,7 +54,8 @@ func readPod(pod *corev1.Pod) *Pod {
 		phase: pod.Status.Phase, priority: spec.Priority, priorityClass: spec.PriorityClassName, nativeGroup: spec.SchedulingGroup, claims: objects.ClaimNames(pod),
 		neverEvicts: spec.PreemptionPolicy != nil && *spec.PreemptionPolicy == corev1.PreemptNever,
 	}
-	shape, problem := readShape(pod)
+	p.readAdmission()
+	shape, problem := readShape(pod, p.admitted)
 	p.info = fw.PodInfo{
 		Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Labels: p.Labels, Annotations: p.Annotations, Shape: shape,
 		Created: pod.CreationTimestamp.Time, Started: timeOf(pod.Status.StartTime), Deleted: timeOf(pod.DeletionTimestamp),
@@ -99,6 +102,7 @@ func readPod(pod *corev1.Pod) *Pod {
 	p.Reservation = readReservation(pod)
 	p.readRole()
 	p.readProgress(pod)
+	p.applyAdmission()
 	for _, c := range pod.Status.Conditions {
 		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
 			p.Unscheduled = &c

@@ -45,7 +45,9 @@ type entry struct {
 	// interrupted says that it was told to stop before it had finished, and lost that its gang has been told of its end.
 	interrupted, lost bool
 	// earlier says that it belongs to an earlier run under its gang's name.
-	earlier  bool
+	earlier bool
+	// apart says that it was admitted on other terms than its gang now has, and so is a gang by itself.
+	apart    bool
 	failedIn *failure
 }
 
@@ -103,6 +105,8 @@ func (s *Store) setPod(p *Pod) {
 	} else {
 		old = e.Pod
 	}
+	p = e.keepAdmission(p)
+	s.noteAdmission(p)
 	e.Pod = p
 	s.readRole(e)
 	e.interrupted = e.interrupted || p.DeletionTimestamp != nil && (!p.finished() || p.info.Endless)
@@ -212,12 +216,16 @@ func (s *Store) enter(e *entry, info fw.PodInfo, at fw.Position) {
 		return
 	}
 	info.Claims = s.gpuClaims(e.Pod)
+	info.Shape = s.fullShape(&info, e)
 	s.controllers.describe(&info, e)
 	if s.IsReservation(e.Pod) {
 		describeReservation(&info, e.Pod)
 	}
 	info.Blocked = cmp.Or(info.Blocked, s.checkDeviceAccess(e.Pod))
 	info.Shape = e.gang.withQueueRules(info.Shape)
+	if info.Shape.Slice.Devices == 0 {
+		at.GPUs = nil
+	}
 	var in cluster.Membership
 	if e.gang != nil {
 		in = cluster.Membership{Gang: &e.gang.model, Group: e.gang.leafOf(e)}

@@ -10,6 +10,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
@@ -26,6 +27,8 @@ func (p *Pod) readProgress(pod *corev1.Pod) {
 	if expected := p.duration(v1alpha1.AnnotationExpectedRuntime); expected > 0 && (info.Estimate == 0 || expected < info.Estimate) {
 		info.Estimate = expected
 	}
+	grace := max(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0), ptr.Deref(pod.DeletionGracePeriodSeconds, 0))
+	info.Grace = time.Duration(min(grace, math.MaxInt32)) * time.Second
 	info.SaveInterval = p.duration(v1alpha1.AnnotationCheckpointInterval)
 	if text, given := notes[v1alpha1.AnnotationCheckpointedAt]; given {
 		var err error

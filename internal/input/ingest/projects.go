@@ -67,6 +67,9 @@ func describeRole(info *fw.PodInfo, role workload.Role) {
 
 // gangKeyOf also returns the objects that put the pod in its gang, other than its owners.
 func (s *Store) gangKeyOf(e *entry) (key workload.Key, implied []objects.Ref) {
+	if e.apart {
+		return aloneKey(e), nil
+	}
 	objs := &notingCatalog{catalog: catalog{s}, owners: e.owners}
 	key = s.projects.GangOf(workload.Pod{Object: e.Pod, Owners: e.owners, Native: e.nativeGroup, Catalog: objs})
 	if key.GroupKind == objects.NativeWorkload.GroupKind {

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
@@ -77,12 +79,10 @@ func (s *Store) readOwnQueue(spec *fw.QueueSpec, q *v1alpha1.Queue, kai bool) {
 	spec.ParentName, spec.Priority = q.Spec.ParentQueue, ptr.Deref(q.Spec.Priority, defaultQueuePriority)
 	spec.PreemptMinRuntime, spec.ReclaimMinRuntime = durationOf(q.Spec.PreemptMinRuntime), durationOf(q.Spec.ReclaimMinRuntime)
 	readQueueState(spec, &q.Spec)
-	if q.Spec.NamespaceSelector != nil {
-		var err error
-		if spec.Namespaces, err = metav1.LabelSelectorAsSelector(q.Spec.NamespaceSelector); err != nil {
-			spec.Problem = "spec.namespaceSelector: " + err.Error()
-		}
-	}
+	spec.KAI, spec.Default = kai, q.Spec.Default
+	spec.Namespaces = readSelector(spec, "namespaceSelector", q.Spec.NamespaceSelector)
+	spec.Nodes = readSelector(spec, "nodeSelector", q.Spec.NodeSelector)
+	readGangTerms(spec, &q.Spec)
 	terms := func(field string, d fw.Dimension, given *v1alpha1.QueueResource, t fw.Terms) fw.Terms {
 		if given == nil {
 			return t
@@ -99,7 +99,17 @@ func (s *Store) readOwnQueue(spec *fw.QueueSpec, q *v1alpha1.Queue, kai bool) {
 			}
 			return math.Round(*value * queueUnit(d))
 		}
-		return fw.Terms{Quota: bound(given.Quota, 0), Limit: bound(given.Limit, t.Limit), Weight: min(max(0, ptr.Deref(given.OverQuotaWeight, t.Weight)), 1e100)}
+		if given.Quota != nil || !t.QuotaOmitted {
+			t.Quota, t.QuotaOmitted = bound(given.Quota, 0), false
+		}
+		t.Limit, t.Weight = bound(given.Limit, t.Limit), min(max(0, ptr.Deref(given.OverQuotaWeight, t.Weight)), 1e100)
+		if lent := bound(given.LendingLimit, fw.Unlimited); lent < t.Quota && t.Quota != fw.Unlimited {
+			t.Kept = t.Quota - lent
+		}
+		if given.Quota == nil && t.Quota == 0 && t.Limit > 0 && t.Limit != fw.Unlimited {
+			spec.Warnings = append(spec.Warnings, fmt.Sprintf("spec.resources.%s has a limit and no quota, so only preemptible pods can use it", field))
+		}
+		return t
 	}
 	r := q.Spec.Resources
 	fields := map[string]*v1alpha1.QueueResource{fw.GPU: r.GPU, fw.CPU: r.CPU, fw.Memory: r.Memory}
@@ -113,18 +123,51 @@ func (s *Store) readOwnQueue(spec *fw.QueueSpec, q *v1alpha1.Queue, kai bool) {
 			s.c.Warn("Queue/"+q.Name, fmt.Sprintf("spec.resources.%s.limit is left out, which in KAI Scheduler's group means 0: no pod that asks for %s can start; -1 is unlimited", field, field))
 		}
 	}
-	for model, given := range r.GPUModels {
+	for _, model := range slices.Sorted(maps.Keys(r.GPUModels)) {
 		d := fw.Dimension{Resource: fw.GPU, PerModel: true, Model: model}
-		spec.Terms[d] = terms("gpuModels."+model, d, &given, openTerms(d))
+		spec.Terms[d] = terms("gpuModels."+model, d, new(r.GPUModels[model]), openTerms(d))
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Extended)) {
+		if _, own := fields[name]; own || name == "gpu" || name == "" {
+			spec.Problem = fmt.Sprintf("spec.resources.extended: %q is no extended resource; GPUs, CPU and memory have fields of their own", name)
+			continue
+		}
+		d := fw.Dimension{Resource: name}
+		spec.Terms[d] = terms("extended."+name, d, new(r.Extended[name]), openTerms(d))
+	}
+}
+
+// readSelector returns nil for one that is not given, or selects everything.
+func readSelector(spec *fw.QueueSpec, field string, given *metav1.LabelSelector) labels.Selector {
+	selector, err := metav1.LabelSelectorAsSelector(given)
+	if err != nil {
+		spec.Problem = "spec." + field + ": " + err.Error()
+	}
+	if given == nil || err != nil || selector.Empty() {
+		return nil
+	}
+	return selector
+}
+
+func readGangTerms(spec *fw.QueueSpec, given *v1alpha1.QueueSpec) {
+	if most := given.MaxRunningGangs; most != nil {
+		spec.MaxGangs = new(int(*most))
+		if *most < 0 {
+			spec.Problem = fmt.Sprintf("spec.maxRunningGangs: %d is negative", *most)
+		}
+	}
+	spec.StrictFIFO = given.Order == v1alpha1.StrictFIFO
+	if !spec.StrictFIFO && given.Order != "" && given.Order != v1alpha1.BestEffortFIFO {
+		spec.Problem = fmt.Sprintf("spec.order: %.40q is neither BestEffortFIFO nor StrictFIFO", given.Order)
 	}
 }
 
 // openTerms are those of a resource that a queue says nothing about.
 func openTerms(d fw.Dimension) fw.Terms {
-	if d.Resource == fw.GPU {
-		return fw.Terms{Limit: fw.Unlimited, Weight: 1}
+	if d.Resource == fw.CPU || d.Resource == fw.Memory {
+		return fw.Terms{Quota: fw.Unlimited, Limit: fw.Unlimited, Weight: 1, QuotaOmitted: true}
 	}
-	return fw.Terms{Quota: fw.Unlimited, Limit: fw.Unlimited, Weight: 1}
+	return fw.Terms{Limit: fw.Unlimited, Weight: 1}
 }
 
 func durationOf(d *metav1.Duration) *time.Duration {
@@ -155,7 +198,15 @@ func (s *Store) readVolcanoQueue(spec *fw.QueueSpec, q *objects.PeerQueue) {
 	// Volcano counts from 0, where berth's and KAI's queues start at 100.
 	spec.Priority = int32(min(int64(q.Spec.Priority)+defaultQueuePriority, math.MaxInt32))
 	spec.Unreclaimable = !ptr.Deref(q.Spec.Reclaimable, true)
-	for _, d := range cluster.BasicDimensions() {
+	table := cluster.BasicDimensions()
+	for _, list := range []corev1.ResourceList{q.Spec.Guarantee.Resource, q.Spec.Deserved, q.Spec.Capability} {
+		for name := range list {
+			if d := (fw.Dimension{Resource: string(name)}); !slices.Contains(table, d) {
+				table = append(table, d)
+			}
+		}
+	}
+	for dim, d := range table {
 		name := corev1.ResourceName(d.Resource)
 		read := func(list corev1.ResourceList, into *float64) {
 			if quantity, listed := list[name]; listed && name == fw.GPU {
@@ -172,7 +223,14 @@ func (s *Store) readVolcanoQueue(spec *fw.QueueSpec, q *objects.PeerQueue) {
 		if q == root && len(volcanoLimits(root)) > 0 {
 			terms.Quota = terms.Limit
 		}
+		terms.QuotaOmitted = terms.QuotaOmitted && terms.Quota == fw.Unlimited
 		spec.Terms[d] = terms
+		// A quota of another vendor's GPUs is one of GPUs too.
+		if device, is := s.accelerators.vendors.Device(d.Resource); is && dim >= fw.Basic {
+			gpus := spec.Terms[table[fw.DimGPU]]
+			gpus.Quota += terms.Quota * float64(device.Nominal)
+			spec.Terms[table[fw.DimGPU]] = gpus
+		}
 	}
 }
 

@@ -104,10 +104,10 @@ func (d *draft) readRun() {
 		}
 		if e.runs() {
 			running++
-			started, _ := parseMinimum(e.Annotations[v1alpha1.AnnotationStartedWith])
-			d.StartedWith = max(d.StartedWith, started)
 		}
 	}
+	d.StartedWith = g.startedWith()
+	d.Runs = running > 0 && (d.Admitted || !d.Borrowed)
 	g.noteParts(d.Root, running > 0)
 	d.countFinished()
 	if g.tree.IsSplit() {
@@ -121,6 +121,17 @@ func (d *draft) readRun() {
 	if running < d.StartedWith {
 		d.Root.MinPods = min(d.Root.MinPods, d.StartedWith)
 	}
+}
+
+// startedWith returns the minimum at which the running members were bound, or 0 if they do not say.
+func (g *gangEntry) startedWith() (minimum int) {
+	for _, e := range g.members {
+		if text := e.Annotations[v1alpha1.AnnotationStartedWith]; text != "" && e.runs() {
+			started, _ := parseMinimum(text)
+			minimum = max(minimum, started)
+		}
+	}
+	return minimum
 }
 
 // noteParts forgets, while no member runs, the parts that have no pod left to run.

@@ -21,11 +21,12 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/input/gpuvendor"
 	"github.com/berth-scheduler/berth/internal/input/objects"
+	"github.com/berth-scheduler/berth/internal/input/stored"
 )
 
 // readShape returns what a pod asks of a node. If part of that is unusable it
 // returns the rest, and an error.
-func readShape(pod *corev1.Pod) (*fw.Shape, error) {
+func readShape(pod *corev1.Pod, admitted *stored.Admission) (*fw.Shape, error) {
 	var problem error
 	if name := tameQuantities(pod); name != "" {
 		problem = fmt.Errorf("its request for %s is negative", name)
@@ -36,7 +37,8 @@ func readShape(pod *corev1.Pod) (*fw.Shape, error) {
 		UseStatusResources: resized, InPlacePodLevelResourcesVerticalScalingEnabled: resized,
 	})
 	shape := &fw.Shape{Requests: objects.Resources(requests, math.MaxInt64), Rules: readRules(&pod.Spec)}
-	shape.Requests.Pods, shape.OtherGPUs = 1, gpuvendor.Known.OtherGPUs(&shape.Requests)
+	shape.Requests.Pods = 1
+	setDevices(shape, gpuvendor.Known.Devices(&shape.Requests))
 	shape.Models, shape.Guaranteed = namedModels(shape.Rules), qos.ComputePodQOS(pod) == corev1.PodQOSGuaranteed
 	shape.Aligned = readAligned(&pod.Spec, shape)
 	for _, port := range schedutil.GetHostPorts(pod) {
@@ -46,11 +48,18 @@ func readShape(pod *corev1.Pod) (*fw.Shape, error) {
 		shape.Ports = append(shape.Ports, corev1.ContainerPort{HostIP: port.HostIP, HostPort: port.HostPort, Protocol: port.Protocol})
 	}
 	slice, err := readSlice(pod.Annotations, shape.WantsGPU())
+	if admitted != nil {
+		slice, err = admitted.GPUSlice(), nil
+	}
 	if err == nil {
 		shape.Slice = slice
 	}
 	shape.Key = shapeKey(shape)
 	return shape, errors.Join(problem, err)
+}
+
+func setDevices(shape *fw.Shape, devices []fw.Device) {
+	shape.Devices, shape.OtherGPUs = devices, fw.Worth(nil).Total(devices, false)
 }
 
 // mayBeResized reports false if the status only repeats the spec, as it nearly always does.
@@ -76,6 +85,9 @@ func shapeKey(s *fw.Shape) string {
 	r := &s.Requests
 	key := appendNumbers(make([]byte, 0, 512), r.CPU, r.Memory, r.GPUs, r.Pods, int64(s.Slice.Devices), s.Slice.Share, s.Slice.MiB)
 	key = appendAmounts(key, r.Other)
+	if s.OtherGPUs > 0 || s.ClaimedGPUs > 0 {
+		key = appendNumbers(append(key, '+'), s.OtherGPUs, s.ClaimedGPUs)
+	}
 	for _, p := range s.Ports {
 		key = fmt.Appendf(key, ":%q%q%d", p.HostIP, p.Protocol, p.HostPort)
 	}

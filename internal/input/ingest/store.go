@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/berth-scheduler/berth/internal/workload"
 	"github.com/berth-scheduler/berth/internal/workload/projects"
@@ -43,6 +44,8 @@ type Options struct {
 	Namespace string
 	// Nodes, if set, selects the only nodes that get pods.
 	Nodes labels.Selector
+	// GPUVendors add to the known ones.
+	GPUVendors []v1alpha1.GPUVendor
 	// Devices is set by a berth that binds, so that it holds back the sharers that their GPU would not reach.
 	Devices DeviceNaming
 }
@@ -63,6 +66,12 @@ type Store struct {
 	missing    map[objects.Ref]*missingObject
 	// kinds has those of which an object has been seen.
 	kinds map[schema.GroupKind]bool
+
+	accelerators accelerators
+	// firstAdmission is when the first pod with a record was bound.
+	firstAdmission time.Time
+	// queueTraits is what gangs read of the queues, as text.
+	queueTraits string
 
 	controllers controllers
 	losses      losses
@@ -88,7 +97,8 @@ func New(c *cluster.Cluster, options Options) *Store {
 	return &Store{
 		Options: options, c: c, kinds: map[schema.GroupKind]bool{}, pods: map[types.NamespacedName]*entry{}, others: map[objects.Ref]metav1.Object{},
 		dependents: map[objects.Ref][]*entry{}, missing: map[objects.Ref]*missingObject{}, gangs: map[workload.Key]*gangEntry{},
-		controllers: controllers{c, known, map[objects.Ref][]*controller{}}, projects: known, losses: losses{failed: map[failure]int{}},
+		accelerators: newAccelerators(options.GPUVendors),
+		controllers:  controllers{c, known, map[objects.Ref][]*controller{}, map[objects.Ref]*fw.Rollout{}}, projects: known, losses: losses{failed: map[failure]int{}},
 	}
 }
 
@@ -187,16 +197,13 @@ func (s *Store) change(kind *objects.Kind, ref objects.Ref, after metav1.Object)
 		} else {
 			s.c.SetNamespace(ref.Name, after.GetLabels())
 		}
+		s.queuesSeeNamespace(ref.Name)
 	case objects.ResourceClaim:
 		s.touchDependents(ref)
 	case objects.ResourceSlice:
 		s.slicesChanged = true
 	case objects.DeviceClass:
-		for claim := range s.dependents {
-			if claim.GroupKind == objects.ResourceClaim.GroupKind {
-				s.touchDependents(claim)
-			}
-		}
+		s.slicesChanged, s.accelerators.classesChanged = true, true
 	}
 	s.passOn(before, after)
 }
@@ -266,17 +273,19 @@ func (s *Store) Sync() {
 	if s.queuesChanged {
 		s.queuesChanged = false
 		s.catch("Queues", func() { s.c.SetQueues(s.readQueues()) })
+		s.noteQueueTraits()
 	}
 	if s.slicesChanged {
 		s.slicesChanged = false
-		s.catch("ResourceSlices", func() { s.c.SetClaimableGPUs(s.claimableGPUs()) })
+		s.catch("ResourceSlices", s.readSlices)
 	}
 	s.dirtyPods = slices.DeleteFunc(s.dirtyPods, func(e *entry) bool { return e.deleted })
 	for _, e := range s.dirtyPods {
 		s.regroupOrSetAside(e)
 	}
-	for _, g := range s.dirtyGangs {
-		s.resolveOrSetAside(g)
+	// To resolve a gang may touch more of them.
+	for i := 0; i < len(s.dirtyGangs); i++ {
+		s.resolveOrSetAside(s.dirtyGangs[i])
 	}
 	pods := s.dirtyPods
 	s.enterPods(pods)

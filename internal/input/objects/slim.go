@@ -92,7 +92,8 @@ func SlimPod(pod *corev1.Pod) *corev1.Pod {
 			Resources: spec.Resources, Overhead: spec.Overhead, ResourceClaims: spec.ResourceClaims, Volumes: SchedulableVolumes(pod),
 			NodeSelector: spec.NodeSelector, Affinity: spec.Affinity, Tolerations: spec.Tolerations, TopologySpreadConstraints: spec.TopologySpreadConstraints,
 			Priority: spec.Priority, PriorityClassName: spec.PriorityClassName, PreemptionPolicy: spec.PreemptionPolicy,
-			ActiveDeadlineSeconds: spec.ActiveDeadlineSeconds, RestartPolicy: spec.RestartPolicy, HostNetwork: spec.HostNetwork, HostUsers: spec.HostUsers,
+			TerminationGracePeriodSeconds: spec.TerminationGracePeriodSeconds,
+			ActiveDeadlineSeconds:         spec.ActiveDeadlineSeconds, RestartPolicy: spec.RestartPolicy, HostNetwork: spec.HostNetwork, HostUsers: spec.HostUsers,
 		},
 		Status: corev1.PodStatus{
 			Phase: status.Phase, Reason: status.Reason, StartTime: status.StartTime, NominatedNodeName: status.NominatedNodeName,
@@ -101,6 +102,7 @@ func SlimPod(pod *corev1.Pod) *corev1.Pod {
 			ResourceClaimStatuses: status.ResourceClaimStatuses, ExtendedResourceClaimStatus: status.ExtendedResourceClaimStatus,
 		},
 	}
+	slim.DeletionGracePeriodSeconds = pod.DeletionGracePeriodSeconds
 	if slices.Contains(pod.Finalizers, batchv1.JobTrackingFinalizer) {
 		slim.Finalizers = []string{batchv1.JobTrackingFinalizer}
 	}

@@ -133,9 +133,8 @@ func (r *readings) addPending(model Model, now time.Time) (gpusWanted bool) {
 
 func (r *readings) addGPUs(model Model, wanted bool) {
 	var free, stranded float64
-	gpus := model.Cluster.Dimensions()[fw.DimGPU]
-	for _, node := range model.Cluster.Nodes() {
-		free += float64(gpus.Free(node)) / float64(fw.WholeGPU)
+	for _, pool := range model.Cluster.Pools() {
+		free += max(0, pool.Capacity[fw.DimGPU].Float()-pool.Used[fw.DimGPU].Float()) / float64(fw.WholeGPU)
 	}
 	if wanted {
 		stranded = free

@@ -10,7 +10,6 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/cluster/power"
-	"github.com/berth-scheduler/berth/internal/input/gpuvendor"
 	"github.com/berth-scheduler/berth/internal/report"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 )
@@ -55,7 +54,7 @@ func (st *state) addNodes(s *scheduler.Scheduler, last lastCycle) {
 		}
 		model, _ := power.Of(&node.NodeInfo)
 		row := nodeRow{Name: node.Name, Model: node.GPUModel, Down: report.WhyDown(node), Reserved: reserved[node.Name], Watts: model.Watts(power.LoadOf(node), s.Meter.Sleep)}
-		row.Capacity = amountsOf(func(dim int) float64 { return float64(s.Cluster.Dimensions()[dim].Capacity(node)) })
+		row.Capacity = amountsOf(func(dim int) float64 { return float64(s.Cluster.CapacityIn(dim, node)) })
 		for _, taint := range node.Object.Spec.Taints {
 			if taint.Effect != corev1.TaintEffectPreferNoSchedule {
 				row.Taints = append(row.Taints, taint.Key)
@@ -82,11 +81,11 @@ func (st *state) addPods(row *nodeRow, c *cluster.Cluster, node *fw.Node) {
 		for dim, amount := range c.Charge(pod, node) {
 			used[dim] += float64(amount)
 		}
-		whole := pod.Shape.Requests.GPUs + otherDevices(&pod.Shape.Requests)
+		whole := pod.Shape.Requests.GPUs + units(pod.Shape.Devices)
 		for _, claim := range pod.Claims {
 			if name := pod.Namespace + "/" + claim.Name; !slices.Contains(claims, name) {
-				claims, whole = append(claims, name), whole+claim.GPUs
-				used[fw.DimGPU] += float64(claim.GPUs) * float64(fw.WholeGPU)
+				claims, whole = append(claims, name), whole+boards(claim.On(node))
+				used[fw.DimGPU] += float64(claim.On(node))
 			}
 		}
 		if pod.Deleted.IsZero() {
@@ -99,19 +98,19 @@ func (st *state) addPods(row *nodeRow, c *cluster.Cluster, node *fw.Node) {
 			shares[gpu] += pod.Shape.Slice.ShareOf(node.GPUMemoryMiB)
 		}
 	}
-	row.Used, row.Slices = amountsOf(func(dim int) float64 { return used[dim] }), otherDevices(&node.Allocatable)
-	row.Devices = devices(min(node.Allocatable.GPUs+node.ClaimableGPUs+row.Slices, fw.MaxGPUs), staying, leaving, shares)
+	row.Used, row.Slices = amountsOf(func(dim int) float64 { return used[dim] }), units(node.Devices)
+	row.Devices = devices(min(node.Allocatable.GPUs+boards(node.ClaimableGPUs)+row.Slices, fw.MaxGPUs), staying, leaving, shares)
 }
 
-// otherDevices counts the GPUs and slices that come under other names than framework.GPU.
-func otherDevices(r *fw.Resources) (count int64) {
-	for i := range r.Other {
-		if gpuvendor.Known.OtherGPUs(&fw.Resources{Other: r.Other[i : i+1]}) > 0 {
-			count += min(r.Other[i].Value, fw.MaxGPUs)
-		}
+// units counts the GPUs and slices that come under other names than framework.GPU.
+func units(devices []fw.Device) (count int64) {
+	for _, device := range devices {
+		count += min(device.Count, fw.MaxGPUs)
 	}
 	return count
 }
+
+func boards(gpus fw.Share) int64 { return gpus/fw.WholeGPU + min(1, gpus%fw.WholeGPU) }
 
 func devices(count, staying, leaving int64, shares []fw.Share) []int {
 	if count == 0 {
@@ -146,7 +145,7 @@ func readPods(c *cluster.Cluster, node *fw.Node, dryRun bool) (rows []podRow) {
 		}
 		charge := c.Charge(pod, node)
 		for _, claim := range pod.Claims {
-			charge[fw.DimGPU] += claim.GPUs * fw.WholeGPU
+			charge[fw.DimGPU] += claim.On(node)
 		}
 		row := podRow{Pod: pod.Key(), Slots: slices.Clone(pod.GPUs), State: stateOf(pod, dryRun), Requests: amountsOf(func(dim int) float64 { return float64(charge[dim]) })}
 		if pod.Gang != nil {

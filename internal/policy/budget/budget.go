@@ -9,12 +9,16 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 )
 
-// Policy is a VictimFilter.
+// Policy is a VictimFilter, and an Admitter that keeps the pods that no budget would let go within their quota.
 type Policy struct {
 	cluster fw.Cluster
 	index   index
 	// charged has the pods that berth has evicted and the API server does not yet show as terminating.
 	charged map[*fw.Pod]*budget
+	pinned  pinned
+	// refused says that a step has been refused, and eased that a budget has changed since in a way that may end that.
+	refused, eased bool
+	seenVersion    int
 }
 
 type budget struct {
@@ -23,11 +27,13 @@ type budget struct {
 	allowed, spent int
 	// unreadyGoFree says that a pod that is not Ready may go, and does not count.
 	unreadyGoFree bool
+	promise
+	members
 }
 
 // New returns the policy.
 func New(cluster fw.Cluster) *Policy {
-	return &Policy{cluster, newIndex(), map[*fw.Pod]*budget{}}
+	return &Policy{cluster: cluster, index: newIndex(), charged: map[*fw.Pod]*budget{}}
 }
 
 // Name implements framework.Policy.
@@ -43,6 +49,7 @@ func (p *Policy) ObjectChanged(before, after runtime.Object) {
 		return
 	}
 	b, status := p.index.set(pdb), &pdb.Status
+	defer p.setPromise(b, pdb)
 	b.allowed = int(status.DisruptionsAllowed)
 	// The API server refuses evictions under a status that is out of date.
 	if status.ObservedGeneration < pdb.Generation {
@@ -54,6 +61,9 @@ func (p *Policy) ObjectChanged(before, after runtime.Object) {
 
 // PodMoved implements framework.PodObserver.
 func (p *Policy) PodMoved(pod *fw.Pod, _ fw.Position) {
+	if len(p.index.byName) > 0 {
+		p.pinned.note(pod)
+	}
 	evicted := pod.State == fw.Leaving && pod.Deleted.IsZero()
 	if b := p.charged[pod]; b != nil && !evicted {
 		b.spent--

@@ -20,6 +20,8 @@ type index struct {
 	byLabel map[label][]*budget
 	// known remembers the answers, until a selector changes.
 	known map[*fw.Pod]answer
+	// version changes with the selectors.
+	version int
 }
 
 type label struct{ namespace, key, value string }
@@ -35,7 +37,7 @@ type answer struct {
 }
 
 func newIndex() index {
-	return index{map[types.NamespacedName]*budget{}, map[label][]*budget{}, map[*fw.Pod]answer{}}
+	return index{byName: map[types.NamespacedName]*budget{}, byLabel: map[label][]*budget{}, known: map[*fw.Pod]answer{}}
 }
 
 func selectorOf(pdb *policyv1.PodDisruptionBudget) selector {
@@ -68,6 +70,7 @@ func (x *index) set(pdb *policyv1.PodDisruptionBudget) *budget {
 
 func (x *index) remove(pdb *policyv1.PodDisruptionBudget) {
 	clear(x.known)
+	x.version++
 	name := types.NamespacedName{Namespace: pdb.Namespace, Name: pdb.Name}
 	b := x.byName[name]
 	if b == nil {

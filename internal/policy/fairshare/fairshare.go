@@ -23,6 +23,8 @@ type Policy struct {
 	queues   []state // by Queue.Index
 
 	changed bool
+	reaches reaches
+	lending lending
 
 	largest []float64
 	claim   *fw.Claim
@@ -52,18 +54,26 @@ func (p *Policy) StartCycle(time.Time) (helps bool) {
 			p.total[dim] += max(0, pool.Capacity[dim].Float()-pool.Foreign[dim].Float())
 		}
 	}
+	open := slices.Clone(p.total)
 	for _, withholder := range p.Withholders {
-		withholder.Withhold(p.total)
+		withholder.Withhold(open)
 	}
 	before := p.queues
 	p.queues, p.largest = make([]state, len(queues)), nil
 	var top []*fw.Queue
 	for _, q := range queues {
-		if q.Parent == nil || q.Undeclared {
-			p.measure(q)
-		}
 		if q.Parent == nil && q.Problem == "" {
 			top = append(top, q)
+		}
+	}
+	unusable, beyondReach := p.confine(top)
+	for dim := range open {
+		p.total[dim] = min(p.total[dim], open[dim]) // A node may be both withheld and of no use.
+	}
+	p.lending.startCycle(queues, unusable)
+	for _, q := range queues {
+		if q.Parent == nil || q.Undeclared {
+			p.measure(q, beyondReach)
 		}
 	}
 	p.shareOut(p.total, top)
@@ -85,24 +95,32 @@ func (p *Policy) Overuse(q *fw.Queue) (quota, entitlement int) {
 			entitlement++
 		}
 	}
+	if p.pins(q, p.quota) {
+		quota++
+	}
+	if p.pins(q, p.entitlement) {
+		entitlement++
+	}
 	return quota, entitlement
 }
 
-func (p *Policy) measure(q *fw.Queue) []float64 {
+// measure works out the demand of a queue and those below it. beyondReach is what a leaf's own nodes could not give it.
+func (p *Policy) measure(q *fw.Queue, beyondReach map[leafIn]float64) []float64 {
 	dims := len(p.total)
 	all := make([]float64, 2*dims)
 	s := state{all[:dims], all[dims:]}
 	for _, child := range q.Children {
-		for dim, demand := range p.measure(child) {
+		for dim, demand := range p.measure(child, beyondReach) {
 			s.demand[dim] += demand
 		}
 	}
 	for dim := range q.Accounts {
 		account := &q.Accounts[dim]
 		if len(q.Children) == 0 {
-			s.demand[dim] = account.Allocated.Float() + account.Waiting.Float() + account.Expected
+			s.demand[dim] = account.Allocated.Float() + account.Waiting.Float() + account.Expected - beyondReach[leafIn{q, dim}]
 		}
-		s.demand[dim] = min(s.demand[dim], account.Limit)
+		// What a queue does not lend is no surplus, whether it uses it or not.
+		s.demand[dim] = min(max(s.demand[dim], account.Kept), account.Limit)
 	}
 	p.queues[q.Index] = s
 	return s.demand
@@ -116,8 +134,7 @@ func (p *Policy) shareOut(total []float64, siblings []*fw.Queue) {
 	for dim, d := range p.cluster.Dimensions() {
 		unit := d.Unit()
 		for i, q := range siblings {
-			terms := q.Accounts[dim].Terms
-			bids[i] = &bid{queue: q, quota: terms.Quota / unit, weight: terms.Weight, demand: p.queues[q.Index].demand[dim] / unit, usage: q.Usage[d.Name()]}
+			bids[i] = newBid(q, &d, dim, p.queues[q.Index].demand[dim])
 		}
 		divide(total[dim]/unit, bids, p.batch.UsageWeight)
 		for _, b := range bids {
@@ -152,13 +169,12 @@ func (p *Policy) entitlement(q *fw.Queue, dim int) float64 {
 	return min(max(p.quota(q, dim), p.share(q, dim)), q.Accounts[dim].Limit)
 }
 
-// above reports whether a queue passes a bound in a dimension that matters: each
-// resource, and the GPU models that the charge is bound to. With add, the
-// charge is counted in.
+// above reports whether a queue passes a bound in a dimension that matters: the basic
+// ones, and the others that the charge has. With add, the charge is counted in.
 func above(q *fw.Queue, bound func(*fw.Queue, int) float64, charge []float64, add bool) bool {
 	for dim := range q.Accounts {
 		account := &q.Accounts[dim]
-		if account.Dimension.PerModel && (charge == nil || charge[dim] == 0) {
+		if dim >= fw.Basic && (charge == nil || charge[dim] == 0) {
 			continue
 		}
 		held := account.Allocated.Float()

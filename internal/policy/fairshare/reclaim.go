@@ -1,6 +1,7 @@
 package fairshare
 
 import (
+	"math"
 	"slices"
 
 	fw "github.com/berth-scheduler/berth/framework"
@@ -82,6 +83,9 @@ func passes(q *fw.Queue, bound bound, dim int, more []float64) bool {
 // claimant lacks. nil victims stand for any. GPUs go only for GPUs, if those are lacked.
 func (p *Policy) borrows(q *fw.Queue, bound bound, victims []*fw.Pod) bool {
 	claim := p.claim
+	if claim.Step.Charge[fw.DimGPU] > 0 && (victims == nil || slices.ContainsFunc(victims, isSharer)) && p.pins(q, bound) {
+		return true
+	}
 	for dim := range q.Accounts {
 		if claim.Step.Charge[dim] == 0 || !passes(q, bound, dim, nil) || victims != nil && !p.hold(victims, dim) {
 			continue
@@ -95,6 +99,26 @@ func (p *Policy) borrows(q *fw.Queue, bound bound, victims []*fw.Pod) bool {
 		}
 	}
 	return false
+}
+
+func isSharer(pod *fw.Pod) bool { return len(pod.GPUs) > 0 }
+
+// pins reports whether a queue's sharers keep more whole GPUs to themselves than a bound would give it.
+func (p *Policy) pins(q *fw.Queue, bound bound) bool {
+	stranded, account := p.cluster.Stranded(q).All, &q.Accounts[fw.DimGPU]
+	whole := account.Dimension.Unit()
+	return stranded > 0 && account.Dimension.Above(account.Allocated.Float()+float64(stranded), math.Ceil(bound(q, fw.DimGPU)/whole)*whole)
+}
+
+// strands reports whether victims, or with nil any pods of their leaf, may keep the claimant
+// from its GPU quota by CPU or memory for which they have no stated quota.
+func (p *Policy) strands(leaf *fw.Queue, victims []*fw.Pod) bool {
+	claim := p.claim
+	if victims != nil {
+		return slices.ContainsFunc(victims, claim.Strands)
+	}
+	return claim.ForQuota && claim.Step.Charge[fw.DimGPU] > 0 &&
+		(leaf.OmitsQuota(fw.DimCPU) && claim.Lacks(fw.DimCPU) || leaf.OmitsQuota(fw.DimMemory) && claim.Lacks(fw.DimMemory))
 }
 
 // gpusAnswerFor reports whether borrowed GPUs are reason enough to take a queue's pods: the claimant lacks
@@ -116,10 +140,7 @@ func (p *Policy) gpusAnswerFor(q *fw.Queue) bool {
 }
 
 func (p *Policy) hold(pods []*fw.Pod, dim int) bool {
-	d := p.cluster.Dimensions()[dim]
-	return slices.ContainsFunc(pods, func(pod *fw.Pod) bool {
-		return p.cluster.ChargeIn(dim, pod, pod.Node) > 0 || len(pod.Claims) > 0 && d.Resource == fw.GPU && d.Covers(pod.Node.GPUModel)
-	})
+	return slices.ContainsFunc(pods, p.cluster.Dimensions()[dim].HeldBy)
 }
 
 // enoughToReclaim spares a search when the GPUs that are free and those that
@@ -146,10 +167,11 @@ func (p *Policy) enoughToReclaim(charge []float64) bool {
 		}
 		// A queue that is over in another resource, or in a model, may lose every GPU.
 		kept := floor(theirs, fw.DimGPU)
-		if above(theirs, func(q *fw.Queue, dim int) float64 { return max(floor(q, dim), unlimitedIf(dim == fw.DimGPU)) }, charge, false) {
+		if above(theirs, func(q *fw.Queue, dim int) float64 { return max(floor(q, dim), unlimitedIf(dim == fw.DimGPU)) }, charge, false) ||
+			p.pins(theirs, floor) || p.strands(leaf, nil) {
 			kept = 0
 		}
-		if lacking -= theirs.Accounts[fw.DimGPU].Allocated.Float() - kept; lacking <= 0 {
+		if lacking -= max(0, theirs.Accounts[fw.DimGPU].Allocated.Float()-kept); lacking <= 0 {
 			return true
 		}
 	}
@@ -221,7 +243,12 @@ func (p *Policy) judge(leaf *fw.Queue, victims []*fw.Pod) fw.Verdict {
 	switch {
 	case p.borrows(theirs, p.entitlement, victims):
 		return verdict
-	case !forQuota || !p.borrows(theirs, p.quota, victims):
+	case !forQuota:
+		return fw.Forbidden
+	case !p.borrows(theirs, p.quota, victims):
+		if p.strands(leaf, victims) {
+			return fw.LastResort
+		}
 		return fw.Forbidden
 	case p.claim.Brisk():
 		return verdict // Its share will soon be made up, so the work lost decides.
@@ -241,6 +268,9 @@ func (p *Policy) ValidScenario(claim *fw.Claim, evictions []fw.Eviction) bool {
 		if claim.Step.Gang.Preemptible && claimantAbove(ours, p.quota, claim, nil) && !above(theirs, p.quota, p.chargeOf(eviction), true) {
 			return false
 		}
+		if p.tradesHoarders(claim, theirs, eviction) {
+			return false
+		}
 		for dim := range ours.Accounts {
 			held, share, theirShare := ours.Accounts[dim].Allocated.Float(), p.share(ours, dim), p.share(theirs, dim)
 			if theirShare > 0 && ours.Accounts[dim].Dimension.Above(held, share) && judged(claim, &ours.Accounts[dim], dim) &&
@@ -252,6 +282,21 @@ func (p *Policy) ValidScenario(claim *fw.Claim, evictions []fw.Eviction) bool {
 	return true
 }
 
+// tradesHoarders reports whether GPUs within their quota would be taken for a claimant that holds more than its own part of its node.
+func (p *Policy) tradesHoarders(claim *fw.Claim, theirs *fw.Queue, eviction fw.Eviction) bool {
+	hoards := func(pod *fw.Pod) bool { return pod.Node != nil && (pod.Hoards(fw.CPU) || pod.Hoards(fw.Memory)) }
+	if !slices.ContainsFunc(claim.Step.Pods, hoards) || !slices.ContainsFunc(eviction.Pods, claim.Strands) {
+		return false
+	}
+	charge := p.chargeOf(eviction)
+	for dim, d := range p.cluster.Dimensions() {
+		if d.PerModel && claim.Step.Charge[dim] > 0 {
+			charge[dim] = charge[fw.DimGPU]
+		}
+	}
+	return charge[fw.DimGPU] > 0 && !above(theirs, p.quota, charge, true)
+}
+
 func (p *Policy) chargeOf(eviction fw.Eviction) []float64 {
 	table := p.cluster.Dimensions()
 	total := make([]float64, len(table))
@@ -260,7 +305,7 @@ func (p *Policy) chargeOf(eviction fw.Eviction) []float64 {
 			total[dim] += float64(p.cluster.ChargeIn(dim, pod, pod.Node))
 		}
 		for _, claim := range pod.Claims {
-			total[fw.DimGPU] += float64(claim.GPUs) * float64(fw.WholeGPU)
+			total[fw.DimGPU] += float64(claim.On(pod.Node))
 		}
 	}
 	return total

@@ -179,8 +179,8 @@ func (p *Policy) Withhold(total []float64) {
 		if !node.Serves() || !slices.ContainsFunc(active, func(w *window) bool { return w.covers(node) }) {
 			continue
 		}
-		for dim, d := range p.cluster.Dimensions() {
-			offered := d.Capacity(node)
+		for dim := range total {
+			offered := p.cluster.CapacityIn(dim, node)
 			for _, pod := range node.Pods {
 				if pod.Gang == nil && pod.State.InSoon() {
 					offered = max(0, offered-p.cluster.ChargeIn(dim, pod, node))

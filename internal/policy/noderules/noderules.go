@@ -68,7 +68,7 @@ func (p *Policy) Filter(shape *fw.Shape, node *fw.Node) *fw.Refusal {
 		return refusal
 	}
 	switch {
-	case node.MIGStrategy != "" && shape.Slice.Devices > 0, node.MIGStrategy == "mixed" && shape.Requests.GPUs > 0:
+	case node.MIGStrategy == "single" && shape.Slice.Devices > 0, node.MIGStrategy == "mixed" && node.Allocatable.GPUs == 0 && shape.GPUResource() == fw.GPU:
 		return migOnly
 	case shape.Slice.MiB > 0 && node.GPUMemoryMiB == 0 && node.Allocatable.GPUs > 0:
 		return noGPUMemory

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
@@ -21,6 +22,7 @@ type ruleSet struct {
 	required    nodeaffinity.RequiredNodeAffinity
 	preferred   *nodeaffinity.PreferredSchedulingTerms
 	tolerations []corev1.Toleration
+	queue       labels.Selector
 	keys        []string
 	// namesNodes is set for rules about single nodes, which classes cannot serve.
 	namesNodes bool
@@ -39,6 +41,12 @@ func compile(rules *fw.NodeRules) *ruleSet {
 	}
 	set := &ruleSet{tolerations: rules.Tolerations, keys: slices.Collect(maps.Keys(rules.Selector))}
 	set.required = nodeaffinity.NewRequiredNodeAffinity(rules.Selector, &corev1.Affinity{NodeAffinity: rules.Affinity})
+	if set.queue = rules.Queue; set.queue != nil {
+		requirements, _ := set.queue.Requirements()
+		for _, r := range requirements {
+			set.keys = append(set.keys, r.Key())
+		}
+	}
 	var terms []corev1.NodeSelectorTerm
 	if a := rules.Affinity; a != nil {
 		if required := a.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
@@ -63,6 +71,7 @@ func compile(rules *fw.NodeRules) *ruleSet {
 var (
 	cordoned = &fw.Refusal{Cause: "cordoned", Lasting: true}
 	notReady = &fw.Refusal{Cause: "not ready", Lasting: true}
+	outside  = &fw.Refusal{Cause: "outside the nodeSelector of its queue", Lasting: true}
 	mismatch = &fw.Refusal{Cause: "selector or node affinity not met", Lasting: true}
 )
 
@@ -95,6 +104,8 @@ func (s *ruleSet) refusal(node *fw.Node) *fw.Refusal {
 		return cordoned
 	case !node.Ready && !implied(corev1.TaintNodeNotReady) && !implied(corev1.TaintNodeUnreachable):
 		return notReady
+	case s.queue != nil && !s.queue.Matches(labels.Set(node.Object.Labels)):
+		return outside
 	}
 	if matches, _ := s.required.Match(node.Object); !matches {
 		return mismatch

@@ -167,7 +167,9 @@ func (t *topology) readZones(all nrt.ZoneList) (zones []*nrt.Zone) {
 func (t *topology) readAmounts(zones []*nrt.Zone, ignored []string) {
 	for _, zone := range zones {
 		for i := range zone.Resources {
-			if name := zone.Resources[i].Name; !slices.Contains(ignored, name) {
+			// An exporter writes no CPUs for a zone that has nothing else, whether or not the kubelet aligns CPUs.
+			info := &zone.Resources[i]
+			if name := info.Name; !slices.Contains(ignored, name) && (name != fw.CPU || !info.Allocatable.IsZero() || !info.Available.IsZero()) {
 				t.resources = append(t.resources, name)
 			}
 		}

@@ -23,11 +23,11 @@ func (*Policy) Name() string { return "Order" }
 
 // CompareGangs goes by priority. At one priority every gang gets its minimum before any grows.
 func (p *Policy) CompareGangs(a, b *fw.Gang) int {
-	if ours, theirs := a.WaitingPriority(), b.WaitingPriority(); ours != theirs {
-		return cmp.Compare(theirs, ours)
+	if c := cmp.Compare(b.Rank(), a.Rank()); c != 0 {
+		return c
 	}
 	stageA, stageB := stageOf(a.Root), stageOf(b.Root)
-	if stageA == unstarted && stageB == unstarted {
+	if stageA == unstarted && stageB == unstarted && !a.Queue.StrictFIFO {
 		return p.history.compare(a, b)
 	}
 	return stageA - stageB

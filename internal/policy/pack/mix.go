@@ -70,6 +70,10 @@ func learnMix(cluster fw.Cluster) *workloadMix {
 		if shape.Slice.Devices > 0 {
 			s.devices, s.each = int64(shape.Slice.Devices), (shape.Slice.ShareOf(cluster.SmallestGPU())+milli-1)/milli
 		}
+		if other := min(fw.AddCapped(shape.OtherGPUs, shape.ClaimedGPUs), fw.MaxGPUs*fw.WholeGPU); s.devices == 0 && other > 0 {
+			s.devices = (other + fw.WholeGPU - 1) / fw.WholeGPU
+			s.each = max(1, other/s.devices/milli)
+		}
 		if s.devices > fw.MaxGPUs || s.each > 1000 || s.cpu > maxLearntCPU || s.memory > maxLearntMemory {
 			continue
 		}

@@ -156,6 +156,10 @@ func (p *Policy) Score(shape *fw.Shape, node *fw.Node, gpus []int) float64 {
 			idle--
 		}
 	}
+	if free := node.FreeOtherGPUs(&node.Soon); free > 0 {
+		other := min(free, shape.OtherGPUsOn(node))
+		demand, idle = demand+other, min(fw.MaxGPUs, idle+(free-other)/fw.WholeGPU)
+	}
 	after := p.potential(node, before.freeGPU-demand, idle, shape.Requests.CPU, shape.Requests.Memory)
 	cost := remainderWeight*remainders + after - before.potential + before.price*float64(demand)/float64(fw.WholeGPU)
 	// Costs that differ by rounding error alone are a tie.
@@ -189,8 +193,9 @@ func (p *Policy) state(node *fw.Node) *nodeState {
 		s.object = node.Object
 		s.power, _ = power.Of(&node.NodeInfo)
 	}
-	s.version, s.epoch, s.freeGPU = node.Version, p.epoch, node.FreeGPU(&node.Soon)
-	s.potential = p.potential(node, s.freeGPU, node.IdleGPUs(&node.Soon), 0, 0)
+	other := node.FreeOtherGPUs(&node.Soon)
+	s.version, s.epoch, s.freeGPU = node.Version, p.epoch, node.FreeGPU(&node.Soon)+other
+	s.potential = p.potential(node, s.freeGPU, min(fw.MaxGPUs, node.IdleGPUs(&node.Soon)+other/fw.WholeGPU), 0, 0)
 	s.price = gpuWattWeight*p.headroom*(s.power.GPU.Busy-s.power.GPU.Idle) + pressureWeight*p.scarcity[node.GPUModel]
 	return s
 }

@@ -137,6 +137,7 @@ func (p *Policy) gain(s *nodeState, pod *fw.Pod, node *fw.Node, vector bool) flo
 		}
 	}
 	after := power.Load{Millicores: fw.AddCapped(s.load.Millicores, millicores), BusyGPUs: s.load.BusyGPUs + min(shape.Requests.GPUs, fw.MaxGPUs) + woken, Awake: true}
+	after.OtherGPUs = s.load.OtherGPUs + shape.OtherGPUsOn(node)
 	s.gain, s.gainFor = s.outlook.Gain(&s.model, after), shape
 	return s.gain
 }

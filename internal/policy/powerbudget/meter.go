@@ -198,7 +198,7 @@ func (n *metered) adds(shape *fw.Shape, node *fw.Node, gpus []int, when moment) 
 			wakes--
 		}
 	}
-	return n.drawAt(power.LoadIn(node, ledger).With(shape, wakes)) - n.draws[when]
+	return n.drawAt(power.LoadIn(node, ledger).With(shape, node, wakes)) - n.draws[when]
 }
 
 // sumKept works out what some pods will add to each group. The model stops at a full node, which allows for the pods that must leave first.
@@ -207,7 +207,7 @@ func (m *meter) sumKept(kept map[*group]microwatts, shapes map[*fw.Node][]*fw.Sh
 	for node, some := range shapes {
 		n, load := &m.nodes[node.ID], power.LoadIn(node, &node.Soon)
 		for _, shape := range some {
-			load = load.With(shape, shape.Slice.Devices)
+			load = load.With(shape, node, shape.Slice.Devices)
 		}
 		for _, g := range n.groups {
 			kept[g] += n.drawAt(load) - n.draws[soon]

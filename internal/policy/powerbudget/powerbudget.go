@@ -151,7 +151,7 @@ func (p *Policy) Keep(shapes map[*fw.Node][]*fw.Shape) func(*fw.Shape, *fw.Node)
 			if kept[g] == 0 {
 				return false
 			}
-			adds := n.drawAt(power.LoadIn(node, &node.Soon).With(shape, shape.Slice.Devices)) - n.draws[soon]
+			adds := n.drawAt(power.LoadIn(node, &node.Soon).With(shape, node, shape.Slice.Devices)) - n.draws[soon]
 			return adds > max(0, g.budget.most-g.draws[soon]-kept[g])
 		})
 	}

@@ -25,7 +25,7 @@ func (p *Policy) Withhold(total []float64) {
 	wanted := map[*group]microwatts{}
 	for _, node := range open {
 		n, load := &m.nodes[node.ID], power.LoadIn(node, &node.Soon)
-		load.BusyGPUs = power.Full.BusyGPUs
+		load.BusyGPUs, load.OtherGPUs = power.Full.BusyGPUs, power.Full.OtherGPUs
 		for _, g := range n.groups {
 			wanted[g] += n.drawAt(load) - n.draws[soon]
 		}

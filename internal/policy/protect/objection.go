@@ -9,8 +9,10 @@ func (*Policy) Objection(claim *fw.Claim, eviction *fw.Eviction) fw.Objection {
 		return fw.Objection{Kind: "NeverEvicts", Message: "its preemptionPolicy is Never"}
 	case eviction == nil:
 		return fw.Objection{Kind: "PreemptionDelay", Message: "its own preemption delay runs"}
-	case !yields(eviction.Gang, claim):
+	case yields(*eviction, claim) == fw.Forbidden:
 		return fw.Objection{Kind: "NotPreemptible", Message: "not preemptible"}
+	case tooDearForSurge(claim, *eviction):
+		return fw.Objection{Kind: "Surge", Message: "too large to be evicted for a rollout's surge pod"}
 	}
 	return fw.Objection{Kind: "MinRuntime", Message: "protected by a minimum runtime"}
 }

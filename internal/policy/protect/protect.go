@@ -43,36 +43,87 @@ func within(claim *fw.Claim, start time.Time, period time.Duration) bool {
 
 // JudgeVictim implements framework.VictimFilter.
 func (p *Policy) JudgeVictim(claim *fw.Claim, eviction fw.Eviction) fw.Verdict {
-	gang := eviction.Gang
+	gang, verdict := eviction.Gang, yields(eviction, claim)
 	switch {
 	case claim.Action == fw.StaleGang, claim.Action == fw.Failover, claim.Action == fw.Drain, claim.Action == fw.Idle:
 		return fw.Allowed
-	case gang.Uncertain, !yields(gang, claim), (claim.Action == fw.Consolidate || claim.Action == fw.Reoptimize) && !mayMove(eviction):
+	case gang.Uncertain, (claim.Action == fw.Consolidate || claim.Action == fw.Reoptimize) && !mayMove(eviction):
 		return fw.Forbidden
 	case podsObject(claim, eviction), tooHighToReclaim(claim, eviction):
 		return fw.Forbidden
-	case claim.Step == nil:
+	case verdict == fw.Forbidden, claim.Step == nil:
 		// A minimum runtime shields a gang only from other gangs.
+	case tooDearForSurge(claim, eviction):
+		return fw.Forbidden
 	case (eviction.Whole || eviction.EndsOwner) && slices.ContainsFunc(eviction.Pods, running):
-		if least := p.minRuntime(claim.Step.Gang.Queue, gang.Queue); least > 0 && within(claim, started(gang), least) {
+		if least := p.minRuntime(claim.Step.Gang.Queue, gang.Queue); least > 0 && within(claim, started(gang, claim.Now), least) {
 			return fw.Forbidden
 		}
 	}
-	return fw.Allowed
+	if !slices.ContainsFunc(eviction.Pods, slowToStop) {
+		return verdict
+	}
+	if claim.Hurried {
+		return fw.Forbidden
+	}
+	return max(verdict, fw.LastResort)
 }
 
-// yields reports whether a gang's priority and marks let a claim take its room.
-func yields(gang *fw.Gang, claim *fw.Claim) bool {
-	q := gang.Queue
+func slowToStop(pod *fw.Pod) bool { return pod.Grace > fw.SlowToStop && running(pod) }
+
+// fillsNode reports whether a queue's pods on one node hold most of the CPU or memory that a claimant
+// lacks for its GPU quota, and at least twice the part that they hold of its GPUs. Only then does a mark not shield them.
+func fillsNode(claim *fw.Claim, pod *fw.Pod) bool {
+	node, q := pod.Node, pod.Gang.Queue
+	if !claim.Strands(pod) {
+		return false
+	}
+	var held fw.Resources
+	var gpus float64
+	for _, other := range node.Pods {
+		if other.Gang != nil && other.Gang.Queue == q && other.State.InNow() {
+			held.Add(&other.Shape.Requests)
+			gpus += float64(other.HeldGPUs())
+		}
+	}
+	for dim, resource := range map[int]string{fw.DimCPU: fw.CPU, fw.DimMemory: fw.Memory} {
+		part := float64(held.Get(resource)) / float64(max(1, node.Allocatable.Get(resource)))
+		if part > 0.5 && part >= 2*gpus/float64(node.GPUs()) && q.OmitsQuota(dim) && claim.Lacks(dim) {
+			return true
+		}
+	}
+	return false
+}
+
+// yields says whether a gang's priority and marks let a claim take its room.
+func yields(eviction fw.Eviction, claim *fw.Claim) fw.Verdict {
+	gang, q := eviction.Gang, eviction.Gang.Queue
 	switch {
 	case gang.Preemptible:
-		return true
-	case claim.ForQuota:
-		// No quota stands behind these pods, so all that they hold is borrowed.
-		return q.Implicit || q.Undeclared
-	}
+		return fw.Allowed
+	// No quota stands behind these pods, so what they hold is borrowed.
+	case claim.ForQuota && (q.Implicit || q.Problem != "" || gang.Borrowed && q.Overcommitted()):
+		return fw.Allowed
+	case claim.ForQuota && slices.ContainsFunc(eviction.Pods, func(pod *fw.Pod) bool { return fillsNode(claim, pod) }):
+		return fw.LastResort
 	// Pods that use no queue behave as under kube-scheduler, where any priority yields to a higher one.
-	return claim.Action == fw.Preempt && q.Implicit && !gang.Protected
+	case claim.Action == fw.Preempt && q.Implicit && !gang.Protected:
+		return fw.Allowed
+	}
+	return fw.Forbidden
+}
+
+// tooDearForSurge keeps a pod that only replaces a running one from taking more of another queue than
+// one pod of its own size, until it has waited long. Its Deployment serves all the while.
+func tooDearForSurge(claim *fw.Claim, eviction fw.Eviction) bool {
+	if claim.Action != fw.Reclaim || !claim.Step.Pods[0].Owner.Surges() || !claim.Now.Before(claim.PatienceEnds) {
+		return false
+	}
+	dear := len(eviction.Pods) > 1 || eviction.EndsOwner || float64(eviction.Pods[0].HeldGPUs()) > claim.Step.Charge[fw.DimGPU]
+	if dear {
+		claim.RetryAt(claim.PatienceEnds)
+	}
+	return dear
 }
 
 func running(pod *fw.Pod) bool { return pod.State == fw.Running }
@@ -98,8 +149,9 @@ func (p *Policy) minRuntime(claimant, victim *fw.Queue) time.Duration {
 	return least
 }
 
-func started(gang *fw.Gang) (start time.Time) {
-	if !gang.Started.IsZero() {
+// started believes no stamp that lies in the future, as the gang's owner can write it.
+func started(gang *fw.Gang, now time.Time) (start time.Time) {
+	if !gang.Started.IsZero() && !gang.Started.After(now) {
 		return gang.Started
 	}
 	for _, pod := range gang.Pods {

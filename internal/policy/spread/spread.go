@@ -17,6 +17,9 @@ func (Policy) Score(shape *fw.Shape, node *fw.Node, _ []int) float64 {
 	if gpu := shape.GPUShare(node.GPUMemoryMiB); gpu > 0 {
 		return 100 * (sum + left(node.FreeGPU(l), gpu, has.GPUs*fw.WholeGPU)) / 3
 	}
+	if gpu := shape.OtherGPUsOn(node); gpu > 0 {
+		return 100 * (sum + left(node.FreeOtherGPUs(l), gpu, fw.AddCapped(node.OtherGPUs, node.ClaimableGPUs))) / 3
+	}
 	return 100 * sum / 2
 }
 
