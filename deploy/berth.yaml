@@ -196,6 +196,16 @@ rules:
   - apiGroups: [scheduling.volcano.sh]
     resources: [podgroups/status, queues]
     verbs: [patch]
+  - apiGroups: [berth.scheduler]
+    resources: [maintenances/status, powerbudgets/status]
+    verbs: [patch]
+  # Asking an autoscaler for a gang's nodes, where a Queue opts in.
+  - apiGroups: [autoscaling.x-k8s.io]
+    resources: [provisioningrequests]
+    verbs: [list, create, delete]
+  - apiGroups: [""]
+    resources: [podtemplates]
+    verbs: [create, delete]
   # Volumes and devices, which are prepared before a bind.
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes, pods/finalizers]
@@ -381,3 +391,23 @@ spec:
           serviceAccount: {namespace: "berth-system", name: berth}
       resourceRules:
         - {apiGroups: [coordination.k8s.io], resources: [leases], namespaces: ["berth-system"], verbs: [get, create, update]}
+---
+# Binds and evictions get the level that kube-scheduler's have, and do not queue with every other service account.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: berth-binds
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "devel"
+spec:
+  priorityLevelConfiguration: {name: workload-high}
+  matchingPrecedence: 800
+  distinguisherMethod: {type: ByUser}
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: {namespace: "berth-system", name: berth}
+      resourceRules:
+        - {apiGroups: [""], resources: [pods/binding, pods/eviction], namespaces: ["*"], verbs: [create]}

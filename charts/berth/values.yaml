@@ -52,6 +52,13 @@ gpuSharing:
   deviceNames: auto
 
 metrics:
+  # A Prometheus that has the series of NVIDIA's DCGM exporter, for idle GPUs and measured watts.
+  prometheusURL: ""
+  dashboard:
+    # A ConfigMap with a Grafana dashboard.
+    enabled: false
+    # For Grafana's sidecar to find it by.
+    labels: {grafana_dashboard: "1"}
   serviceMonitor:
     # Needs the Prometheus Operator.
     enabled: false

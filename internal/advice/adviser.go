@@ -80,7 +80,7 @@ func (a *Adviser) adviseStep(advice *Advice, step *fw.Step, wait *fw.Wait) {
 	if present.Reason == wait.Reason {
 		advice.Cause = present.DetailIn(step.Gang.Namespace)
 	}
-	if !present.MoreNodesHelp && present.Reason != fw.OverLimit && present.Reason != fw.OverQuota {
+	if !present.MoreNodesHelp && present.Reason != fw.OverLimit && present.Reason != fw.OverQuota && present.Reason != fw.PowerBudget && present.Reason != fw.Maintenance {
 		return
 	}
 	advice.Start = a.start(step, wait, advice.Place)

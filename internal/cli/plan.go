@@ -27,6 +27,7 @@ func planCommand(env environment) *cobra.Command {
 			var made *report.Plan
 			l.Cycle(l.now, func(result *plan.Plan) { made = report.NewPlan(l.Scheduler, result) })
 			l.endProgress()
+			made.Damage = l.damage
 			made.Stats = report.Stats{DecideSeconds: time.Since(l.readAt).Seconds(), Skipped: l.skipped}
 			if err := flags.print(cmd.OutOrStdout(), made); err != nil {
 				return err
@@ -55,7 +56,7 @@ func (f *offlineFlags) verify(l *loaded, made *report.Plan) error {
 		return nil
 	}
 	f.checker.Now, f.checker.Config, f.checker.Times = l.now, l.config, l.times
-	for _, node := range f.drain {
+	for _, node := range l.drained {
 		f.checker.RemoveNode(node)
 	}
 	return failed(f.checker.Plan(made))

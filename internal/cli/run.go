@@ -68,6 +68,7 @@ func runCommand(env environment) *cobra.Command {
 	flags.StringVar(&gpus.PriorityClass, "gpu-reservation-priority-class", "", "the PriorityClass `name` of those pods")
 	flags.StringVar(&gpus.ServiceAccount, "gpu-reservation-service-account", "", "the ServiceAccount `name` of those pods, for its image pull secrets")
 	registerEdgeFlags(flags, &f.live.Edge)
+	registerFleetFlags(flags, &f.live.Fleet)
 	return cmd
 }
 
@@ -97,6 +98,9 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 func (f *runFlags) liveOptions(stderr io.Writer) (options live.Options, err error) {
 	if options = f.live; !(options.QPS > 0) || options.Burst < 1 {
 		return options, errors.New("--kube-api-qps and --kube-api-burst must be above 0")
+	}
+	if err := checkFleetFlags(options.Fleet); err != nil {
+		return options, err
 	}
 	if options.Log, err = f.logger(stderr); err != nil {
 		return options, err

@@ -27,7 +27,7 @@ type simulateFlags struct {
 	nodes, pods               string
 	usage                     string
 	reportFile, decisionsFile string
-	runsFile                  string
+	runsFile, fleetFile       string
 	checkpoint                time.Duration
 	fill                      bool
 	nodeScale, loadScale      float64
@@ -60,10 +60,12 @@ func simulateCommand(env environment) *cobra.Command {
 	flags.StringVar(&f.decisionsFile, "decisions", "", "write each pod's node and GPUs to this CSV `file`")
 	flags.StringVar(&f.runsFile, "runs", "", "write each time that a pod held a node to this CSV `file`")
 	flags.DurationVar(&f.checkpoint, "checkpoint", 0, "have every job save its work this often, and restart from its last save")
+	flags.StringVar(&f.fleetFile, "fleet", "", "a `file` of Maintenances and PowerBudgets, in whose times the trace starts at 1970-01-01T00:00:00Z")
+	cmd.MarkFlagsMutuallyExclusive("fill", "fleet")
 	cmd.MarkFlagsRequiredTogether("nodes", "pods")
 	cmd.MarkFlagsMutuallyExclusive("fill", "runs")
 	cmd.MarkFlagsMutuallyExclusive("fill", "checkpoint")
-	for _, other := range []string{"nodes", "queues", "fill", "scale-load", "runs", "checkpoint"} {
+	for _, other := range []string{"nodes", "queues", "fill", "scale-load", "runs", "checkpoint", "fleet"} {
 		cmd.MarkFlagsMutuallyExclusive("usage", other)
 	}
 	return cmd
@@ -89,7 +91,7 @@ func (f *simulateFlags) check() error {
 	case runs > maxRuns:
 		return fmt.Errorf("--profile, --config and --queues make %d runs, and the limit is %d", runs, maxRuns)
 	}
-	return keepInputs(slices.Concat(f.configs, f.queues, []string{f.nodes, f.pods, f.usage}), f.reportFile, f.decisionsFile, f.runsFile)
+	return keepInputs(slices.Concat(f.configs, f.queues, []string{f.nodes, f.pods, f.usage, f.fleetFile}), f.reportFile, f.decisionsFile, f.runsFile)
 }
 
 // splitPaths splits values at commas, unless they name a file as they are. For no values it returns one empty path.
@@ -126,9 +128,13 @@ type simulation struct {
 
 // simulations returns one for each combination of the queues, the configurations and the profiles.
 func (f *simulateFlags) simulations(cmd *cobra.Command, trace *sim.Trace, warn func(string)) (all []simulation, err error) {
+	fleet, err := readFleet(cmd, f.fleetFile)
+	if err != nil {
+		return nil, err
+	}
 	var settings []sim.Options
 	for _, path := range f.configs {
-		options := sim.Options{Fill: f.fill, Checkpoint: f.checkpoint, ConfigFile: shortName(path, f.configs), Warn: warn}
+		options := sim.Options{Fill: f.fill, Fleet: fleet, Checkpoint: f.checkpoint, ConfigFile: shortName(path, f.configs), Warn: warn}
 		if options.Scheduler, err = (&policyFlags{environment: f.environment, config: path}).options(); err != nil {
 			return nil, err
 		}
@@ -184,6 +190,7 @@ func (f *simulateFlags) inputs() (inputs []report.Input) {
 	if f.checkpoint > 0 {
 		add("Jobs save every", f.checkpoint.String())
 	}
+	add("Fleet", f.fleetFile)
 	return inputs
 }
 

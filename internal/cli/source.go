@@ -125,10 +125,10 @@ func (f *offlineFlags) register(cmd *cobra.Command) {
 	f.policyFlags.register(cmd.Flags(), "berth if any pod names it, else every name")
 	f.outputFlags.register(cmd.Flags())
 	cmd.Flags().StringVar(&f.clock, "now", "", "the RFC 3339 `time` to decide at (default: the present)")
-	cmd.Flags().StringSliceVar(&f.drain, "drain", nil, "what if this `node` were gone, and its pods waited again; repeatable")
+	cmd.Flags().StringArrayVar(&f.drain, "drain", nil, "what if these `nodes`, by name or label selector, were gone, and their gangs waited again; repeatable")
 	cmd.Flags().StringVar(&f.latency, "latency", "", "a CSV `file` of round trips in milliseconds, with node names in the first row and column")
 	cmd.Flags().BoolVar(&f.reoptimize, "reoptimize", false, "also move running pods that have a latency bound, if that places more pods or holds less memory")
-	cmd.Flags().StringSliceVar(&f.fail, "fail", nil, "what if this `node` failed, and controllers replaced its pods; repeatable")
+	cmd.Flags().StringArrayVar(&f.fail, "fail", nil, "what if these `nodes`, by name or label selector, failed, and controllers replaced their pods; repeatable")
 	cmd.Flags().StringSliceVar(&f.added, "add-nodes", nil, "what if there were N more nodes like NAME, as `NAME=N`; repeatable")
 }
 
@@ -140,6 +140,9 @@ type loaded struct {
 	config  *v1alpha1.Configuration
 	now     time.Time
 	skipped map[string]int
+	// drained are the names that --drain stands for, and damage is what it and --fail stop.
+	drained []string
+	damage  []offline.Damage
 	// readAt is when reading ended and deciding began.
 	readAt time.Time
 	// times are those of --latency.
@@ -202,6 +205,7 @@ func (f *offlineFlags) begin(cmd *cobra.Command) (*loaded, error) {
 func (f *offlineFlags) finish(l *loaded) error {
 	err := l.input.Finish()
 	l.checkLatencyNames(f.latency)
+	l.drained, l.damage = l.input.Drain, l.input.Damage
 	l.input, l.readAt = nil, time.Now()
 	return err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/input/ingest"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/input/usage"
+	"github.com/berth-scheduler/berth/internal/live/accounts"
 	"github.com/berth-scheduler/berth/internal/live/advise"
 	"github.com/berth-scheduler/berth/internal/live/bind"
 	"github.com/berth-scheduler/berth/internal/live/collect"
@@ -35,6 +36,7 @@ type generation struct {
 	pods         *status.PodWriter
 	gangs        *status.GangWriter
 	queues       *status.QueueWriter
+	fleet        *status.FleetWriter
 	gpus         *gpu.Controller
 	placeholders *placeholder.Controller
 	advisor      *advise.Advisor
@@ -72,6 +74,7 @@ func (r *runner) newGeneration(config *v1alpha1.Configuration) (*generation, err
 	statusOptions := status.Options{Client: r.clients.Dynamic, Writes: r.statusWrites, Tasks: r.tasks, Store: m.Store, Cluster: m.Cluster}
 	g.gangs = status.NewGangWriter(statusOptions, m.waitingOf)
 	g.queues = status.NewQueueWriter(statusOptions, config.Batch.UsageHalfLife.Duration)
+	g.fleet = status.NewFleetWriter(statusOptions)
 	g.gpus = gpu.New(r.running, gpu.Options{
 		Pods: r.options.GPUs, Namespace: namespace, Client: r.clients.Binds, Tasks: r.tasks, Cluster: m.Cluster, Store: m.Store, Zones: m.NUMA.RecordsFor, Log: r.log,
 		Settling: func(node string) bool { return g.placeholders.Settling(node) },
@@ -122,6 +125,9 @@ func (r *runner) newCollectors(m *model) []*collect.Collector {
 func (r *runner) evicted(victim evict.Victim) {
 	r.events.Preempted(victim.Pod, victim.Record.Why)
 	r.recent.Evictions.Add(time.Now(), victim.Record)
+	if victim.Record.LostGPUSeconds > 0 {
+		r.fleet.book.Keeper.Lose(accounts.Key{Queue: victim.Cause.VictimQueue, Namespace: victim.Pod.Namespace, Model: victim.GPUModel}, victim.Record.LostGPUSeconds)
+	}
 }
 
 func (g *generation) startCollectors(ctx context.Context, tasks *taskqueue.Queue) {
@@ -145,6 +151,7 @@ func (g *generation) objectChanged(o objects.Object, deleted bool) {
 	if g.volcano != nil {
 		g.volcano.ObjectChanged(o, deleted)
 	}
+	g.fleet.ObjectChanged(o, deleted)
 	pod, isPod := o.Object.(*ingest.Pod)
 	if !isPod {
 		return

@@ -74,6 +74,7 @@ type Options struct {
 	DryRun bool
 	GPUs   gpu.PodOptions
 	Edge   EdgeOptions
+	Fleet  FleetOptions
 	// Listener, if set, serves health and metrics to all, and the rest to this host.
 	Listener net.Listener
 	// ExposePage serves the page to all. Pprof serves Go's profiles, to this host only.
@@ -113,6 +114,7 @@ type runner struct {
 	evictionLog               *evictlog.Keeper
 	metrics                   *metrics.Metrics
 	recent                    web.Recent
+	fleet                     fleet
 
 	// synced is set once the first lists are in the model, and leading while this replica makes the plans.
 	synced, leading atomic.Bool
@@ -190,6 +192,7 @@ func newRunner(ctx context.Context, options Options) (r *runner, err error) {
 		Log: &r.recent.Evictions, ConfigMaps: r.clients.General.CoreV1(), Dynamic: r.clients.Dynamic, Events: r.events, Writes: r.statusWrites,
 		Namespace: options.Namespace, Scheduler: options.Scheduler.Ingest.Schedulers[0], Writing: r.writing, Logger: r.log,
 	}
+	r.setUpFleet()
 	return r, nil
 }
 
@@ -262,6 +265,7 @@ func (r *runner) campaign() (release func(), err error) {
 func (r *runner) startWorkers() {
 	r.tasks.Background(r.binder.Run)
 	r.tasks.Background(r.keepHistory)
+	r.startFleet()
 	r.tasks.Background(func() { r.statusWrites.Run(r.running) })
 	r.tasks.Background(func() { r.eventWrites.Run(r.running) })
 	r.tasks.Background(func() { r.evictionLog.Run(r.running) })
@@ -303,6 +307,7 @@ func (r *runner) finishWrites() {
 	r.loopUntil(ctx, func() bool { return r.binder.Idle() && !r.binder.Retrying() && r.current.idle() })
 	ctx, cancel = context.WithTimeout(r.running, flushTimeout)
 	defer cancel()
+	r.closeAccounts(ctx)
 	r.evictionLog.Flush(ctx)
 	r.statusWrites.Flush(ctx)
 	r.eventWrites.Flush(ctx)

@@ -116,6 +116,7 @@ func (r *runner) runOnce(now time.Time, ticked bool) {
 		r.askAboutMissing(now)
 	}
 	r.binder.Dispatch()
+	r.observeFleet(now, ticked)
 	r.watcher.SetEager(len(g.missingObjects) > 0)
 	r.logWarnings()
 	if now.Sub(r.lastCleanUp) >= time.Minute {
@@ -154,6 +155,9 @@ func (r *runner) handlerFor(g *generation) watch.Handler {
 		r.tasks.Post(func() {
 			if pod, isPod := o.Object.(*ingest.Pod); isPod && !deleted {
 				r.countKubeletRefusal(g.model.Store, pod)
+			}
+			if o.Kind == objects.Pod {
+				r.fleet.book.PodChanged(o.GetNamespace(), o.GetName())
 			}
 			g.objectChanged(o, deleted)
 		})

@@ -123,7 +123,7 @@ func (w *work) addEvictions(store *ingest.Store, d plan.Decision) {
 }
 
 func victimOf(store *ingest.Store, d plan.Decision, ev plan.Eviction) evict.Victim {
-	victim := withRecord(store, evict.Victim{Pod: apiclient.RefTo(ev.Pod), Node: ev.From.Name, Cause: causeOf(d, ev)})
+	victim := withRecord(store, evict.Victim{Pod: apiclient.RefTo(ev.Pod), Node: ev.From.Name, GPUModel: ev.From.GPUModel, Cause: causeOf(d, ev)})
 	victim.Record.LostGPUSeconds = ev.LostGPUSeconds
 	if d.Gang != ev.Pod.Gang {
 		victim.Record.ForQueue = victim.Cause.Queue

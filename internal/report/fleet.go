@@ -6,6 +6,7 @@ import (
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	"github.com/berth-scheduler/berth/internal/humanize"
+	"github.com/berth-scheduler/berth/internal/input/offline"
 	"github.com/berth-scheduler/berth/internal/policy/maintenance"
 	"github.com/berth-scheduler/berth/internal/policy/powerbudget"
 	"github.com/berth-scheduler/berth/internal/scheduler"
@@ -15,14 +16,17 @@ import (
 type Fleet struct {
 	Maintenance  []maintenance.Window `json:"maintenance,omitempty"`
 	PowerBudgets []powerbudget.Usage  `json:"powerBudgets,omitempty"`
+	// Damage is what a what-if's drained and failed nodes stop.
+	Damage []offline.Damage `json:"damage,omitempty"`
 }
 
 // NewFleet takes the measured watts of each node's GPUs, which may be nil.
 func NewFleet(s *scheduler.Scheduler, measured map[string]float64) Fleet {
-	return Fleet{s.Maintenance.Windows(), s.PowerBudgets.Usages(measured)}
+	return Fleet{Maintenance: s.Maintenance.Windows(), PowerBudgets: s.PowerBudgets.Usages(measured)}
 }
 
 func (f *Fleet) write(out page, style Style) {
+	f.writeDamage(out, style)
 	for _, w := range f.Maintenance {
 		if w.Phase == v1alpha1.MaintenanceInvalid || w.Phase == v1alpha1.MaintenanceEnded {
 			continue
@@ -43,6 +47,22 @@ func (f *Fleet) write(out page, style Style) {
 		}
 		out.more(shown, len(u.All))
 	}
+}
+
+func (f *Fleet) writeDamage(out page, style Style) {
+	if len(f.Damage) == 0 {
+		return
+	}
+	pods, lost := 0, 0.0
+	for _, d := range f.Damage {
+		pods, lost = pods+len(d.Pods), lost+d.LostGPUSeconds
+	}
+	out.heading("Stopped with the nodes: %s, which lose %s", count(pods, "pod"), humanize.GPUHours(lost))
+	shown := style.limit(len(f.Damage))
+	for _, d := range f.Damage[:shown] {
+		out.row("  "+d.Gang, "queue "+d.Queue, count(len(d.Pods), "pod"), number(d.Elsewhere)+" on other nodes", humanize.GPUHours(d.LostGPUSeconds))
+	}
+	out.more(shown, len(f.Damage))
 }
 
 func watts(amount float64) string { return number(int(min(amount, 1e15))) }

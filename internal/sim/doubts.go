@@ -85,7 +85,7 @@ func (t *Trace) checkGangs(d doubts) {
 func (t *Trace) checkSizes(d doubts) {
 	sorts := map[Node]bool{}
 	for _, node := range t.Nodes {
-		node.Name = ""
+		node.Name, node.Rack = "", ""
 		sorts[node] = true
 	}
 	nodes := slices.Collect(maps.Keys(sorts))

@@ -26,17 +26,17 @@ var (
 	memoryUnits = map[string]float64{"mi": 1, "mib": 1, "gi": 1024, "gib": 1024}
 
 	nodesFormat = sheet.Format{
-		Required: []string{"sn", "cpu_milli", "memory_mib", "gpu"}, Optional: []string{"model"},
+		Required: []string{"sn", "cpu_milli", "memory_mib", "gpu"}, Optional: []string{"model", "rack"},
 		Units: map[string]map[string]float64{"cpu_milli": cpuUnits, "memory_mib": memoryUnits},
 		Names: "sn", Summed: "cpu_milli",
 	}
 	podsFormat = sheet.Format{
 		Required: []string{"name", "cpu_milli", "memory_mib", "num_gpu", "gpu_milli"},
-		Optional: []string{"gpu_spec", "creation_time", "duration", "deletion_time", "scheduled_time", "queue", "priority", "preemptible", "gang", "min_members"},
+		Optional: []string{"gpu_spec", "creation_time", "duration", "deletion_time", "scheduled_time", "queue", "priority", "preemptible", "gang", "min_members", "estimate"},
 		Ignored:  []string{"qos", "pod_phase"},
 		Units: map[string]map[string]float64{
 			"cpu_milli": cpuUnits, "memory_mib": memoryUnits,
-			"creation_time": timeUnits, "duration": timeUnits, "deletion_time": timeUnits, "scheduled_time": timeUnits,
+			"creation_time": timeUnits, "duration": timeUnits, "deletion_time": timeUnits, "scheduled_time": timeUnits, "estimate": timeUnits,
 		},
 		Names: "name", Summed: "cpu_milli",
 	}
@@ -59,7 +59,7 @@ func Read(nodesPath, podsPath string) (*Trace, error) {
 	t, names := &Trace{}, map[string]bool{}
 	err := sheet.Read(nodesPath, nodesFormat, t.warn, func(row *sheet.Row) {
 		t.Nodes = append(t.Nodes, Node{unique(row, "sn", names, maxNodes), readModel(row.Text("model")),
-			row.Int("cpu_milli", 1e9), row.Int("memory_mib", 1e10), row.Int("gpu", fw.MaxGPUs)})
+			row.Int("cpu_milli", 1e9), row.Int("memory_mib", 1e10), row.Int("gpu", fw.MaxGPUs), row.Text("rack")})
 	})
 	if err == nil && len(t.Nodes) == 0 {
 		err = &manifest.Error{File: nodesPath, Err: errors.New("there is no node in it")}
@@ -117,6 +117,7 @@ func (p *Pod) readTimes(row *sheet.Row, doubts doubts) {
 		doubts.add("with no creation_time the arrival is at 0", p)
 	}
 	p.Arrival, p.Duration = arrival, math.Inf(1)
+	p.Estimate, _ = row.Number("estimate", 0, maxSeconds)
 	started, _ := row.Number("scheduled_time", 0, maxSeconds)
 	if duration, given := row.Number("duration", 0, maxSeconds); given {
 		p.Duration = duration

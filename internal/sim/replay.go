@@ -46,6 +46,10 @@ type replay struct {
 	// got and owed are GPU-seconds by queue.
 	got, owed map[string]float64
 	denials   denials
+	// fleet are the objects that are yet to be created.
+	fleet []announcement
+	// timed says that the engine may act while nobody waits.
+	timed bool
 }
 
 // exit is the end of one run of a pod.
@@ -59,6 +63,7 @@ type exit struct {
 func newReplay(w *world, out *Outcome, options Options) *replay {
 	r := &replay{world: w, out: out, checkpoint: options.Checkpoint, wake: math.Inf(1), done: map[string][]*life{},
 		gangSizes: map[string]int{}, got: map[string]float64{}, owed: map[string]float64{}, denials: newDenials()}
+	r.fleet, r.timed = announcements(options.Fleet), len(options.Fleet) > 0
 	named := map[string]bool{}
 	for _, pod := range w.trace.Pods {
 		r.gangSizes[pod.Gang]++
@@ -107,7 +112,12 @@ func (r *replay) run(progress func()) {
 		if len(r.exits) > 0 {
 			next = min(next, r.exits[len(r.exits)-1].at)
 		}
-		if next <= r.wake || r.waiting == 0 || math.IsInf(next, 1) && r.wake > lastEvent+quietSeconds {
+		// A window that lies beyond the last pod does not lengthen the replay.
+		timed := r.timed && !math.IsInf(next, 1)
+		if len(r.fleet) > 0 && (timed || r.waiting > 0) {
+			next = min(next, max(r.now, r.fleet[0].at))
+		}
+		if next <= r.wake || r.waiting == 0 && !timed || math.IsInf(next, 1) && r.wake > lastEvent+quietSeconds {
 			lastEvent = next
 		} else {
 			next = r.wake
@@ -116,6 +126,7 @@ func (r *replay) run(progress func()) {
 			break
 		}
 		r.advance(next)
+		r.announce()
 		for len(r.exits) > 0 && r.exits[len(r.exits)-1].at <= r.now {
 			r.leave()
 		}
@@ -127,7 +138,7 @@ func (r *replay) run(progress func()) {
 		for _, l := range r.cleared {
 			r.Store.Delete(objects.Object{Kind: objects.Pod, Object: l.object})
 		}
-		r.cleared = nil
+		r.cleared, r.out.PeakWatts = nil, max(r.out.PeakWatts, r.Meter.Watts(r.Cluster))
 		history = append(history, Sample{(r.now - start) / 3600, r.percent(r.allocated()), r.Meter.Watts(r.Cluster) / 1000, float64(r.waiting)})
 		if r.out.GPUMap == nil && len(arrivals) <= len(lives)/2 {
 			r.out.GPUMap = r.gpuMap()
@@ -180,6 +191,9 @@ func (r *replay) enter(l *life) {
 		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "batch/v1", Kind: "Job", Name: owner, UID: types.UID(owner), Controller: new(true)}}
 		if r.checkpoint > 0 {
 			pod.Annotations[v1alpha1.AnnotationCheckpointInterval] = r.checkpoint.String()
+		}
+		if left := l.Estimate - l.saved; left > 0 {
+			pod.Annotations[v1alpha1.AnnotationExpectedRuntime] = (time.Duration(math.Ceil(left)) * time.Second).String()
 		}
 		if l.Gang != "" {
 			pod.Labels[v1alpha1.LabelGang], pod.Annotations[v1alpha1.AnnotationMinMembers] = l.Gang, strconv.Itoa(together)

@@ -16,7 +16,7 @@ func borrowedNode(t *testing.T, checkpoint time.Duration) *Outcome {
 		return Pod{Name: name, Queue: queue, CPU: 1000, MiB: 1024, GPUs: 8, Milli: 1000, Arrival: arrival, Duration: duration}
 	}
 	trace := &Trace{
-		Nodes: []Node{{"n1", "A100", 8000, 8192, 8}, {"n2", "A100", 8000, 8192, 8}},
+		Nodes: []Node{{"n1", "A100", 8000, 8192, 8, ""}, {"n2", "A100", 8000, 8192, 8, ""}},
 		Pods:  []Pod{job("own", "a", 0, 20000), job("borrower", "a", 100, 10800), job("owner", "b", 4300, 600)},
 	}
 	out, err := Run(trace, Options{Scheduler: scheduler.Options{Config: config.Default()}, Checkpoint: checkpoint, Progress: func() {}})

@@ -22,6 +22,8 @@ type Options struct {
 	Fill bool
 	// Queues are objects for a timed replay. Without them the trace's queues share the GPUs equally.
 	Queues []objects.Object
+	// Fleet are the Maintenances and PowerBudgets of a timed replay. Their times count the trace's seconds from 1970.
+	Fleet []objects.Object
 	// Checkpoint, if above 0, is how often every job of a timed replay saves its work.
 	Checkpoint time.Duration
 	// Progress is called for each arrival.
@@ -58,6 +60,7 @@ type Outcome struct {
 	// RefusedEarlyPercent is the part of the first 90 % of a fill's demand that was dropped.
 	RefusedEarlyPercent float64 `json:"refusedEarlyPercent"`
 
+	PeakWatts       float64 `json:"peakWatts,omitzero"`
 	EnergyKWh       float64 `json:"energyKWh"`
 	MeanWaitSeconds float64 `json:"meanWaitSeconds"`
 	P99WaitSeconds  float64 `json:"p99WaitSeconds"`
@@ -139,7 +142,7 @@ func (w *world) problems(warn func(string)) error {
 			return errors.New(warning.Message)
 		} else if strings.HasPrefix(warning.Object, "Environment/") {
 			warn(warning.Message)
-		} else if strings.HasPrefix(warning.Object, "Queue/") {
+		} else if kind, _, _ := strings.Cut(warning.Object, "/"); slices.Contains([]string{"Queue", "Maintenance", "PowerBudget"}, kind) {
 			warn(warning.Object + ": " + warning.Message)
 		}
 	}

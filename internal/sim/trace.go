@@ -30,6 +30,8 @@ type Trace struct {
 type Node struct {
 	Name, Model    string
 	CPU, MiB, GPUs int64
+	// Rack is the value of the label rack, if it has one.
+	Rack string
 }
 
 // Pod is a row of the pods file.
@@ -40,9 +42,11 @@ type Pod struct {
 	Models                []string
 	// Arrival and Duration are seconds. Duration is infinite for a pod that never ends.
 	Arrival, Duration float64
-	Queue, Gang       string
-	MinMembers        int
-	Priority          int32
+	// Estimate is the seconds that its owner expects it to run, or 0.
+	Estimate    float64
+	Queue, Gang string
+	MinMembers  int
+	Priority    int32
 	// Preemptibility is the value of that label, or empty to go by the priority.
 	Preemptibility string
 
@@ -77,7 +81,7 @@ func (t *Trace) Scale(nodes, load float64) error {
 func Synthetic() *Trace {
 	t, random := &Trace{}, rand.New(rand.NewPCG(1, 2))
 	for i := range 48 {
-		node := []Node{{"", "T4", 64000, 262144, 2}, {"", "A10", 96000, 393216, 8}, {"", "A100", 96000, 786432, 8}}[i%3]
+		node := []Node{{"", "T4", 64000, 262144, 2, ""}, {"", "A10", 96000, 393216, 8, ""}, {"", "A100", 96000, 786432, 8, ""}}[i%3]
 		node.Name = fmt.Sprintf("node-%02d", i)
 		t.Nodes = append(t.Nodes, node)
 	}

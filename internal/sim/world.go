@@ -73,6 +73,9 @@ func newWorld(trace *Trace, options scheduler.Options) (*world, error) {
 	w := &world{Scheduler: s, trace: trace, pods: map[string]*life{}, machines: map[string]*machine{}}
 	for _, n := range trace.Nodes {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: map[string]string{gpuvendor.Known.Shareable().ModelLabel: n.Model}}}
+		if n.Rack != "" {
+			node.Labels["rack"] = n.Rack
+		}
 		// The trace has no limit on pods.
 		node.Status.Allocatable = size(n.CPU, n.MiB, n.GPUs)
 		node.Status.Allocatable[fw.Pods] = *resource.NewQuantity(maxPods, resource.DecimalSI)

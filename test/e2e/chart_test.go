@@ -32,7 +32,7 @@ exposePage: true
 extraArgs: [--kube-api-qps=50, --scheduler-name, second]
 secrets: [prometheus]
 gpuSharing: {runtimeClassName: nvidia}
-metrics: {serviceMonitor: {enabled: true, labels: {release: mine}}, prometheusRule: {enabled: true}}
+metrics: {prometheusURL: "http://prometheus.monitoring:9090", dashboard: {enabled: true}, serviceMonitor: {enabled: true, labels: {release: mine}}, prometheusRule: {enabled: true}}
 latency: {goldpingerURL: "http://goldpinger.monitoring:8080", probe: {enabled: true, nodeSelector: {edge: "true"}}}
 priorityClassName: system-cluster-critical
 nodeSelector: {system: "true"}

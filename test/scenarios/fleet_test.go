@@ -6,13 +6,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	fw "github.com/berth-scheduler/berth/framework"
-
 	engineplan "github.com/berth-scheduler/berth/internal/engine/plan"
-
 	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/report"
 	. "github.com/berth-scheduler/berth/internal/testkit"

@@ -25,3 +25,15 @@ spec:
   {{- $.Files.Get "files/alerts.yaml" | replace `job="berth"` $own | fromYaml | toYaml | nindent 2 }}
 {{- end }}
 {{- end }}
+{{- with .Values.metrics.dashboard }}
+{{- if .enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- merge (dict "name" (print (include "berth.name" $) "-dashboard") "labels" (deepCopy .labels)) (include "berth.metadata" $ | fromYaml) | toYaml | nindent 2 }}
+data:
+  {{ include "berth.name" $ }}.json: |
+    {{- $.Files.Get "files/dashboard.json" | nindent 4 }}
+{{- end }}
+{{- end }}

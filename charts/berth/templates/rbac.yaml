@@ -63,6 +63,16 @@ rules:
   - apiGroups: [scheduling.volcano.sh]
     resources: [podgroups/status, queues]
     verbs: [patch]
+  - apiGroups: [berth.scheduler]
+    resources: [maintenances/status, powerbudgets/status]
+    verbs: [patch]
+  # Asking an autoscaler for a gang's nodes, where a Queue opts in.
+  - apiGroups: [autoscaling.x-k8s.io]
+    resources: [provisioningrequests]
+    verbs: [list, create, delete]
+  - apiGroups: [""]
+    resources: [podtemplates]
+    verbs: [create, delete]
   # Volumes and devices, which are prepared before a bind.
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes, pods/finalizers]

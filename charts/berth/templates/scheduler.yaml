@@ -71,6 +71,7 @@ spec:
               "node-selector" .Values.pool
               "dry-run" .Values.dryRun
               "expose-page" .Values.exposePage
+              "prometheus" .Values.metrics.prometheusURL
               "goldpinger" .Values.latency.goldpingerURL
               "gpu-reservation-runtime-class" .Values.gpuSharing.runtimeClassName }}
             {{- if $value }}
@@ -164,4 +165,22 @@ spec:
           serviceAccount: {namespace: {{ .Release.Namespace | quote }}, name: {{ include "berth.name" . }}}
       resourceRules:
         - {apiGroups: [coordination.k8s.io], resources: [leases], namespaces: [{{ .Release.Namespace | quote }}], verbs: [get, create, update]}
+---
+# Binds and evictions get the level that kube-scheduler's have, and do not queue with every other service account.
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: {{ include "berth.name" . }}-binds
+  labels:
+    {{- include "berth.labels" (list . "berth") | nindent 4 }}
+spec:
+  priorityLevelConfiguration: {name: workload-high}
+  matchingPrecedence: 800
+  distinguisherMethod: {type: ByUser}
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: {namespace: {{ .Release.Namespace | quote }}, name: {{ include "berth.name" . }}}
+      resourceRules:
+        - {apiGroups: [""], resources: [pods/binding, pods/eviction], namespaces: ["*"], verbs: [create]}
 {{- end }}

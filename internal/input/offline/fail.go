@@ -1,7 +1,6 @@
 package offline
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -22,6 +21,8 @@ func (in *Input) fail(o objects.Object) bool {
 		}
 	case *corev1.Pod:
 		switch {
+		case in.collateral[o.Ref()] == toFailure:
+			in.unbind(v)
 		case !slices.Contains(in.Fail, v.Spec.NodeName) || finished(v) || objects.IsDaemon(v) || v.DeletionTimestamp != nil:
 		case v.Annotations[v1alpha1.AnnotationBackupNode] != "":
 			if metav1.GetControllerOfNoCopy(v) != nil {
@@ -39,11 +40,6 @@ func (in *Input) fail(o objects.Object) bool {
 
 // replaceLost makes the pods that the controllers of lost pods would.
 func (in *Input) replaceLost() error {
-	for _, name := range in.Fail {
-		if in.cluster.Node(name) == nil {
-			return fmt.Errorf("--fail: there is no node %q", name)
-		}
-	}
 	for pod := range maps.Values(in.lost) {
 		in.unbind(pod)
 		pod.Name, pod.UID, pod.ResourceVersion = pod.Name+"-replacement", "", ""

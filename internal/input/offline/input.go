@@ -19,10 +19,8 @@ var limits = map[string]int{"Node": 20_000, "Pod": 1_000_000, "Queue": 10_000}
 
 // WhatIf is changes to make to the cluster that was read.
 type WhatIf struct {
-	// Drain names nodes to take away.
-	Drain []string
-	// Fail names nodes that stop being ready.
-	Fail []string
+	// Drain is nodes to take away, and Fail nodes that stop being ready. Each entry is names or a label selector, and after Finish one name.
+	Drain, Fail []string
 	// Copies is how many copies to add of each node.
 	Copies map[string]int
 }
@@ -32,10 +30,17 @@ type Input struct {
 	WhatIf
 	// Tap, if set, sees every object that goes to the store, made ones too.
 	Tap func(objects.Object)
+	// Damage is what Drain and Fail stop, the greatest loss first. Finish sets it.
+	Damage []Damage
 
 	cluster *cluster.Cluster
 	store   *ingest.Store
 	now     metav1.Time
+
+	// While holding, objects wait in held, as any of them may decide which pods stop. collateral are such pods on other nodes.
+	holding    bool
+	held       []objects.Object
+	collateral map[objects.Ref]loss
 
 	counts map[string]int
 	// These wait for Finish, as what they need may come later in the input.
@@ -58,6 +63,7 @@ type Input struct {
 func New(c *cluster.Cluster, store *ingest.Store, now time.Time, whatIf WhatIf) *Input {
 	return &Input{
 		WhatIf: whatIf, cluster: c, store: store, now: metav1.NewTime(now), counts: map[string]int{},
+		holding: len(whatIf.Drain)+len(whatIf.Fail) > 0, collateral: map[objects.Ref]loss{},
 		workloads: map[objects.Ref]objects.Object{}, pods: map[objects.Ref]*corev1.Pod{},
 		classless: map[objects.Ref]*corev1.PersistentVolumeClaim{}, perNode: map[string][]objects.Object{}, needs: map[*objects.Kind]int{},
 		drained: map[objects.Ref]*corev1.Pod{}, lost: map[objects.Ref]*corev1.Pod{}, namespaces: map[string]bool{},
@@ -68,6 +74,10 @@ func New(c *cluster.Cluster, store *ingest.Store, now time.Time, whatIf WhatIf) 
 func (in *Input) Add(o objects.Object) error {
 	if created := o.GetCreationTimestamp(); created.IsZero() {
 		o.SetCreationTimestamp(in.now)
+	}
+	if in.holding {
+		in.held = append(in.held, o)
+		return nil
 	}
 	if !in.store.Has(o.Ref()) {
 		if err := in.makeRoom(o.Kind, 1); err != nil {
@@ -125,7 +135,7 @@ func (in *Input) create(kind *objects.Kind, object metav1.Object) error {
 
 // Finish does what had to wait for the whole input.
 func (in *Input) Finish() error {
-	for _, step := range []func() error{in.expandWorkloads, in.replaceLost, in.addNodes, in.expandDaemonSets, in.createClaims, in.removeNodes} {
+	for _, step := range []func() error{in.assessDamage, in.expandWorkloads, in.replaceLost, in.addNodes, in.expandDaemonSets, in.createClaims, in.removeNodes} {
 		if err := step(); err != nil {
 			return err
 		}

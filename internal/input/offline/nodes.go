@@ -24,7 +24,7 @@ func finished(pod *corev1.Pod) bool {
 
 // drain makes a pod on a drained node wait again. It reports false if the pod would just be gone.
 func (in *Input) drain(pod *corev1.Pod) bool {
-	if !slices.Contains(in.Drain, pod.Spec.NodeName) || finished(pod) {
+	if len(in.Drain) == 0 || finished(pod) || !slices.Contains(in.Drain, pod.Spec.NodeName) && in.collateral[objects.Pod.Ref(pod.Namespace, pod.Name)] != toDrain {
 		return true
 	}
 	if objects.IsDaemon(pod) || pod.DeletionTimestamp != nil {
@@ -43,11 +43,6 @@ func (in *Input) unbind(pod *corev1.Pod) {
 }
 
 func (in *Input) removeNodes() error {
-	for _, name := range in.Drain {
-		if in.cluster.Node(name) == nil {
-			return fmt.Errorf("--drain: there is no node %q", name)
-		}
-	}
 	for _, name := range in.Drain {
 		in.store.Delete(objects.Object{Kind: objects.Node, Object: &metav1.ObjectMeta{Name: name}})
 	}

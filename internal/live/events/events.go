@@ -58,6 +58,11 @@ func (r *Recorder) Evicted(namespace string, o stored.Object, note string) {
 	r.record(about(namespace, o), corev1.EventTypeWarning, objects.EventEvicted, "Preempting", note)
 }
 
+// Idle records, on a pod or its owner, that GPUs are held and not used.
+func (r *Recorder) Idle(namespace string, o stored.Object, note string) {
+	r.record(about(namespace, o), corev1.EventTypeWarning, "GPUsIdle", "Measuring", note)
+}
+
 func aboutPod(pod apiclient.PodRef) corev1.ObjectReference {
 	return about(pod.Namespace, stored.Object{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID})
 }

@@ -40,6 +40,8 @@ type Victim struct {
 	Pod   apiclient.PodRef
 	Node  string
 	Cause Cause
+	// GPUModel is the node's, for the accounts.
+	GPUModel string
 	// Record is what will be remembered of the eviction, but for its time.
 	Record stored.Eviction
 }

@@ -15,6 +15,8 @@ import (
 // Recent is what the page shows and the model does not keep. Its zero value is ready.
 // Apart from the exported fields it is for the scheduler's loop only.
 type Recent struct {
+	// GPUWatts is what each node's GPUs were last measured to draw. It is for the loop only.
+	GPUWatts  map[string]float64
 	Evictions evictlog.Log
 	Contact   contact.Monitor
 	// DryRun says that the evictions are only proposed.

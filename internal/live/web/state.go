@@ -46,6 +46,7 @@ type state struct {
 	Queues   []queueRow   `json:"queues"`
 	Nodes    []nodeRow    `json:"nodes"`
 	Waiting  []waitingRow `json:"waiting"`
+	Fleet    []fleetRow   `json:"fleet"`
 	// Evictions are newest first.
 	Evictions []stored.Eviction `json:"evictions"`
 	// Reasons counts the waiting pods, and Gangs their gangs, listed or not.
@@ -101,6 +102,7 @@ func readState(s *scheduler.Scheduler, recent *Recent, now time.Time) *state {
 	st.addNodes(s, last)
 	st.addWaiting(s, last)
 	st.addConcerns(s.Cluster)
+	st.addFleet(s, recent.GPUWatts)
 	return st
 }
 

@@ -126,3 +126,14 @@ func (p *Policy) Forfeits() map[*fw.Gang]time.Duration { return p.forfeits }
 
 // NextCycle implements framework.Timer.
 func (p *Policy) NextCycle() time.Time { return p.next }
+
+// GPUs returns those that are known to be idle, by the queue that holds them.
+func (p *Policy) GPUs(now time.Time) map[*fw.Queue]float64 {
+	byQueue := map[*fw.Queue]float64{}
+	for pod := range p.pods {
+		if !p.Since(pod, now).IsZero() {
+			byQueue[pod.Gang.Queue] += p.cluster.GPUsOf(pod, pod.Node)
+		}
+	}
+	return byQueue
+}

@@ -60,6 +60,8 @@ const power = new Table($("#power"), {
   cells: g => [g.name, bar(state.watts, ["held", g.watts]), number(g.nodes), number(g.idle), watts(g.watts)],
 });
 
+const fleet = new Table($("#fleet"), {size: 10, empty: "", text: r => `${r.kind} ${r.name} ${r.text}`, cells: r => [r.kind, r.name, r.text]});
+
 const waiting = new Table($("#waiting"), {
   size: 15, empty: "Nobody waits.", text: g => `${g.gang} ${g.pod} ${g.queue} ${g.reason} ${g.message}`,
   also: g => waitingSearch.found.some(p => p.gang === g.gang && !p.node),
@@ -245,6 +247,8 @@ function show() {
   setText($("#evictions-title"), state.dryRun ? "Proposed evictions" : "Recent evictions");
   for (const part of [showConcerns, showTotals, showQueues, showPower, showMap, showWaiting, showPods, showExplanation]) part();
   evictions.show(state.evictions);
+  $("#fleet").hidden = !state.fleet.length;
+  fleet.show(state.fleet);
   for (const search of [nodeSearch, waitingSearch]) if (search.found.length) search.update();
 }
 
