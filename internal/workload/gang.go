@@ -55,6 +55,9 @@ type Terms struct {
 	// AnyPriority says that no priority makes the gang non-preemptible.
 	AnyPriority bool
 	NodeRules   NodeRules
+	// Flavors are those of which the gang takes one, in order. Flavor is given, and names the one that it has taken, if any.
+	Flavors []Flavor
+	Flavor  string
 	// IsShielded, if set, reports whether a pod is marked as never to be a victim.
 	IsShielded func(pod metav1.Object) bool
 }

@@ -34,6 +34,14 @@ func Amount(d fw.Dimension, quantity resource.Quantity) float64 {
 	return float64(objects.Amount(corev1.ResourceName(d.Resource), quantity))
 }
 
+// Flavor is a kind of node in which a queue has a quota of its own.
+type Flavor struct {
+	Name       string
+	NodeLabels map[string]string
+	// Quota is by resource, in the count of its dimension.
+	Quota map[string]float64
+}
+
 // NodeRules are what a queue adds to those of its pods.
 type NodeRules struct {
 	// Required has the kinds of node that will do. It is nil if any will.

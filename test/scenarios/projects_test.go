@@ -150,3 +150,20 @@ func TestNeighbouringRanksCrossARackOnlyWhereTheyMust(t *testing.T) {
 		}
 	}
 }
+
+func TestAGangTakesTheFirstFlavorWithQuotaLeft(t *testing.T) {
+	flavor := func(name string) Manifest {
+		return Objectf(objects.ResourceFlavor, name, "spec: {nodeLabels: {pool: %s}}", name)
+	}
+	quota := "{name: %s, resources: [{name: nvidia.com/gpu, nominalQuota: 2}]}"
+	inQueue := Labels("kueue.x-k8s.io/queue-name=local")
+	w := newWorld(t, Join(Node("n1", "gpu=8", "pool=owned"), Node("n2", "gpu=8", "pool=spot"), flavor("owned"), flavor("spot"),
+		Objectf(objects.ClusterQueue, "team", "spec: {namespaceSelector: {}, resourceGroups: [{coveredResources: [nvidia.com/gpu], flavors: ["+quota+", "+quota+"]}]}", "owned", "spot"),
+		Objectf(objects.LocalQueue, "local", "spec: {clusterQueue: team}"), Pod("a", "gpu=2", inQueue), Pod("b", "gpu=2", inQueue), Pod("c", "gpu=2", inQueue)))
+	wantPlaced(t, w.cycle(), "a b")
+	w.remove(podRef("ml/b"))
+	wantPlaced(t, w.cycle(), "c")
+	if first, last := w.pod("ml/a").Spec.NodeName, w.pod("ml/c").Spec.NodeName; first != "n1" || last != "n2" {
+		t.Errorf("a is on %s and c on %s", first, last)
+	}
+}

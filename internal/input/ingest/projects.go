@@ -105,6 +105,7 @@ func (s *Store) newDraft(g *gangEntry) *draft {
 		Ref: g.key.Ref, Part: g.key.Part, Object: s.others[g.key.Ref], Members: make([]workload.Member, len(g.members)),
 		Catalog: catalog{s}, Queues: s.askForQueue, RoleOf: s.projects.RoleOf,
 	}}
+	d.Flavor = s.flavors[g].taken
 	d.Await = func(ref objects.Ref) { s.awaits(d, ref) }
 	d.AllCame = g.allCame && slices.ContainsFunc(g.members, (*entry).runs)
 	for i, e := range g.members {
@@ -144,6 +145,7 @@ func (g *gangEntry) withQueueRules(shape *fw.Shape) *fw.Shape {
 
 // noteQueueRules has a gang's pods entered again if those rules have changed.
 func (s *Store) noteQueueRules(d *draft) {
+	s.noteFlavors(d)
 	g, key := d.entry, d.NodeRules.Key()
 	if key == g.rulesKey {
 		return

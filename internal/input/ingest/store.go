@@ -84,6 +84,7 @@ type Store struct {
 	gpuRuntime   gpuRuntime
 
 	siteChanged, queuesChanged, slicesChanged bool
+	flavors                                   map[*gangEntry]flavorChoice
 	// gangsReadQueues is set once a project has looked for a Queue on a gang's behalf.
 	gangsReadQueues bool
 	// restored is set once what an earlier process left has been read.
@@ -296,6 +297,9 @@ func (s *Store) Sync() {
 	}
 	s.dirtyPods, s.dirtyGangs = nil, nil
 	s.c.Settle()
+	if s.assignFlavors() {
+		s.Sync()
+	}
 }
 
 // all yields the objects of one kind, in no fixed order.

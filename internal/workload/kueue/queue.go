@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/input/objects"
@@ -84,17 +85,40 @@ func readFlavors(g *workload.Gang, q *objects.KueueQueue) {
 			continue
 		}
 		var flavors []*objects.KueueFlavor
+		var choices []workload.Flavor
 		for _, given := range group.Flavors {
 			flavor, known := g.Catalog.Get(objects.ResourceFlavor.Ref("", given.Name)).(*objects.KueueFlavor)
-			if known && !slices.ContainsFunc(given.Resources, lacks) {
-				flavors = append(flavors, flavor)
+			if known && !slices.ContainsFunc(given.Resources, lacks) && (len(group.Flavors) == 1 || !selectsAgainst(g, flavor)) {
+				flavors, choices = append(flavors, flavor), append(choices, choiceOf(flavor, given.Resources))
 			}
 		}
-		if len(flavors) > 1 && slices.ContainsFunc(flavors, func(f *objects.KueueFlavor) bool { return f.Spec.NodeLabels[labelGPUModel] == "" }) {
-			g.Catalog.Warn("ClusterQueue/"+q.Name, "the quotas of its flavors are added up, as those do not select by "+labelGPUModel)
+		switch {
+		case len(group.Flavors) < 2:
+		case g.Flavors != nil:
+			g.Catalog.Warn("ClusterQueue/"+q.Name, "the flavors' quotas are added up in all but the first resource group that has several")
+		default:
+			g.Flavors = choices
+			if i := slices.IndexFunc(flavors, func(f *objects.KueueFlavor) bool { return f.Name == g.Flavor }); i >= 0 {
+				flavors = flavors[i : i+1]
+			}
 		}
 		addFlavors(&g.NodeRules, flavors)
 	}
+}
+
+func choiceOf(flavor *objects.KueueFlavor, quotas []objects.KueueQuota) workload.Flavor {
+	choice := workload.Flavor{Name: flavor.Name, NodeLabels: flavor.Spec.NodeLabels, Quota: map[string]float64{}}
+	for _, given := range quotas {
+		choice.Quota[given.Name] = workload.Amount(fw.Dimension{Resource: given.Name}, given.Nominal)
+	}
+	return choice
+}
+
+// selectsAgainst reports whether a pod's own nodeSelector rules a flavor out.
+func selectsAgainst(g *workload.Gang, flavor *objects.KueueFlavor) bool {
+	return slices.ContainsFunc(g.Members, func(m workload.Member) bool {
+		return m.Shape.Rules != nil && labels.Conflicts(m.Shape.Rules.Selector, flavor.Spec.NodeLabels)
+	})
 }
 
 func addFlavors(rules *workload.NodeRules, flavors []*objects.KueueFlavor) {
