@@ -20,7 +20,7 @@ const QueuePriority = 100
 
 // OpenQueue returns a queue with no limits, and no quota of GPUs.
 func OpenQueue(name string) fw.QueueSpec {
-	open := fw.Terms{Quota: fw.Unlimited, Limit: fw.Unlimited, Weight: 1}
+	open := fw.Terms{Quota: fw.Unlimited, Limit: fw.Unlimited, Weight: 1, QuotaOmitted: true}
 	return fw.QueueSpec{Name: name, Priority: QueuePriority, Terms: map[fw.Dimension]fw.Terms{
 		{Resource: fw.GPU}: {Limit: fw.Unlimited, Weight: 1}, {Resource: fw.CPU}: open, {Resource: fw.Memory}: open,
 	}}

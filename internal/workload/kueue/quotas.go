@@ -159,12 +159,12 @@ func (n *node) setTerms() {
 			continue
 		}
 		own, stated := n.own[d]
-		terms := fw.Terms{Quota: own.nominal + n.below[d], Limit: fw.Unlimited, Weight: n.weight}
+		terms := fw.Terms{Quota: own.nominal + n.below[d], Limit: fw.Unlimited, Weight: n.weight, Kept: own.kept}
 		switch {
 		case n.parent == nil:
-			terms.Limit = terms.Quota
+			terms.Limit, terms.Kept = terms.Quota, 0
 		case stated:
-			terms.Limit = terms.Quota + own.borrowing
+			terms.Limit, terms.Kept = terms.Quota+own.borrowing, max(own.kept, terms.Quota-own.lending)
 		}
 		n.spec.Terms[d] = terms
 	}
@@ -174,7 +174,7 @@ func (n *node) setTerms() {
 }
 
 func readTerms(spec *fw.QueueSpec, q *objects.KueueQueue) {
-	spec.State = stateOf(q.Spec.StopPolicy)
+	spec.StrictFIFO, spec.State = q.Spec.QueueingStrategy == "StrictFIFO", stateOf(q.Spec.StopPolicy)
 	spec.Namespaces = labels.Nothing()
 	if given := q.Spec.NamespaceSelector; given != nil {
 		var err error

@@ -75,6 +75,9 @@ func (p *project) load(catalog workload.Catalog) (site workload.Site) {
 func (q *queue) spec(name, parent string) fw.QueueSpec {
 	spec := workload.OpenQueue(name)
 	spec.ParentName = parent
+	if q.MaxApplications > 0 {
+		spec.MaxGangs = &q.MaxApplications
+	}
 	set := func(amounts map[string]resource.Quantity, change func(*fw.Terms, float64)) {
 		for name, amount := range amounts {
 			d := fw.Dimension{Resource: name}
@@ -89,7 +92,7 @@ func (q *queue) spec(name, parent string) fw.QueueSpec {
 			spec.Terms[d] = terms
 		}
 	}
-	set(q.Resources.Guaranteed, func(t *fw.Terms, amount float64) { t.Quota = amount })
+	set(q.Resources.Guaranteed, func(t *fw.Terms, amount float64) { t.Quota, t.QuotaOmitted = amount, false })
 	set(q.Resources.Max, func(t *fw.Terms, amount float64) { t.Limit = amount })
 	return spec
 }

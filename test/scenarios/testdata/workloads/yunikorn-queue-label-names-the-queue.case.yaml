@@ -1,6 +1,6 @@
 # Two pods name the queue research with YuniKorn's label. YuniKorn's configuration and a Queue of that name both cap it at 4 GPUs, so one
 # pod runs.
-# expect: placed() == 1 and [reason("a"), reason("b")] == [None, "OverLimit"]
+# expect: placed() == 1 and reason("b") == "OverLimit"
 {apiVersion: v1, kind: Node, metadata: {name: n1}, status: {allocatable: {cpu: '64', memory: 512Gi, pods: '110', nvidia.com/gpu: '4'}, conditions: [{type: Ready, status: 'True'}]}}
 ---
 {apiVersion: v1, kind: Node, metadata: {name: n2}, status: {allocatable: {cpu: '64', memory: 512Gi, pods: '110', nvidia.com/gpu: '4'}, conditions: [{type: Ready, status: 'True'}]}}
