@@ -91,7 +91,7 @@ func TestNoOutputReplacesAnInputOrALink(t *testing.T) {
 }
 
 func TestAKindInAnotherLetterCaseIsNotSkipped(t *testing.T) {
-	queue := Manifest(strings.Replace(string(Queue("q", 1, -1)), "kind: Queue", "kind: queue", 1))
+	queue := testkit.Manifest(strings.Replace(string(testkit.Queue("q", 1, -1)), "kind: Queue", "kind: queue", 1))
 	if _, stderr, status := berth(queue, "queues", "-f", "-"); status != 2 || !strings.Contains(stderr, "must be spelt Queue") {
 		t.Errorf("exit %d: %s", status, stderr)
 	}
