@@ -120,7 +120,7 @@ func (a *Attempt) spareIdleDomains(pod *fw.Pod, profile *policyset.Profile, best
 			continue
 		}
 		for node := range domains.Sparing(a.cluster.Hierarchy, best.Node) {
-			if a.placer.Ranker.Rate(pod.Shape, profile, node) == best.Rating && a.access(pod, node) == Open && !a.placer.Ranker.Overdraft(pod.Shape, profile, node, best.Fit).Binds() {
+			if a.placer.Ranker.Rate(pod.Shape, profile, node) == best.Rating && a.access(pod, node) == Open && a.placer.Ranker.Overdraft(pod.Shape, profile, node, best.Fit).Limit == nil {
 				return rank.Candidate{Rating: best.Rating, Node: node}
 			}
 		}
