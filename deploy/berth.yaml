@@ -217,6 +217,35 @@ rules:
     resources: [resourceclaims/binding, resourceclaims/status]
     verbs: [update, patch]
 ---
+# Kubernetes adds view to edit, and edit to admin. The kinds that have no namespace reach only those who hold a role in the whole cluster.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-view
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "devel"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [berth.scheduler]
+    resources: [podgroups, queues, topologies]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: berth-edit
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "devel"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+rules:
+  - apiGroups: [berth.scheduler]
+    resources: [podgroups]
+    verbs: [create, update, patch, delete, deletecollection]
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
@@ -411,3 +440,44 @@ spec:
           serviceAccount: {namespace: "berth-system", name: berth}
       resourceRules:
         - {apiGroups: [""], resources: [pods/binding, pods/eviction], namespaces: ["*"], verbs: [create]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: berth-annotations
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "devel"
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE, UPDATE]}
+  # A pod with no node may lose these annotations and change its share. kube-scheduler's pods have no share.
+  matchConditions:
+    - name: writes-what-a-scheduler-writes
+      expression: >-
+        oldObject == null ?
+        has(object.metadata.annotations) && ["berth.scheduler/admitted","berth.scheduler/started-with","berth.scheduler/gpus","berth.scheduler/visible-devices","berth.scheduler/numa","berth.scheduler/backup-node"].exists(key, key in object.metadata.annotations) :
+        ["berth.scheduler/admitted","berth.scheduler/started-with","berth.scheduler/gpus","berth.scheduler/visible-devices","berth.scheduler/numa","berth.scheduler/backup-node"].exists(key, object.metadata.?annotations[?key].orValue('') != oldObject.metadata.?annotations[?key].orValue('') && (has(oldObject.spec.nodeName) || object.metadata.?annotations[?key].orValue('') != ''))
+        || has(oldObject.spec.nodeName) && oldObject.spec.schedulerName != 'default-scheduler' &&
+        ["gpu-fraction","gpu-memory","gpu-fraction-num-devices"].exists(key, object.metadata.?annotations[?key].orValue('') != oldObject.metadata.?annotations[?key].orValue(''))
+  validations:
+    - expression: authorizer.group('').resource('pods').subresource('binding').namespace(request.namespace).check('create').allowed()
+      reason: Forbidden
+      message: >-
+        only a scheduler may write the annotations berth.scheduler/admitted, berth.scheduler/started-with, berth.scheduler/gpus, berth.scheduler/visible-devices, berth.scheduler/numa, berth.scheduler/backup-node,
+        or change gpu-fraction, gpu-memory, gpu-fraction-num-devices once a pod has a node
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: berth-annotations
+  labels:
+    app.kubernetes.io/name: berth
+    app.kubernetes.io/instance: "berth"
+    app.kubernetes.io/version: "devel"
+spec:
+  policyName: berth-annotations
+  validationActions: [Deny]

@@ -20,6 +20,14 @@ type Gang struct {
 	Holding int
 }
 
+// ShownQueue returns the name of the queue that the gang is in, as its Queue has it or had it.
+func (g *Gang) ShownQueue() string {
+	if g.Queue.Undeclared && g.Queue.Parent != nil {
+		return g.Queue.Parent.Name
+	}
+	return g.Queue.Name
+}
+
 // GangSpec is what the gang's objects say.
 type GangSpec struct {
 	Namespace, Name string

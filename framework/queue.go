@@ -25,6 +25,14 @@ type Terms struct {
 	QuotaOmitted bool
 }
 
+// LendingLimit returns the most of its idle quota that others may use, or Unlimited if that is all.
+func (t Terms) LendingLimit() float64 {
+	if t.Kept == 0 {
+		return Unlimited
+	}
+	return t.Quota - t.Kept
+}
+
 // QueueSpec is what the Queue object says.
 type QueueSpec struct {
 	Name, ParentName string
@@ -48,6 +56,8 @@ type QueueSpec struct {
 	StrictFIFO bool
 	// KAI marks a queue of KAI Scheduler's, whose pods keep its default priorities and its charge for MIG devices.
 	KAI bool
+	// Volcano marks a queue of Volcano's, whose shielded pods keep even what they have borrowed.
+	Volcano bool
 	// Warnings say how the queue bars pods, although it can be used.
 	Warnings []string
 	// State covers the queues below too.

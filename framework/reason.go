@@ -39,6 +39,8 @@ type Wait struct {
 	// RelievedBy, from an Admitter, reports whether a pod's eviction would bring the step nearer to being admitted.
 	// Without it the step evicts nothing.
 	RelievedBy func(*Pod) bool
+	// Remark is the part of Detail that says what else is in the way. A new one is news, like a new Reason.
+	Remark string
 	// Private is the namespace of the pod or gang that Detail names, if it names another's. Other namespaces are told Public.
 	Private string
 	Public  fmt.Stringer

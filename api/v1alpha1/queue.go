@@ -116,8 +116,10 @@ type QueueResource struct {
 type QueueStatus struct {
 	// ChildQueues names the queues directly below.
 	ChildQueues []string `json:"childQueues,omitempty"`
-	// Conditions has Ready, which is false while no pod can use the queue.
+	// Conditions has Ready, which is false while pods cannot use the queue, and Warning while its terms bar some.
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// RunningGangs counts the gangs that hold room. It is written only where maxRunningGangs is set.
+	RunningGangs *int32 `json:"runningGangs,omitempty"`
 	// Schedulers has each berth's part of the amounts, by its scheduler name. There are several where each fills a pool of nodes.
 	Schedulers map[string]ResourcesStatus `json:"schedulers,omitempty"`
 

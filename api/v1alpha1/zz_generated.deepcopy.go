@@ -866,6 +866,11 @@ func (in *QueueStatus) DeepCopyInto(out *QueueStatus) {
 			(*in)[i].DeepCopyInto(&(*out)[i])
 		}
 	}
+	if in.RunningGangs != nil {
+		in, out := &in.RunningGangs, &out.RunningGangs
+		*out = new(int32)
+		**out = **in
+	}
 	if in.Schedulers != nil {
 		in, out := &in.Schedulers, &out.Schedulers
 		*out = make(map[string]ResourcesStatus, len(*in))

@@ -39,6 +39,14 @@ jobs:
   # Keeps evictions from counting against the backoffLimit of berth's Jobs, if the cluster serves MutatingAdmissionPolicy.
   ignoreDisruptions: true
 
+tenants:
+  # An admission policy that lets only schedulers write what berth records on a pod. Without it, a restart trusts what a pod's owner has written.
+  guardAnnotations: true
+  # Adds PodGroups to Kubernetes' roles view, edit and admin.
+  aggregateRoles: true
+  # The groups that may read each Queue, such as {vision: [vision-team, "system:serviceaccounts:vision"]}.
+  queueReaders: {}
+
 gpuSharing:
   # Hold each shared GPU with a pod that reports its UUID. Without them a share is only accounting.
   reservations: true

@@ -61,7 +61,7 @@ func (a *Adviser) Advise(gang *fw.Gang, place Place) *Advice {
 	if first == nil {
 		return nil
 	}
-	advice := &Advice{At: a.now.Truncate(time.Second).UTC(), Queue: cmp.Or(gang.QueueName, fw.DefaultQueue), Reason: first.Wait.Reason, Place: place}
+	advice := &Advice{At: a.now.Truncate(time.Second).UTC(), Queue: gang.ShownQueue(), Reason: first.Wait.Reason, Place: place}
 	advice.Start = Start{Basis: Blocked, Message: "It does not wait for room, and starts only once the cause is mended."}
 	a.trials.Do(gang, func() {
 		if step := a.trials.NextStep(gang); step != nil {

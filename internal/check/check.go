@@ -62,6 +62,8 @@ func (c *Checker) judge(plan *report.Plan) *audit {
 	a.dropPlaceholderPods()
 	a.apply(plan)
 	a.seatTenants()
+	a.queues, a.gpus = a.readQueues(), a.readAccelerators()
+	a.defaults = defaultsOf(a.queues)
 	a.readGangs()
 	a.readMoves()
 
@@ -75,6 +77,11 @@ func (c *Checker) judge(plan *report.Plan) *audit {
 	a.checkZones()
 	a.checkGangs()
 	a.checkQueues()
+	a.checkLimitsAtOnce()
+	a.checkPinnedGPUs()
+	a.checkLending()
+	a.checkRunningGangs()
+	a.checkOrder()
 	a.checkQueueStates()
 	a.checkFleet()
 	a.checkVictims()
@@ -110,10 +117,14 @@ type audit struct {
 	// settled is when they have gone, and every pod that the plan places or moves has come.
 	atOnce, settled moment
 
-	gangs  []*gang
-	moves  []move
-	labels *labelIndex
-	faults []string
+	queues map[string]*queue
+	// defaults names the default queues, sorted.
+	defaults []string
+	gpus     *accelerators
+	gangs    []*gang
+	moves    []move
+	labels   *labelIndex
+	faults   []string
 }
 
 // maxFaults is how many an error lists.

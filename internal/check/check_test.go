@@ -36,7 +36,7 @@ func checkerOf(t *testing.T, cluster ...Manifest) *Checker {
 // planOf reads steps that semicolons separate:
 //
 //	bind POD NODE, promise POD NODE  with gpus=0,1 numa=0 backup=NODE
-//	wait POD
+//	wait POD                         with why=REASON
 //	evict POD REASON                 with for=POD to=NODE gpus=0
 //	hold NODE POD,POD                with cpu=MILLICORES
 func planOf(t *testing.T, text string) *report.Plan {
@@ -52,13 +52,16 @@ func planOf(t *testing.T, text string) *report.Plan {
 			key, value, _ := strings.Cut(word, "=")
 			options[key] = value
 		}
-		key := Namespace + "/" + words[1]
+		key := words[1]
+		if !strings.Contains(key, "/") {
+			key = Namespace + "/" + key
+		}
 		switch words[0] {
 		case "bind", "promise":
 			plan.Placements = append(plan.Placements, report.Placement{Pod: key, Node: words[2], AfterEvictions: words[0] == "promise",
 				GPUs: gpuIndexes(options["gpus"]), NUMA: gpuIndexes(options["numa"]), Backup: options["backup"]})
 		case "wait":
-			plan.Pending = append(plan.Pending, report.Pending{Pod: key})
+			plan.Pending = append(plan.Pending, report.Pending{Pod: key, Reason: fw.Reason(options["why"])})
 		case "evict":
 			plan.Evictions = append(plan.Evictions, report.Eviction{Pod: key, Reason: fw.Action(words[2]), For: Namespace + "/" + options["for"],
 				To: options["to"], GPUs: gpuIndexes(options["gpus"])})

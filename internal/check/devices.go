@@ -213,9 +213,19 @@ type deviceSelection struct {
 func (a *audit) readInventory(kept map[*resourcev1.ResourceClaim]bool) *inventory {
 	stock := &inventory{
 		audit: a, byNode: map[string][]*device{}, takenNow: map[deviceID]bool{}, takenLater: map[deviceID]bool{},
-		expressions: cel.NewCache(1000, cel.Features{EnableConsumableCapacity: true}), verdicts: map[deviceSelection]bool{},
+		verdicts: map[deviceSelection]bool{},
 	}
-	for _, slice := range all[*resourcev1.ResourceSlice](a.Checker) {
+	offers, latest := all[*resourcev1.ResourceSlice](a.Checker), map[[2]string]int64{}
+	poolOf := func(slice *resourcev1.ResourceSlice) [2]string {
+		return [2]string{slice.Spec.Driver, slice.Spec.Pool.Name}
+	}
+	for _, slice := range offers {
+		latest[poolOf(slice)] = max(latest[poolOf(slice)], slice.Spec.Pool.Generation)
+	}
+	for _, slice := range offers {
+		if slice.Spec.Pool.Generation < latest[poolOf(slice)] {
+			continue
+		}
 		for i := range slice.Spec.Devices {
 			spec := &slice.Spec.Devices[i]
 			d := &device{deviceID{slice.Spec.Driver, slice.Spec.Pool.Name, spec.Name}, spec, ptr.Deref(slice.Spec.NodeName, ""), slice.Spec.NodeSelector}
@@ -240,20 +250,22 @@ func (a *audit) readInventory(kept map[*resourcev1.ResourceClaim]bool) *inventor
 	return stock
 }
 
+// alternativesOf returns none for a request that takes nothing from others.
+func alternativesOf(request resourcev1.DeviceRequest) []resourcev1.DeviceSubRequest {
+	if r := request.Exactly; r != nil && !ptr.Deref(r.AdminAccess, false) {
+		return []resourcev1.DeviceSubRequest{{DeviceClassName: r.DeviceClassName, Selectors: r.Selectors, AllocationMode: r.AllocationMode, Count: r.Count, Capacity: r.Capacity}}
+	}
+	return request.FirstAvailable
+}
+
 // candidates returns the free devices that could serve a request of the given pods, and how many of them it needs for itself.
 // A request with alternatives is taken to need the fewest that any of them does, out of the devices of all.
 func (stock *inventory) candidates(request resourcev1.DeviceRequest, users []*pod) (free []deviceID, needed int64) {
-	alternatives := request.FirstAvailable
-	if r := request.Exactly; r != nil && ptr.Deref(r.AdminAccess, false) {
-		return nil, 0
-	} else if r != nil {
-		alternatives = []resourcev1.DeviceSubRequest{{DeviceClassName: r.DeviceClassName, Selectors: r.Selectors, AllocationMode: r.AllocationMode, Count: r.Count}}
-	}
 	taken := stock.takenLater
 	if slices.ContainsFunc(users, func(p *pod) bool { return p.bindsNow }) {
 		taken = stock.takenNow
 	}
-	for i, alternative := range alternatives {
+	for i, alternative := range alternativesOf(request) {
 		suited := stock.suited(alternative, users)
 		wanted := max(1, alternative.Count)
 		if alternative.AllocationMode == resourcev1.DeviceAllocationModeAll {
@@ -298,6 +310,9 @@ func (stock *inventory) selects(selector resourcev1.DeviceSelector, d *device) b
 	key := deviceSelection{d, selector.CEL.Expression}
 	if verdict, known := stock.verdicts[key]; known {
 		return verdict
+	}
+	if stock.expressions == nil {
+		stock.expressions = cel.NewCache(1000, cel.Features{EnableConsumableCapacity: true})
 	}
 	program := stock.expressions.GetOrCompile(selector.CEL.Expression)
 	if program.Error != nil {

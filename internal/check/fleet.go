@@ -10,7 +10,6 @@ import (
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	"github.com/berth-scheduler/berth/internal/cluster/power"
-	"github.com/berth-scheduler/berth/internal/input/objects"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -76,9 +75,14 @@ func (a *audit) checkWindows() (drained map[string]bool) {
 // wattsOf takes a node's curve from the table of hardware, which is data, and adds up its load anew.
 func (a *audit) wattsOf(name string, tenants []tenant) float64 {
 	node := a.nodes[name]
-	model, _ := power.Of(&fw.NodeInfo{Object: node, Allocatable: objects.Resources(node.Status.Allocatable, math.MaxInt64), GPUModel: node.Labels["nvidia.com/gpu.product"]})
+	boards := fw.Share(math.Ceil(a.gpus.boardsOf(node) - slack))
+	host := fw.Resources{CPU: node.Status.Allocatable.Cpu().MilliValue()}
+	model, _ := power.Of(&fw.NodeInfo{Object: node, Allocatable: host, ClaimableGPUs: boards * fw.WholeGPU, GPUModel: a.gpus.modelOf(node)})
 	used, _ := use(tenants)
-	return model.Watts(power.Load{Millicores: used.Cpu().MilliValue(), BusyGPUs: used.Name(gpu, "").Value()}, false)
+	// A GPU with one sharer is as busy as a full one.
+	busy := used.Name(gpu, "").AsApproximateFloat64() * a.gpus.unit(gpu, node)
+	busy += a.loadOf(slices.DeleteFunc(slices.Clone(tenants), func(t tenant) bool { return t.holdsNVIDIAs() }))[queueGPU]
+	return model.Watts(power.Load{Millicores: used.Cpu().MilliValue(), BusyGPUs: int64(math.Ceil(busy - slack))}, false)
 }
 
 // wattSlack allows for rounding.
@@ -136,7 +140,7 @@ func (a *audit) totalWatts(nodes []string, m moment, arrivals bool) (watts float
 
 // checkFleet verifies windows and power budgets, and the grounds of the evictions that need no quota or priority.
 func (a *audit) checkFleet() {
-	drained, overdrawn, queues := a.checkWindows(), a.checkPowerBudgets(), a.readQueues()
+	drained, overdrawn, queues := a.checkWindows(), a.checkPowerBudgets(), a.queues
 	for _, p := range a.pods {
 		if !p.evicted() || p.gang == nil {
 			continue
@@ -145,11 +149,11 @@ func (a *audit) checkFleet() {
 			return nodes[p.before.node] || slices.ContainsFunc(p.gang.members, func(member *pod) bool { return member.evicted() && nodes[member.before.node] })
 		}
 		switch reason := p.eviction.Reason; {
-		case reason == "Drain" && !touches(drained) && a.stateOf(queues, p.gang.queue) != v1alpha1.QueueDraining:
+		case reason == "Drain" && !touches(drained) && a.stateOf(queues, p.gang.Queue) != v1alpha1.QueueDraining:
 			a.fault("%s is drained, but neither a node of its gang nor its queue is", p.key)
 		case reason == "PowerBudget" && !touches(overdrawn):
 			a.fault("%s is evicted for a power budget, but none that evicts is passed on its gang's nodes", p.key)
-		case reason == "PowerBudget" && !p.gang.preemptible():
+		case reason == "PowerBudget" && !p.gang.Preemptible:
 			a.fault("%s is evicted for a power budget, but is not preemptible", p.key)
 		case reason == "Idle" && !a.hasForfeited(queues, p.gang):
 			a.fault("%s is evicted as idle, but its gang has not been so for its queue's idleReclaimAfter", p.key)
@@ -159,7 +163,7 @@ func (a *audit) checkFleet() {
 
 func (a *audit) hasForfeited(queues map[string]*queue, g *gang) bool {
 	var after *metav1.Duration
-	for _, spec := range a.specsAbove(queues, g.queue) {
+	for _, spec := range a.specsAbove(queues, g.Queue) {
 		after = cmp.Or(after, spec.IdleReclaimAfter)
 	}
 	if after == nil || after.Duration <= 0 {
@@ -169,7 +173,6 @@ func (a *audit) hasForfeited(queues map[string]*queue, g *gang) bool {
 		return c.Type == v1alpha1.ConditionIdle && c.Status == corev1.ConditionTrue && !c.LastTransitionTime.IsZero() && a.Now.Sub(c.LastTransitionTime.Time) >= after.Duration
 	}
 	return !slices.ContainsFunc(g.members, func(p *pod) bool {
-		holdsGPUs := p.sharedGPUs() > 0 || new(p.requests()).Name(gpu, "").Sign() > 0
-		return p.runs() && holdsGPUs && !slices.ContainsFunc(p.Status.Conditions, idle)
+		return p.runs() && p.holdsNVIDIAs() && !slices.ContainsFunc(p.Status.Conditions, idle)
 	})
 }

@@ -14,7 +14,7 @@ func (a *audit) checkGangs() {
 		if !placed && !slices.ContainsFunc(g.members, isTaken) {
 			continue
 		}
-		if placed && g.Kind == "PodGroup" && g.object == nil {
+		if placed && g.Kind == "PodGroup" && g.object == nil && !a.onlyReplaces(g) {
 			a.fault("gang %s is placed although its PodGroup does not exist", g.key())
 		}
 		root := a.treeOf(g)

@@ -34,10 +34,9 @@ type gang struct {
 	// sources are asked in turn for a label or an annotation: the PodGroup, the owners from the top, the pods.
 	sources []metav1.Object
 
-	queue          string
-	priority       int32
-	preemptibility string
-	neverEvicts    bool
+	recordedTerms
+	// byPod says that each pod claims and yields at its own priority.
+	byPod, neverEvicts bool
 	// anyPriority says that no priority makes it non-preemptible.
 	anyPriority   bool
 	kueuePriority *int32
@@ -69,7 +68,9 @@ func (a *audit) readGangs() {
 		slices.SortStableFunc(g.members, func(x, y *pod) int { return x.CreationTimestamp.Compare(y.CreationTimestamp.Time) })
 		a.findSources(g)
 		a.readSettings(g, defaultClass)
+		a.gangs = append(a.gangs, a.applyRecords(g)...)
 	}
+	a.gangs = slices.DeleteFunc(a.gangs, func(g *gang) bool { return len(g.members) == 0 })
 }
 
 func (a *audit) gangIDOf(p *pod) gangID {
@@ -213,8 +214,13 @@ func (a *audit) findSources(g *gang) {
 			g.sources = append(g.sources, owner)
 		}
 	}
-	for _, p := range g.members {
-		g.sources = append(g.sources, p)
+	// A pod that berth has bound speaks last.
+	for _, recorded := range []bool{false, true} {
+		for _, p := range g.members {
+			if (p.record != nil) == recorded {
+				g.sources = append(g.sources, p)
+			}
+		}
 	}
 }
 
@@ -242,15 +248,15 @@ func (g *gang) annotation(key string) string {
 }
 
 func (a *audit) readSettings(g *gang, defaultClass string) {
-	var class string
+	var class, marked string
 	var priority *int32
 	switch group := g.object.(type) {
 	case *v1alpha1.PodGroup:
-		g.queue, g.preemptibility, class = group.Spec.Queue, group.Spec.Preemptibility, group.Spec.PriorityClassName
+		g.Queue, marked, class = group.Spec.Queue, group.Spec.Preemptibility, group.Spec.PriorityClassName
 	case *objects.PeerPodGroup:
-		g.queue, class = group.Spec.Queue, group.Spec.PriorityClassName
+		g.Queue, class = group.Spec.Queue, group.Spec.PriorityClassName
 	case *objects.VolcanoBatchJob:
-		g.queue, class = group.Spec.Queue, group.Spec.PriorityClassName
+		g.Queue, class = group.Spec.Queue, group.Spec.PriorityClassName
 	case *objects.GroveGang:
 		class = group.Spec.PriorityClassName
 	case *objects.Workload:
@@ -260,9 +266,12 @@ func (a *audit) readSettings(g *gang, defaultClass string) {
 		g.neverEvicts = ptr.Deref(group.Spec.PreemptionPolicy, "") == schedulingv1beta1.PreemptNever
 	}
 	volcanoQueue := g.first(func(o metav1.Object) string { return o.GetAnnotations()["scheduling.volcano.sh/queue-name"] })
-	g.queue = cmp.Or(g.queue, g.label("queue"), volcanoQueue, a.foreignQueue(g), defaultQueue)
-	g.anyPriority, priority = a.ignoresPriority(g.queue), cmp.Or(g.kueuePriority, priority)
-	g.preemptibility = cmp.Or(g.preemptibility, g.label("preemptibility"))
+	g.Queue = cmp.Or(g.Queue, g.label("queue"), volcanoQueue, a.foreignQueue(g))
+	if g.Queue == "" || g.Queue == defaultQueue && a.queues[defaultQueue] == nil {
+		g.Queue = a.defaultQueueOf(g.Namespace)
+	}
+	g.anyPriority, priority = a.ignoresPriority(g.Queue), cmp.Or(g.kueuePriority, priority)
+	marked = cmp.Or(marked, g.label("preemptibility"))
 
 	var own []int32
 	for _, p := range g.members {
@@ -270,13 +279,37 @@ func (a *audit) readSettings(g *gang, defaultClass string) {
 		g.neverEvicts = g.neverEvicts || ptr.Deref(p.Spec.PreemptionPolicy, "") == corev1.PreemptNever
 	}
 	class = cmp.Or(class, g.first(func(o metav1.Object) string { return o.GetLabels()["priorityClassName"] }))
-	g.priority = ptr.Deref(cmp.Or(priority, a.classPriority(class)), slices.Max(own))
-	byPod := priority == nil && a.classPriority(class) == nil && !g.hasOnePriority()
+	if strings.HasPrefix(class, "system-") && class != g.members[0].Spec.PriorityClassName {
+		class = ""
+	}
+	if class == "" && defaultClass == "" {
+		class = a.classUnderKAI(g)
+	}
+	g.Priority = ptr.Deref(cmp.Or(priority, a.classPriority(class)), slices.Max(own))
+	g.byPod = priority == nil && a.classPriority(class) == nil && !g.hasOnePriority() && slices.Min(own) < slices.Max(own)
 	for i, p := range g.members {
-		if p.priority = g.priority; byPod {
-			p.priority = own[i]
+		p.ownPriority = own[i]
+	}
+	g.Protected = marked == "non-preemptible"
+	g.Preemptible = !g.members[0].belongsToNode() && (marked == "preemptible" || !g.Protected && (g.anyPriority || g.Priority < 100))
+	g.adopt(g.recordedTerms)
+}
+
+// classUnderKAI returns the class that KAI Scheduler gives a gang that has none, in one of its queues.
+func (a *audit) classUnderKAI(g *gang) string {
+	q, first := a.queues[g.Queue], g.members[0]
+	if q == nil || !q.kai || g.Kind == "PodGroup" || first.Spec.PriorityClassName != "" || ptr.Deref(first.Spec.Priority, 0) != 0 {
+		return ""
+	}
+	for _, owner := range a.ownersOf(first) {
+		if owner.Kind == "Notebook" {
+			return "build"
+		}
+		if owner.Kind == "Deployment" || owner.Group == "serving.knative.dev" || owner.Kind == "ReplicaSet" && first.Labels["pod-template-hash"] != "" {
+			return "inference"
 		}
 	}
+	return "train"
 }
 
 // builtInPriorities are KAI Scheduler's classes, which need no object.
@@ -291,9 +324,4 @@ func (a *audit) classPriority(name string) *int32 {
 		return &value
 	}
 	return nil
-}
-
-// preemptible is what the gang is marked as, or else whether its priority is below 100.
-func (g *gang) preemptible() bool {
-	return g.preemptibility == "preemptible" || g.preemptibility != "non-preemptible" && (g.anyPriority || g.priority < 100)
 }

@@ -22,6 +22,8 @@ type group struct {
 	children []*group
 	// It is at its minimum with so many pods, and so many children at theirs.
 	minPods, minChildren int
+	// declared is the root's minimum in pods, as the gang's objects give it.
+	declared int
 	// finishedGone counts the members that have finished and been deleted.
 	finishedGone int
 	// together are the node labels on which its pods must agree.
@@ -34,6 +36,20 @@ func (g *group) require(name string, minPods int, pods []*pod) *group {
 	g.children = append(g.children, child)
 	g.minChildren++
 	return child
+}
+
+// minimum returns the fewest pods with which the group is at its minimum.
+func (g *group) minimum() int {
+	var sizes []int
+	for _, child := range g.children {
+		sizes = append(sizes, child.minimum())
+	}
+	slices.Sort(sizes)
+	sum := 0
+	for _, size := range sizes[:max(0, min(g.minChildren, len(sizes)))] {
+		sum += size
+	}
+	return max(sum, g.minPods)
 }
 
 func groupBy(pods []*pod, key func(*pod) string) map[string][]*pod {
@@ -102,6 +118,10 @@ func (a *audit) treeOf(g *gang) *group {
 		root.minPods = minimum
 	}
 	a.readKueue(root, g)
+	if g.Kind == "PodGroup" && g.object == nil {
+		root.minPods = max(1, startedWith(g.members))
+	}
+	root.declared = root.minimum()
 	a.allowForStages(root, g)
 	if g.GroupKind != objects.LeaderWorkerSet.GroupKind {
 		a.allowForRun(root)

@@ -1,7 +1,10 @@
 package check
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	json "github.com/go-json-experiment/json"
@@ -29,12 +32,33 @@ func (a *audit) readMoves() {
 			}
 			for _, m := range moves {
 				if a.Now.Sub(m.At) <= moveHold {
-					a.moves = append(a.moves, m)
+					a.moves = append(a.moves, a.identify(m))
 				}
 			}
 		}
 	}
 }
+
+// identify puts names in the place of the digests by which a move stands in another namespace's record.
+func (a *audit) identify(m move) move {
+	digest := func(uid types.UID) string { return fmt.Sprintf("sha256:%.16x", sha256.Sum256([]byte(uid))) }
+	if !strings.HasPrefix(string(m.Controller), "sha256:") {
+		return m
+	}
+	named := m
+	for _, p := range a.pods {
+		if digest(p.controller()) == string(m.Controller) {
+			named.Controller = p.controller()
+		}
+		if "elsewhere/"+digest(p.UID) == m.Pod {
+			named.Pod = p.key
+		}
+	}
+	return named
+}
+
+// hadRoom reports whether an earlier plan may have promised a pod the room that it gets.
+func (a *audit) hadRoom(p *pod) bool { return p.Status.NominatedNodeName != "" || a.hasMovedSibling(p) }
 
 // openMoves returns each moved pod that is still terminating, and for which no successor has a node, with the node where it still fits.
 func (a *audit) openMoves() map[*pod]*corev1.Node {

@@ -40,16 +40,17 @@ func (a *audit) allowForRun(root *group) {
 	}
 	present := len(slices.DeleteFunc(slices.Clone(root.pods), func(p *pod) bool { return !p.runs() && !p.waits() }))
 	root.minPods = min(root.minPods, max(1, wanted, present))
-	running, startedWith := 0, 0
-	for _, p := range root.pods {
-		if p.runs() {
-			running++
-			startedWith = max(startedWith, wholeNumber(p.Annotations["berth.scheduler/started-with"]))
-		}
+	if size := startedWith(root.pods); countOf(root.pods, (*pod).runs) < size {
+		root.minPods = min(root.minPods, size)
 	}
-	if running < startedWith {
-		root.minPods = min(root.minPods, startedWith)
+}
+
+// deploymentOf returns the zero Ref for a pod that belongs to none.
+func (a *audit) deploymentOf(p *pod) objects.Ref {
+	if owners := a.ownersOf(p); len(owners) > 1 && owners[1].GroupKind == objects.Deployment.GroupKind {
+		return owners[1]
 	}
+	return objects.Ref{}
 }
 
 func indexCount(list string) (count int) {

@@ -21,14 +21,18 @@ const (
 
 // pod is a pod with what the plan does to it.
 type pod struct {
-	// priority is that at which it yields.
-	priority int32
+	// priority is that at which it yields, and ownPriority the one that Kubernetes gave it.
+	priority, ownPriority int32
 	*corev1.Pod
 	key  string
 	ours bool
 	// before is where it is, and after where it, or its successor, will be once all has settled.
 	before, after    seat
 	placed, bindsNow bool
+	// reason is why the plan leaves it waiting.
+	reason string
+	// record is nil unless berth has bound it and kept its terms.
+	record *record
 	// listed counts its rows among the placements and the pending pods.
 	listed int
 	// eviction is nil unless it is a victim.
@@ -70,6 +74,9 @@ func (p *pod) controller() types.UID {
 
 // belongsToNode is true of DaemonSet and mirror pods.
 func (p *pod) belongsToNode() bool {
+	if p.record != nil {
+		return p.record.Daemon
+	}
 	_, mirror := p.Annotations[corev1.MirrorPodAnnotationKey]
 	owner := metav1.GetControllerOfNoCopy(p)
 	return mirror || owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node")
@@ -125,6 +132,9 @@ func number(text string) float64 {
 
 // sharedGPUs returns how many GPUs the pod takes a share of.
 func (p *pod) sharedGPUs() int {
+	if p.record != nil {
+		return p.record.Slice.Devices
+	}
 	fraction := number(p.Annotations["gpu-fraction"])
 	if fraction > 0 && fraction < 1 || fraction < 1 && number(p.Annotations["gpu-memory"]) > 0 {
 		return max(1, int(number(p.Annotations["gpu-fraction-num-devices"])))
@@ -132,9 +142,17 @@ func (p *pod) sharedGPUs() int {
 	return 0
 }
 
+// holdsNVIDIAs reports whether the pod asks for nvidia.com/gpu, whole or in part.
+func (p *pod) holdsNVIDIAs() bool {
+	return p.sharedGPUs() > 0 || new(p.requests()).Name(gpu, "").Sign() > 0
+}
+
 // gpuShare returns the share that the pod takes of each of those GPUs on a node, which may be nil.
 func (p *pod) gpuShare(node *corev1.Node) float64 {
-	mib := number(p.Annotations["gpu-memory"])
+	fraction, mib := number(p.Annotations["gpu-fraction"]), number(p.Annotations["gpu-memory"])
+	if p.record != nil {
+		fraction, mib = p.record.Slice.Share/1e9, p.record.Slice.MiB
+	}
 	switch {
 	case p.sharedGPUs() == 0:
 		return 0
@@ -146,7 +164,7 @@ func (p *pod) gpuShare(node *corev1.Node) float64 {
 		}
 		return mib / each
 	}
-	return number(p.Annotations["gpu-fraction"])
+	return fraction
 }
 
 func (c *Checker) newAudit() *audit {
@@ -159,7 +177,7 @@ func (c *Checker) newAudit() *audit {
 		schedulers = []string{"berth"}
 	}
 	for _, object := range pods {
-		p := &pod{Pod: object, key: object.Namespace + "/" + object.Name}
+		p := &pod{Pod: object, key: object.Namespace + "/" + object.Name, record: admissionOf(object)}
 		p.ours = len(schedulers) == 0 || slices.Contains(schedulers, p.Spec.SchedulerName)
 		if p.Spec.NodeName != "" && !p.finished() {
 			p.before = seat{node: p.Spec.NodeName, gpus: gpuIndexes(p.Annotations["berth.scheduler/gpus"])}
@@ -194,7 +212,9 @@ func (a *audit) dropPlaceholderPods() {
 // apply notes on each pod what the plan does to it. A row that cannot be carried out is a fault, and has no effect.
 func (a *audit) apply(plan *report.Plan) {
 	for _, row := range plan.Pending {
-		a.list(row.Pod)
+		if p := a.list(row.Pod); p != nil {
+			p.reason = string(row.Reason)
+		}
 	}
 	for _, row := range plan.Placements {
 		p := a.list(row.Pod)

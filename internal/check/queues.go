@@ -3,12 +3,9 @@ package check
 import (
 	"maps"
 	"math"
-	"regexp"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -35,7 +32,12 @@ type queue struct {
 	name, parent string
 	hasChildren  bool
 	kai          bool
-	namespaces   *metav1.LabelSelector
+	// broken says that its object cannot be used.
+	broken, isDefault, strictFIFO bool
+	namespaces, nodes             *metav1.LabelSelector
+	maxGangs                      *int32
+	// kept is the idle quota that it does not lend, by resource.
+	kept map[string]float64
 	// terms has no entry for a resource that is unlimited.
 	terms map[string]terms
 }
@@ -51,6 +53,8 @@ func (a *audit) readQueues() map[string]*queue {
 		switch object := a.get("", ref.Name, objects.Queue, objects.KAIQueue, objects.VolcanoQueue).(type) {
 		case *v1alpha1.Queue:
 			q.read(&object.Spec, a.get("", ref.Name, objects.Queue) == nil)
+		case *objects.Broken:
+			q.broken = true
 		case *objects.PeerQueue:
 			q.readVolcano(object)
 			if root, _ := a.get("", "root", objects.VolcanoQueue).(*objects.PeerQueue); q.parent == "" && root != nil && root != object && len(volcanoLimits(root)) > 0 {
@@ -69,29 +73,42 @@ func (a *audit) readQueues() map[string]*queue {
 }
 
 func (q *queue) read(spec *v1alpha1.QueueSpec, kai bool) {
-	q.parent, q.namespaces, q.kai = spec.ParentQueue, spec.NamespaceSelector, kai
-	amount := func(given *float64, otherwise float64) float64 {
-		if ptr.Deref(given, 0) == -1 {
-			return unlimited
-		}
-		return ptr.Deref(given, otherwise)
-	}
-	// In KAI Scheduler's group whatever is left out is 0.
-	limit := unlimited
-	if kai {
-		limit = 0
-	}
+	q.parent, q.namespaces, q.nodes, q.kai = spec.ParentQueue, spec.NamespaceSelector, spec.NodeSelector, kai
+	q.isDefault, q.strictFIFO, q.maxGangs, q.kept = spec.Default, spec.Order == v1alpha1.StrictFIFO, spec.MaxRunningGangs, map[string]float64{}
+	_, err1 := metav1.LabelSelectorAsSelector(q.namespaces)
+	_, err2 := metav1.LabelSelectorAsSelector(q.nodes)
+	q.broken = err1 != nil || err2 != nil || ptr.Deref(q.maxGangs, 0) < 0 || !q.strictFIFO && spec.Order != "" && spec.Order != v1alpha1.BestEffortFIFO
 	for name, given := range map[string]*v1alpha1.QueueResource{queueGPU: spec.Resources.GPU, queueCPU: spec.Resources.CPU, queueMemory: spec.Resources.Memory} {
-		if given != nil && given.Quota == nil && name != queueGPU && !kai {
-			q.terms[name] = terms{unlimited, amount(given.Limit, limit)}
-		} else if given != nil {
-			q.terms[name] = terms{amount(given.Quota, 0), amount(given.Limit, limit)}
-		} else if kai || name == queueGPU {
-			q.terms[name] = terms{0, limit}
+		omitted := terms{unlimited, unlimited}
+		if kai {
+			omitted = terms{0, 0}
+		} else if name == queueGPU {
+			omitted.quota = 0
 		}
+		q.readTerms(name, ptr.Deref(given, v1alpha1.QueueResource{}), omitted)
 	}
 	for model, given := range spec.Resources.GPUModels {
-		q.terms[modelPrefix+model] = terms{amount(given.Quota, 0), amount(given.Limit, unlimited)}
+		q.readTerms(modelPrefix+model, given, terms{0, unlimited})
+	}
+	for name, given := range spec.Resources.Extended {
+		q.broken = q.broken || slices.Contains([]string{queueGPU, queueCPU, queueMemory, string(gpu), ""}, name)
+		q.readTerms(name, given, terms{0, unlimited})
+	}
+}
+
+func (q *queue) readTerms(resource string, given v1alpha1.QueueResource, omitted terms) {
+	amount := func(given *float64, otherwise float64) float64 {
+		value := ptr.Deref(given, otherwise)
+		if value == -1 {
+			return unlimited
+		}
+		q.broken = q.broken || value < 0
+		return value
+	}
+	t := terms{amount(given.Quota, omitted.quota), amount(given.Limit, omitted.limit)}
+	q.terms[resource] = t
+	if lent := amount(given.LendingLimit, unlimited); lent < t.quota && t.quota != unlimited {
+		q.kept[resource] = t.quota - lent
 	}
 }
 
@@ -114,6 +131,13 @@ func (q *queue) readVolcano(object *objects.PeerQueue) {
 			t.quota = t.limit
 		}
 		q.terms[name] = t
+	}
+	for name, limit := range extendedIn(object.Spec.Capability) {
+		q.terms[name] = terms{unlimited, limit}
+	}
+	// The quota of another resource may be one of GPUs.
+	if len(extendedIn(object.Spec.Deserved))+len(extendedIn(object.Spec.Guarantee.Resource)) > 0 {
+		q.terms[queueGPU] = terms{unlimited, q.terms[queueGPU].limit}
 	}
 }
 
@@ -139,6 +163,17 @@ func inQueueUnits(list corev1.ResourceList) map[string]float64 {
 	return converted
 }
 
+// extendedIn returns the amounts that inQueueUnits leaves out.
+func extendedIn(list corev1.ResourceList) map[string]float64 {
+	others := map[string]float64{}
+	for name, amount := range list {
+		if name != gpu && name != corev1.ResourceCPU && name != corev1.ResourceMemory {
+			others[string(name)] = amount.AsApproximateFloat64()
+		}
+	}
+	return others
+}
+
 // pathOf returns a queue and those above it, and false if that is no leaf's path to the top.
 // The implicit default queue has an empty path.
 func pathOf(queues map[string]*queue, name string) (path []*queue, usable bool) {
@@ -148,187 +183,31 @@ func pathOf(queues map[string]*queue, name string) (path []*queue, usable bool) 
 	for q := queues[name]; q != nil && !slices.Contains(path, q); q = queues[q.parent] {
 		path = append(path, q)
 	}
-	return path, path[len(path)-1].parent == "" && !path[0].hasChildren
+	return path, isSound(path) && !path[0].hasChildren
 }
 
-var migDevice = regexp.MustCompile(`^nvidia\.com/mig-(?:\d+c\.)?(\d+)g\.`)
-
-// chargeOf returns what a pod on a node costs its queues, but for its resource claims.
-func chargeOf(p *pod, node *corev1.Node, kai bool) map[string]float64 {
-	charge := inQueueUnits(p.requests())
-	// The share of a running pod is unknown if its node has lost the label for its GPUs' memory.
-	if share := p.gpuShare(node); share <= 1 {
-		charge[queueGPU] += share * float64(p.sharedGPUs())
-	}
-	for name, amount := range p.requests() {
-		if match := migDevice.FindStringSubmatch(string(name)); match != nil {
-			each := number(match[1])
-			if !kai {
-				each /= 7
-			}
-			charge[queueGPU] += each * amount.AsApproximateFloat64()
-		}
-	}
-	if node != nil {
-		charge[modelPrefix+node.Labels["nvidia.com/gpu.product"]] = charge[queueGPU]
-	}
-	return charge
+func isSound(path []*queue) bool {
+	return len(path) > 0 && path[len(path)-1].parent == "" && !slices.ContainsFunc(path, func(q *queue) bool { return q.broken })
 }
 
-// claimedGPUs returns the GPUs that a claim holds, or the fewest that it may get. Drivers and classes of GPUs start with "gpu.".
-func claimedGPUs(u claimUse) (gpus float64) {
-	if u.object != nil && u.object.Status.Allocation != nil {
-		for _, result := range u.object.Status.Allocation.Devices.Results {
-			if strings.HasPrefix(result.Driver, "gpu.") && !ptr.Deref(result.AdminAccess, false) {
-				gpus++
-			}
-		}
-		return gpus
-	}
-	asked := func(class string, count int64) float64 {
-		if !strings.HasPrefix(class, "gpu.") {
-			return 0
-		}
-		return float64(max(1, count))
-	}
-	for _, request := range ptr.Deref(u.spec, resourcev1.ResourceClaimSpec{}).Devices.Requests {
-		var alternatives []float64
-		if r := request.Exactly; r != nil && !ptr.Deref(r.AdminAccess, false) {
-			alternatives = append(alternatives, asked(r.DeviceClassName, r.Count))
-		}
-		for _, r := range request.FirstAvailable {
-			alternatives = append(alternatives, asked(r.DeviceClassName, r.Count))
-		}
-		if len(alternatives) > 0 {
-			gpus += slices.Min(alternatives)
-		}
-	}
-	return gpus
-}
-
-// account is what one queue holds of one resource, in all or through its non-preemptible pods.
-type account struct {
-	queue          *queue
-	resource       string
-	nonPreemptible bool
-}
-
-// balance is an account once all has settled.
-type balance struct {
-	staying, arriving float64
-	arrivals          []*pod
-	// moving is what the open moves of earlier plans hold, by moved pod.
-	moving map[*pod]float64
-	// claims are the resource claims that it has been charged, each only once.
-	claims map[string]bool
-}
-
-// checkQueues verifies that each placed pod may use its queue, and that no arrival takes a queue past a limit,
-// or its non-preemptible pods past a quota.
-func (a *audit) checkQueues() {
-	queues := a.readQueues()
-	balances := map[account]*balance{}
-	// A claim that a staying pod holds is charged to that pod.
-	for _, p := range a.pods {
-		if p.gang != nil && p.stays() {
-			a.post(balances, queues, p, a.nodes[p.after.node])
-		}
-	}
-	for _, p := range a.arrivals {
-		if p.gang != nil {
-			a.post(balances, queues, p, a.nodes[p.after.node])
-			a.checkAdmitted(queues, p)
-		}
-	}
-	for p, node := range a.openMoves() {
-		a.post(balances, queues, p, node)
-	}
-	for key, b := range balances {
-		a.checkBalance(key, b)
-	}
-}
-
-func (a *audit) checkAdmitted(queues map[string]*queue, p *pod) {
-	path, usable := pathOf(queues, p.gang.queue)
-	barred := slices.ContainsFunc(path, func(q *queue) bool {
-		return q.namespaces != nil && !selectorOf(q.namespaces).Matches(a.namespaceLabels(p.Namespace))
+// admits reports whether no queue at or above the named one refuses a namespace.
+func (a *audit) admits(name, namespace string) bool {
+	path, _ := pathOf(a.queues, name)
+	return !slices.ContainsFunc(path, func(q *queue) bool {
+		return q.namespaces != nil && !q.broken && !selectorOf(q.namespaces).Matches(a.namespaceLabels(namespace))
 	})
-	if !usable || barred {
-		a.fault("%s gets a node although it cannot use the queue %s", p.key, p.gang.queue)
-	}
 }
 
-func (a *audit) post(balances map[account]*balance, queues map[string]*queue, p *pod, node *corev1.Node) {
-	path, usable := pathOf(queues, p.gang.queue)
-	if !usable || len(path) == 0 {
-		return
-	}
-	charge, claims := chargeOf(p, node, path[0].kai), a.claimsOf(p)
-	for _, q := range path {
-		for resource := range q.terms {
-			for _, key := range []account{{q, resource, false}, {q, resource, true}} {
-				if key.nonPreemptible && p.gang.preemptible() {
-					continue
-				}
-				if balances[key] == nil {
-					balances[key] = &balance{moving: map[*pod]float64{}, claims: map[string]bool{}}
-				}
-				amount := charge[resource]
-				if resource == queueGPU {
-					amount += balances[key].newlyClaimed(p, claims)
-				}
-				balances[key].add(p, amount)
-			}
+// defaultQueueOf returns the first default queue by name that admits a namespace, or else the queue default.
+func (a *audit) defaultQueueOf(namespace string) string {
+	for _, q := range a.defaults {
+		if a.admits(q, namespace) {
+			return q
 		}
 	}
+	return defaultQueue
 }
 
-func (b *balance) newlyClaimed(p *pod, claims []claimUse) (gpus float64) {
-	for _, u := range claims {
-		if key := p.Namespace + "/" + u.name; !b.claims[key] {
-			b.claims[key] = true
-			gpus += claimedGPUs(u)
-		}
-	}
-	return gpus
-}
-
-func (b *balance) add(p *pod, amount float64) {
-	switch {
-	case amount == 0:
-	case p.stays():
-		b.staying += amount
-	case p.arrives():
-		b.arriving += amount
-		b.arrivals = append(b.arrivals, p)
-	default:
-		b.moving[p] = amount
-	}
-}
-
-// slack allows for shares that are cut to millionths.
-const slack = 1e-3
-
-func (a *audit) checkBalance(key account, b *balance) {
-	if len(b.arrivals) == 0 {
-		return
-	}
-	bound, what := key.queue.terms[key.resource].limit, "limit"
-	if key.nonPreemptible {
-		bound, what = key.queue.terms[key.resource].quota, "quota for non-preemptible pods"
-	}
-	held := b.staying + b.arriving
-	if held > bound+slack {
-		a.fault("queue %s holds %v of %s, past its %s of %v", key.queue.name, held, key.resource, what, bound)
-		return
-	}
-	for moved, amount := range b.moving {
-		// A hold may lapse if it is past the bound by itself, or yield to an earlier hold or to a pod that could evict it.
-		yields := b.staying+amount > bound+slack || slices.ContainsFunc(b.arrivals, func(p *pod) bool {
-			return p.Status.NominatedNodeName != "" || p.gang.queue != moved.gang.queue || p.gang.priority > moved.gang.priority
-		})
-		if !yields && held+amount > bound+slack {
-			a.fault("queue %s holds %v of %s with the room of the moved pod %s, past its %s of %v", key.queue.name, held+amount, key.resource, moved.key, what, bound)
-		}
-	}
+func defaultsOf(queues map[string]*queue) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(queues)), func(name string) bool { return !queues[name].isDefault })
 }

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/berth-scheduler/berth/internal/input/objects"
+	"github.com/berth-scheduler/berth/internal/input/stored"
 	. "github.com/berth-scheduler/berth/internal/testkit"
 )
 
@@ -24,7 +25,8 @@ func TestQueues(t *testing.T) {
 		{"a parent's", cluster{Queue("org", 0, 1), Queue("q", 0, -1, "parentQueue: org"), two("gpu=1")}, one, both, "queue org holds 2"},
 		{"an owner names the queue", cluster{limited, byOwner}, one, both, past},
 		{"shares", cluster{limited, two("", Notes("gpu-fraction=0.6"))}, one + " gpus=0", "bind p-0 n1 gpus=0; bind p-1 n1 gpus=1", past},
-		{"MIG devices", cluster{Queue("q", 0, 3), Node("n1", "nvidia.com/mig-2g.10gb=2", ""), two("nvidia.com/mig-2g.10gb=1")}, one, one + "; bind p-1 n1", "holds 4 of gpu"},
+		{"KAI's MIG devices", cluster{Objectf(objects.KAIQueue, "q", "spec: {resources: {gpu: {limit: 3}}}"), Node("n1", "nvidia.com/mig-2g.10gb=2", ""), two("nvidia.com/mig-2g.10gb=1")},
+			one, one + "; bind p-1 n1", "holds 4 of gpu"},
 		{"a claim counts, once", cluster{limited, sharedClaim}, one + "; bind p-1 n1", one + "; bind other n1", past},
 		{"a GPU model", cluster{Objectf(objects.Queue, "q", "spec: {resources: {gpuModels: {T4: {limit: 1}}}}"), Node("n1", "gpu=2", "nvidia.com/gpu.product=T4"), two("gpu=1")},
 			both, one + "; bind p-1 n1", "holds 2 of gpu model T4"},
@@ -42,15 +44,20 @@ func TestQueues(t *testing.T) {
 }
 
 func TestAMovedPodKeepsItsPartOfALimit(t *testing.T) {
+	t.Run("by name", func(t *testing.T) { testMovedPod(t, "ml/r", "uid-of-r") })
+	t.Run("by digest", func(t *testing.T) { testMovedPod(t, "elsewhere/"+stored.Digest("uid-r"), stored.Digest("uid-of-r")) })
+}
+
+func testMovedPod(t *testing.T, pod, controller string) {
 	movedAgo := func(ago time.Duration) cluster {
-		moves := fmt.Sprintf(`[{"pod": "ml/r", "controller": "uid-of-r", "node": "n2", "at": %q}]`, Now.Add(-ago).Format(time.RFC3339))
+		moves := fmt.Sprintf(`[{"pod": %q, "controller": %q, "node": "n2", "at": %q}]`, pod, controller, Now.Add(-ago).Format(time.RFC3339))
 		claimant := NewPod("claimant", "")
 		claimant.Status.Conditions = []corev1.PodCondition{{Type: objects.ConditionMoves, Message: moves}}
 		return cluster{Queue("q", 0, 1), Encode(claimant), Pod("r", "gpu=1", On("n1"), In("q"), Replica, leaving),
 			Pod("successor", "gpu=1", In("q"), Owner("apps/v1", "ReplicaSet", "r")), Pod("other", "gpu=1", In("q"))}
 	}
-	testRules(t, []rule{{"for its successor", movedAgo(time.Minute), "bind successor n2", "bind other n3", "with the room of the moved pod ml/r"}})
-	if err := checkerOf(t, movedAgo(12*time.Minute)...).LaterPlan(planOf(t, "bind other n3")); err != nil {
+	testRules(t, []rule{{"for its successor", movedAgo(time.Minute), "promise successor n2", "promise other n3", "with the room of the moved pod ml/r"}})
+	if err := checkerOf(t, movedAgo(12*time.Minute)...).LaterPlan(planOf(t, "promise other n3")); err != nil {
 		t.Errorf("once the hold has ended: %v", err)
 	}
 }

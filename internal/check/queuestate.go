@@ -27,9 +27,8 @@ func (a *audit) specsAbove(queues map[string]*queue, name string) (specs []*v1al
 }
 
 func (a *audit) checkQueueStates() {
-	queues := a.readQueues()
 	for _, p := range a.arrivals {
-		if state := a.stateOf(queues, queueOf(p)); state != "" {
+		if state := a.stateOf(a.queues, queueOf(p)); state != "" {
 			a.fault("%s gets a node although its queue is %s", p.key, state)
 		}
 	}

@@ -1,6 +1,8 @@
 package check
 
 import (
+	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -10,11 +12,12 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
+	"github.com/berth-scheduler/berth/internal/input/objects"
 )
 
 // checkVictims verifies that each victim may be evicted on the grounds given.
 func (a *audit) checkVictims() {
-	queues := a.readQueues()
+	exposed := a.exposedToQuota()
 	// An eviction names a placed pod, or a gang that has one.
 	claimants := map[string]*gang{}
 	for _, p := range a.arrivals {
@@ -31,40 +34,86 @@ func (a *audit) checkVictims() {
 		if !p.evicted() {
 			continue
 		}
-		path, usable := pathOf(queues, queueOf(p))
-		if objection := objectionTo(p, claimants[p.eviction.For], usable && len(path) > 0 && !a.fillsNode(p)); objection != "" {
+		claimant := claimants[p.eviction.For]
+		if objection := a.objectionTo(p, claimant, p.eviction.Reason == "Reclaim" && p.gang != nil && exposed(p)); objection != "" {
 			a.fault("%s cannot be a victim of %s: %s", p.key, p.eviction.Reason, objection)
 		}
 	}
 }
 
-// fillsNode is true of a reclaimed pod whose queue holds most of its node's CPU or memory, with at most half that part of its GPUs.
-func (a *audit) fillsNode(p *pod) bool {
-	if p.eviction.Reason != "Reclaim" {
-		return false
-	}
-	node, held := a.nodes[p.before.node], map[string]float64{}
-	for _, t := range a.atOnce.byNode[p.before.node] {
-		if queueOf(t.pod) == queueOf(p) {
-			for resource, amount := range chargeOf(t.pod, node, false) {
-				held[resource] += amount
+// exposedToQuota returns a function that is true of a pod that may be reclaimed even if it is not preemptible.
+func (a *audit) exposedToQuota() func(*pod) bool {
+	firstRecord := a.firstRecord()
+	var balances map[account]*balance
+	overcommitted := func(q *queue) bool {
+		if balances == nil {
+			tenants := a.atStart()
+			maps.Copy(tenants, a.settled.byPod)
+			balances = a.balancesOf(tenants)
+		}
+		for resource, t := range q.terms {
+			if balances[account{q, resource, true}].total() > t.quota {
+				return true
 			}
 		}
+		return false
 	}
-	has := inQueueUnits(node.Status.Allocatable)
+	return func(p *pod) bool {
+		path := a.usablePathOf(p)
+		borrowed := p.gang.skippedQuota(firstRecord) && (a.ignoresPriority(p.gang.Queue) || slices.ContainsFunc(path, overcommitted))
+		return p.gang.Preemptible || len(path) == 0 || borrowed || slices.ContainsFunc(p.gang.members, func(member *pod) bool {
+			return member.evicted() && (a.fillsNode(member) || a.pinsPastQuota(member, path[0]))
+		})
+	}
+}
+
+// fillsNode is true of a pod whose queue holds most of its node's CPU or memory, with at most half that part of its GPUs.
+func (a *audit) fillsNode(p *pod) bool {
+	node := a.nodes[p.before.node]
+	if node == nil {
+		return false
+	}
+	held := a.loadOf(slices.DeleteFunc(slices.Clone(a.atOnce.byNode[node.Name]), func(t tenant) bool { return queueOf(t.pod) != queueOf(p) }))
+	has := a.offersOf(node)
 	part := max(held[queueCPU]/has[queueCPU], held[queueMemory]/has[queueMemory])
 	return part > 0.5 && part+slack >= 2*held[queueGPU]/max(1, has[queueGPU])
+}
+
+// pinsPastQuota is true of a sharer whose queue's non-preemptible pods have a part of more whole GPUs than its quota.
+func (a *audit) pinsPastQuota(p *pod, q *queue) bool {
+	if p.sharedGPUs() == 0 {
+		return false
+	}
+	var whole []tenant
+	shared := map[sharedGPU]bool{}
+	for _, other := range a.pods {
+		at := other.before
+		if other.placed {
+			at = other.after
+		}
+		if queueOf(other) != q.name || other.gang.Preemptible || at.node == "" {
+			continue
+		}
+		if other.sharedGPUs() == 0 {
+			whole = append(whole, tenant{other, at, false})
+		}
+		for _, index := range at.gpus {
+			shared[sharedGPU{at.node, index}] = true
+		}
+	}
+	return a.loadOf(whole)[queueGPU]+float64(len(shared)) > math.Ceil(q.terms[queueGPU].quota)
 }
 
 func queueOf(p *pod) string {
 	if p.gang == nil {
 		return ""
 	}
-	return p.gang.queue
+	return p.gang.Queue
 }
 
 // objectionTo returns "" if there is none. claimant is nil unless the pod or gang that gains is placed.
-func objectionTo(p *pod, claimant *gang, inDeclaredQueue bool) string {
+// exposed says that the pod is reclaimed, and no quota protects it from that.
+func (a *audit) objectionTo(p *pod, claimant *gang, exposed bool) string {
 	reason := string(p.eviction.Reason)
 	isMove := reason == "Consolidate" || reason == "Reoptimize"
 	switch {
@@ -77,11 +126,11 @@ func objectionTo(p *pod, claimant *gang, inDeclaredQueue bool) string {
 	case reason == "StaleGang" || reason == "Failover" || reason == "Drain" || reason == "PowerBudget":
 		return ""
 	case reason == "Idle":
-		return objectionToClaim(p, claimant)
-	// Outside a declared queue no quota bounds such pods, so nothing protects them from reclaim, and a high priority from nothing.
-	case p.gang.preemptibility == "non-preemptible" && reason != "Reclaim", inDeclaredQueue && !p.gang.preemptible():
+		return a.objectionToClaim(p, claimant)
+	// Outside a declared queue a high priority protects a pod from nothing.
+	case !exposed && (p.gang.Protected || !p.gang.Preemptible && len(a.usablePathOf(p)) > 0):
 		return "it is not preemptible"
-	case p.shielded():
+	case p.shielded() && (reason != "Reclaim" || a.isVolcanos(p.gang.Queue)):
 		return "it is marked volcano.sh/preemptable: false"
 	case isMove && p.eviction.To == "":
 		return "it has no place to go"
@@ -90,10 +139,23 @@ func objectionTo(p *pod, claimant *gang, inDeclaredQueue bool) string {
 	case reason == "Reoptimize":
 		return ""
 	}
-	return objectionToClaim(p, claimant)
+	return a.objectionToClaim(p, claimant)
 }
 
-func objectionToClaim(p *pod, claimant *gang) string {
+func (a *audit) isVolcanos(queue string) bool {
+	_, is := a.get("", queue, objects.Queue, objects.KAIQueue, objects.VolcanoQueue).(*objects.PeerQueue)
+	return is
+}
+
+// outranks goes by the pods' own priorities between the namespaces of the implicit queue.
+func (a *audit) outranks(claimant *gang, p *pod) bool {
+	if claimant.Namespace != p.Namespace && a.queues[claimant.Queue] == nil {
+		return slices.ContainsFunc(claimant.members, func(member *pod) bool { return member.ownPriority > p.ownPriority })
+	}
+	return claimant.Priority > p.priority
+}
+
+func (a *audit) objectionToClaim(p *pod, claimant *gang) string {
 	reason := string(p.eviction.Reason)
 	// A backfiller that outruns its estimate may be preempted, whatever its queue and priority.
 	mayHaveBackfilled := slices.ContainsFunc(p.gang.members, func(member *pod) bool {
@@ -104,11 +166,11 @@ func objectionToClaim(p *pod, claimant *gang) string {
 		return p.eviction.For + ", which is to gain, is not placed"
 	case claimant.neverEvicts:
 		return p.eviction.For + " has the preemptionPolicy Never"
-	case reason == "Consolidate" && p.priority > claimant.priority:
+	case reason == "Consolidate" && p.priority > claimant.Priority:
 		return "its priority is above that of " + p.eviction.For
-	case reason == "Reclaim" && p.gang.queue == claimant.queue:
+	case reason == "Reclaim" && p.gang.Queue == claimant.Queue:
 		return "it is in the queue of " + p.eviction.For
-	case reason == "Preempt" && !mayHaveBackfilled && (p.gang.queue != claimant.queue || p.priority >= claimant.priority):
+	case reason == "Preempt" && !mayHaveBackfilled && (p.gang.Queue != claimant.Queue || !a.outranks(claimant, p)):
 		return "it is not of a lower priority in the queue of " + p.eviction.For
 	}
 	return ""

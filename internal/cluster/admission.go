@@ -57,6 +57,9 @@ func (c *Cluster) assignQueue(gang *fw.Gang) {
 	case barred != nil && gang.Runs && gang.Queue.ClosedBy() == nil && (barred.Reason == fw.NoQueue || gang.Orphaned && barred == gang.Blocked):
 		gang.Barred, gang.Closed = nil, barred
 	}
+	if q := gang.Queue; q.Undeclared && (gang.Admitted || gang.Unadmitted) {
+		c.Warn("Queue/"+cmp.Or(q.ParentName, q.Name), q.Problem+"; the pods that run in it have no quota, and can be reclaimed")
+	}
 	c.notePriority(gang)
 }
 
@@ -147,6 +150,8 @@ func (c *Cluster) undeclaredQueue(name string) *fw.Queue {
 	if parent := c.queuesByName[name]; parent != nil {
 		q.Name, q.ParentName, q.Parent, q.Depth = name+" (own pods)", name, parent, parent.Depth+1
 		q.Problem = fmt.Sprintf("queue %s has children, and only leaves take pods", name)
+	} else if name == notAdmitted {
+		q.Problem = "pods that berth did not bind name a queue that does not admit their namespace"
 	}
 	c.openAccounts(q)
 	c.undeclared[name], c.queues = q, append(c.queues, q)
@@ -168,4 +173,12 @@ func (c *Cluster) settleUndeclaredQueues() {
 	for i, q := range c.queues {
 		q.Index = i
 	}
+}
+
+// OwnGangs returns how many gangs still run in a queue that has been given children.
+func (c *Cluster) OwnGangs(parent *fw.Queue) int {
+	if own := c.undeclared[parent.Name]; own != nil && own.Parent == parent {
+		return own.Gangs
+	}
+	return 0
 }

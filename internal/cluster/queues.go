@@ -106,6 +106,9 @@ func inherit(q *fw.Queue) {
 
 // barsOf says how a queue's terms keep pods from what another of its terms, or of its children's, promises.
 func barsOf(q *fw.Queue, table fw.Dimensions) (warnings []string) {
+	if q.Default && len(q.Children) > 0 {
+		warnings = append(warnings, "it is a default queue and has children, so the pods that it takes cannot start: only leaves take pods")
+	}
 	for _, d := range table {
 		own, bounded := q.Terms[d]
 		if !bounded || q.Problem != "" {

@@ -148,8 +148,9 @@ func (p *pass) finish(t *turn) (again bool) {
 		p.release(p.pool.Remove(g))
 	}
 	for _, other := range p.pool.Add(g, t.key, t.refused, t.refusal) {
+		wait := p.remark(t.refused[0], t.refusal.Wait)
 		for _, pod := range other.Pods {
-			p.draft.Refuse(pod, t.refusal.Wait)
+			p.draft.Refuse(pod, wait)
 		}
 	}
 	return false

@@ -261,7 +261,8 @@ func (p *pass) remark(step *fw.Step, wait *fw.Wait) *fw.Wait {
 	for _, remarker := range p.policies.Remarkers {
 		if remark := remarker.Remark(step, wait); remark != "" {
 			longer := *wait
-			longer.Detail = fw.Sayf("%s; %s", wait.Detail, remark)
+			longer.Detail, longer.Public = fw.Sayf("%s; %s", wait.Detail, remark), fw.Sayf("%s; %s", wait.Public, remark)
+			longer.Remark = remark
 			wait = &longer
 		}
 	}
@@ -270,7 +271,7 @@ func (p *pass) remark(step *fw.Step, wait *fw.Wait) *fw.Wait {
 
 // tell leaves a retried pod its reason if only the numbers in it have changed.
 func (p *pass) tell(t *turn, pod *fw.Pod, wait *fw.Wait) {
-	if !t.retry || pod.Wait == nil || pod.Wait.Reason != wait.Reason {
+	if !t.retry || pod.Wait == nil || pod.Wait.Reason != wait.Reason || pod.Wait.Remark != wait.Remark {
 		p.draft.Refuse(pod, wait)
 	}
 }

@@ -132,7 +132,7 @@ func (p *parts) restrainAutoscalers() {
 			}
 			if restrained[wait][q] == nil {
 				const format = "%s; more nodes would go to pods ahead of it, which use up what queue %s may hold"
-				restrained[wait][q] = &fw.Wait{Reason: wait.Reason, Detail: fw.Sayf(format, wait.Detail, q.Name), Private: wait.Private, Public: fw.Sayf(format, wait.Public, q.Name)}
+				restrained[wait][q] = &fw.Wait{Reason: wait.Reason, Detail: fw.Sayf(format, wait.Detail, q.Name), Remark: wait.Remark, Private: wait.Private, Public: fw.Sayf(format, wait.Public, q.Name)}
 			}
 			pod.Wait = restrained[wait][q]
 		}

@@ -59,8 +59,11 @@ type generation struct {
 // newGeneration returns one with an empty model. It may be called off the loop, and may take seconds.
 func (r *runner) newGeneration(config *v1alpha1.Configuration) (*generation, error) {
 	options, namespace := r.options.Scheduler, r.options.Namespace
-	options.Config, options.Client = config, r.clients.Binds
+	options.Config, options.Client = config, r.watcher.ClaimsAsServed(r.clients.Binds)
 	options.Ingest.AwaitOwners, options.Ingest.Namespace = true, namespace
+	if !r.options.DryRun {
+		options.Ingest.RecordsSince = r.started
+	}
 	m, err := newModel(options)
 	if err != nil {
 		return nil, err

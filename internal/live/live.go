@@ -99,6 +99,7 @@ type EdgeOptions struct {
 type runner struct {
 	options Options
 	log     *slog.Logger
+	started time.Time
 	// running ends when this process may no longer write. abort ends it, and so the run.
 	running context.Context
 	abort   context.CancelCauseFunc
@@ -181,7 +182,7 @@ func newRunner(ctx context.Context, options Options) (r *runner, err error) {
 	if err != nil {
 		return nil, err
 	}
-	r.watcher = watch.New(r.clients, r.log)
+	r.started, r.watcher = time.Now(), watch.New(r.clients, r.log)
 	r.binder = bind.New(r.running, bind.Options{
 		Client: r.clients.Binds.CoreV1(), Tasks: r.tasks, HasNode: r.watcher.HasNode, OnBound: r.bound, Attempts: r.metrics.Binds, Log: r.log,
 	})

@@ -7,6 +7,7 @@ import (
 
 	utilcache "k8s.io/apimachinery/pkg/util/cache"
 
+	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/input/ingest"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/live/metrics"
@@ -176,11 +177,15 @@ func (r *runner) countKubeletRefusal(store *ingest.Store, pod *ingest.Pod) {
 }
 
 func (r *runner) logWarnings() {
+	var fresh []cluster.Warning
 	for _, warning := range r.current.model.Cluster.TakeWarnings() {
 		if _, logged := r.warned.Get(warning); !logged {
 			r.warned.Add(warning, struct{}{}, warningInterval)
-			r.log.Warn(warning.Message, "object", warning.Object)
+			fresh = append(fresh, warning)
 		}
+	}
+	for _, warning := range cluster.FoldWarnings(fresh) {
+		r.log.Warn(warning.Message, "object", warning.Object)
 	}
 }
 

@@ -85,7 +85,7 @@ func (m *model) mayReoptimize() bool {
 func (m *model) requestReoptimize() { m.Engine.Reoptimize() }
 
 func (m *model) forMetrics() metrics.Model {
-	return metrics.Model{Cluster: m.Cluster, Queues: m.sharedQueues, FairShare: m.Engine.FairShare, Waiting: m.waitingOf}
+	return metrics.Model{Cluster: m.Cluster, Queues: m.sharedQueues, FairShare: m.Engine.FairShare, Waiting: m.waitingOf, Shields: m.Budgets.Shields()}
 }
 
 // waitingOf is the status.WaitingFunc.

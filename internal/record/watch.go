@@ -132,7 +132,7 @@ func decode(kind *objects.Kind, item any) any {
 	if err != nil {
 		return item
 	}
-	o, err := kind.Decode(source)
+	o, err := kind.DecodeVersion(raw.GetAPIVersion(), source)
 	if err != nil {
 		return item
 	}

@@ -47,6 +47,8 @@ type Explanation struct {
 	// Evictions are those made for the pod's gang.
 	Evictions  []Eviction        `json:"evictions,omitempty"`
 	Candidates []place.Candidate `json:"candidates"`
+	// QueueTerms are those of the pod's queue beyond GPUs, CPU and memory.
+	QueueTerms []string          `json:"queueTerms,omitempty"`
 	Warnings   []cluster.Warning `json:"warnings,omitempty"`
 
 	headline string
@@ -212,7 +214,8 @@ func (x *Explanation) addGang(pod *fw.Pod, reservations []plan.Reservation) {
 	if gang == nil {
 		return
 	}
-	g := &GangSummary{Name: gang.Key(), Queue: cmp.Or(gang.QueueName, fw.DefaultQueue), Minimum: gang.Root.Minimum()}
+	x.QueueTerms = OtherTerms(gang.Queue)
+	g := &GangSummary{Name: gang.Key(), Queue: gang.ShownQueue(), Minimum: gang.Root.Minimum()}
 	for _, member := range gang.Pods {
 		switch {
 		case member.StandIn:
@@ -255,6 +258,9 @@ func (x *Explanation) WriteTable(w io.Writer, style Style) error {
 	}
 	if x.Backup != "" {
 		out.line("Its backup is on %s.", x.Backup)
+	}
+	if len(x.QueueTerms) > 0 {
+		out.line("Its queue: %s.", strings.Join(x.QueueTerms, "; "))
 	}
 	if g := x.Gang; g != nil {
 		out.line("Its gang %s, in queue %s, needs %d: %d running, %d placed, %d waiting.", g.Name, g.Queue, g.Minimum, g.Running, g.Placed, g.Waiting)

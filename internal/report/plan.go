@@ -80,6 +80,8 @@ type Amounts struct {
 	GPU         float64 `json:"gpu"`
 	CPUMillis   int64   `json:"cpuMillis"`
 	MemoryBytes int64   `json:"memoryBytes"`
+	// Extended has the other resources that some queue has terms for, by name.
+	Extended map[string]int64 `json:"extended,omitempty"`
 }
 
 // Stats is the only part of a plan that differs from run to run.
@@ -89,14 +91,24 @@ type Stats struct {
 	Skipped map[string]int `json:"skipped,omitempty"`
 }
 
-func amounts(of func(dim int) float64) Amounts {
+func amounts(table fw.Dimensions, of func(dim int) float64) Amounts {
 	whole := func(amount float64) int64 {
 		if amount == fw.Unlimited {
 			return -1
 		}
 		return int64(math.Round(min(amount, 9e18)))
 	}
-	return Amounts{gpus(of(fw.DimGPU)), whole(of(fw.DimCPU)), whole(of(fw.DimMemory))}
+	all := Amounts{GPU: gpus(of(fw.DimGPU)), CPUMillis: whole(of(fw.DimCPU)), MemoryBytes: whole(of(fw.DimMemory))}
+	for dim, d := range table.Resources {
+		if dim < fw.Basic {
+			continue
+		}
+		if all.Extended == nil {
+			all.Extended = map[string]int64{}
+		}
+		all.Extended[d.Resource] = whole(of(dim))
+	}
+	return all
 }
 
 func gpus(share float64) float64 {
@@ -131,9 +143,9 @@ func NewPlan(s *scheduler.Scheduler, result *plan.Plan) *Plan {
 		p.Reservations = append(p.Reservations, Reservation{r.Gang.Key(), r.Nodes, r.Start})
 	}
 	for _, q := range shownQueues(s.Cluster) {
-		share := s.Engine.FairShare(q)
-		p.Queues = append(p.Queues, Queue{q.Name, amounts(func(dim int) float64 { return share[dim] }),
-			amounts(func(dim int) float64 { return q.Accounts[dim].Allocated.Float() })})
+		share, table := s.Engine.FairShare(q), s.Cluster.Dimensions()
+		p.Queues = append(p.Queues, Queue{q.Name, amounts(table, func(dim int) float64 { return share[dim] }),
+			amounts(table, func(dim int) float64 { return q.Accounts[dim].Allocated.Float() })})
 	}
 	slices.SortFunc(p.Placements, func(a, b Placement) int { return strings.Compare(a.Pod, b.Pod) })
 	slices.SortFunc(p.Evictions, func(a, b Eviction) int { return strings.Compare(a.Pod, b.Pod) })

@@ -60,7 +60,7 @@ type QueueSide struct {
 func NewQueueSide(s *scheduler.Scheduler, result *plan.Plan) *QueueSide {
 	side := &QueueSide{NewQueues(s, result), map[string]PodChange{}, map[string]PodChange{}, map[string]PodChange{}, map[string]PodChange{}}
 	row := func(pod *fw.Pod, message string) PodChange {
-		return PodChange{Pod: pod.Key(), Queue: cmp.Or(pod.Gang.QueueName, fw.DefaultQueue), GPU: gpus(float64(s.Cluster.ChargeIn(fw.DimGPU, pod, pod.Node))), Message: message}
+		return PodChange{Pod: pod.Key(), Queue: pod.Gang.ShownQueue(), GPU: gpus(s.Cluster.GPUsOf(pod, pod.Node) * float64(fw.WholeGPU)), Message: message}
 	}
 	for _, d := range result.Decisions {
 		for _, at := range d.Placements {

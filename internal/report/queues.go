@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/engine/plan"
@@ -38,10 +39,19 @@ type QueueDetail struct {
 	Quota     Amounts `json:"quota"`
 	Limit     Amounts `json:"limit"`
 	Requested Amounts `json:"requested"`
+	// LendingLimit is given if the queue keeps some of its idle quota.
+	LendingLimit *Amounts `json:"lendingLimit,omitzero"`
 	// GPUModels has the models that the queue has terms for.
-	GPUModels map[string]ModelDetail `json:"gpuModels,omitempty"`
-	Problem   string                 `json:"problem,omitempty"`
+	GPUModels       map[string]ModelDetail `json:"gpuModels,omitempty"`
+	RunningGangs    int                    `json:"runningGangs"`
+	MaxRunningGangs *int                   `json:"maxRunningGangs,omitzero"`
+	// NodeSelector and Order have what the queue inherits too.
+	NodeSelector string              `json:"nodeSelector,omitempty"`
+	Order        v1alpha1.QueueOrder `json:"order,omitempty"`
+	Default      bool                `json:"default,omitzero"`
+	Problem      string              `json:"problem,omitempty"`
 
+	terms []string
 	depth int
 	shown account
 }
@@ -91,13 +101,27 @@ func (r *Queues) addTree(s *scheduler.Scheduler, q *fw.Queue) {
 		a := &q.Accounts[dim]
 		return account{a.Quota, a.Limit, s.Engine.FairShare(q)[dim], a.Allocated.Float(), a.Waiting.Float()}
 	}
-	d := QueueDetail{
-		Queue:  Queue{q.Name, amounts(func(dim int) float64 { return of(dim).share }), amounts(func(dim int) float64 { return of(dim).held })},
-		Parent: q.ParentName, Priority: q.Priority, Problem: q.Problem, depth: q.Depth, shown: of(r.dim),
-		Quota: amounts(func(dim int) float64 { return of(dim).quota }), Limit: amounts(func(dim int) float64 { return of(dim).limit }),
-		Requested: amounts(func(dim int) float64 { return of(dim).held + of(dim).waiting }), GPUModels: map[string]ModelDetail{},
+	table := s.Cluster.Dimensions()
+	each := func(part func(account) float64) Amounts {
+		return amounts(table, func(dim int) float64 { return part(of(dim)) })
 	}
-	for dim, row := range s.Cluster.Dimensions() {
+	d := QueueDetail{
+		Queue:  Queue{q.Name, each(func(a account) float64 { return a.share }), each(func(a account) float64 { return a.held })},
+		Parent: q.ParentName, Priority: q.Priority, Problem: q.Problem, depth: q.Depth, shown: of(r.dim), terms: OtherTerms(q),
+		Quota: each(func(a account) float64 { return a.quota }), Limit: each(func(a account) float64 { return a.limit }),
+		Requested: each(func(a account) float64 { return a.held + a.waiting }), GPUModels: map[string]ModelDetail{},
+		RunningGangs: q.Gangs, MaxRunningGangs: q.MaxGangs, Default: q.Default,
+	}
+	if slices.ContainsFunc(q.Accounts, func(a fw.Account) bool { return a.Kept > 0 }) {
+		d.LendingLimit = new(amounts(table, func(dim int) float64 { return q.Accounts[dim].LendingLimit() }))
+	}
+	if q.Nodes != nil {
+		d.NodeSelector = q.Nodes.String()
+	}
+	if q.StrictFIFO {
+		d.Order = v1alpha1.StrictFIFO
+	}
+	for dim, row := range table {
 		if a := of(dim); row.PerModel && q.Accounts[dim].Bounded {
 			d.GPUModels[row.Model] = ModelDetail{gpus(a.quota), gpus(a.limit), gpus(a.share), gpus(a.held)}
 		}
@@ -121,12 +145,12 @@ func (r *Queues) addWaiting(s *scheduler.Scheduler, result *plan.Plan) {
 	for _, pod := range pending {
 		gang := pod.Gang
 		if rows[gang] == nil {
-			rows[gang] = &WaitingGang{Gang: gang.Key(), Queue: cmp.Or(gang.QueueName, fw.DefaultQueue), Priority: gang.Priority,
+			rows[gang] = &WaitingGang{Gang: gang.Key(), Queue: gang.ShownQueue(), Priority: gang.Priority,
 				Reason: pod.Wait.Reason, Message: pod.Wait.Detail.String()}
 			gangs = append(gangs, gang)
 		}
 		rows[gang].Pods++
-		rows[gang].GPU += float64(s.Cluster.ChargeIn(fw.DimGPU, pod, nil))
+		rows[gang].GPU += s.Cluster.GPUsOf(pod, nil) * float64(fw.WholeGPU)
 	}
 	for _, reservation := range result.Reservations {
 		if row := rows[reservation.Gang]; row != nil {
@@ -160,6 +184,7 @@ func (r *Queues) WriteTable(w io.Writer, style Style) error {
 		out.row("  "+strings.Repeat("  ", q.depth)+q.Name, format(a.quota), format(a.share), format(a.held), format(a.limit), format(a.waiting),
 			cmp.Or(q.Problem, a.bar(scale)))
 	}
+	r.writeOtherTerms(out)
 	if len(r.Waiting) > 0 {
 		out.heading("Waiting, in order")
 		out.row("  #", "GANG", "QUEUE", "PRIORITY", "PODS", "GPUS", "EXPECTED START", "WHY")

@@ -66,6 +66,9 @@ func (p page) warnings(warnings []cluster.Warning, style Style) {
 		return
 	}
 	p.heading("Warnings")
+	if !style.All {
+		warnings = cluster.FoldWarnings(warnings)
+	}
 	shown := style.limit(len(warnings))
 	for _, w := range warnings[:shown] {
 		p.line("  %s: %s", w.Object, w.Message)

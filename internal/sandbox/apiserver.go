@@ -85,7 +85,8 @@ func (s *Sandbox) linkedServer(ctx context.Context, listener net.Listener) (run 
 		flags.AddFlagSet(set)
 	}
 	if err := flags.Parse(append(s.arguments(),
-		"--disable-admission-plugins=PodGroupProtection", "--feature-gates=GenericWorkload=true", "--runtime-config=scheduling.k8s.io/v1beta1=true")); err != nil {
+		"--disable-admission-plugins=PodGroupProtection", "--feature-gates=GenericWorkload=true",
+		"--runtime-config=scheduling.k8s.io/v1beta1=true,resource.k8s.io/v1beta1=true,resource.k8s.io/v1beta2=true")); err != nil {
 		return nil, err
 	}
 	given.SecureServing.Listener, given.SecureServing.BindPort = listener, listener.Addr().(*net.TCPAddr).Port

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/scale"
 	"k8s.io/controller-manager/pkg/informerfactory"
 	"k8s.io/klog/v2"
+	"k8s.io/kubernetes/pkg/controller/clusterroleaggregation"
 	"k8s.io/kubernetes/pkg/controller/deployment"
 	"k8s.io/kubernetes/pkg/controller/disruption"
 	"k8s.io/kubernetes/pkg/controller/garbagecollector"
@@ -30,7 +31,7 @@ import (
 const controllerWorkers = 4
 
 // startControllers runs those of kube-controller-manager's controllers that
-// make pods, replace them, and give them volumes, claims and budgets.
+// make pods, replace them, and give them volumes, claims and budgets, and the one that fills the roles view, edit and admin.
 func (s *Sandbox) startControllers() error {
 	config := rest.CopyConfig(s.Config)
 	config.ContentType = runtime.ContentTypeProtobuf
@@ -70,10 +71,11 @@ func (s *Sandbox) startControllers() error {
 	if err := errors.Join(err1, err2, err3, err4, err5, err6); err != nil {
 		return err
 	}
+	roles := clusterroleaggregation.NewClusterRoleAggregation(factory.Rbac().V1().ClusterRoles(), client.RbacV1())
 	factory.Start(ctx.Done())
 	close(started)
 
-	for _, run := range []func(context.Context, int){replicaSets.Run, statefulSets.Run, budgets.Run, deployments.Run, jobs.Run, claims.Run, kubelets.run} {
+	for _, run := range []func(context.Context, int){replicaSets.Run, statefulSets.Run, budgets.Run, deployments.Run, jobs.Run, claims.Run, roles.Run, kubelets.run} {
 		group.Go(func() { run(ctx, controllerWorkers) })
 	}
 	const resync = 30 * time.Second

@@ -170,7 +170,7 @@ func New(options Options) (*Scheduler, error) {
 	// Outside policies come first, so that their orders outrank the built-in ones.
 	always := slices.Concat(p.outside, []fw.Policy{
 		noderules.New(c, batch.RestrictNodeScheduling), s.Upstream, quota.New(c), s.Edge, s.Maintenance, s.PowerBudgets, s.Idle, shares,
-		order.New(batch.ShortFirst), topology.New(c), protect.New(batch), s.Budgets, replicas.New(p.packs), queuestate.New(c),
+		order.New(batch.ShortFirst), topology.New(c), protect.New(c, batch), s.Budgets, replicas.New(p.packs), queuestate.New(c),
 	}, p.zones.always, scenario.Generators())
 	shares.Withholders = policyset.Implementing[fw.Withholder](always)
 	s.Policies = slices.Clone(always)

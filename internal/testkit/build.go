@@ -306,3 +306,26 @@ func HeldDevice(name, node, pod string) Manifest {
  allocation: {devices: {results: [{request: gpu, driver: gpu.example.com, pool: %s, device: gpu-0}]},
  nodeSelector: {nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: [%[3]s]}]}]}}}`, DeviceRequest(1), pod, node)
 }
+
+// Admitted gives a bound pod the record of its terms, from the fields of that in flow YAML.
+func Admitted(fields string) Option {
+	text, err := yaml.YAMLToJSON([]byte("{" + fields + "}"))
+	if err != nil {
+		panic(err)
+	}
+	return func(pod *corev1.Pod) { pod.Annotations[v1alpha1.AnnotationAdmitted] = string(text) }
+}
+
+// Elsewhere puts the pod in another namespace.
+func Elsewhere(namespace string) Option { return func(pod *corev1.Pod) { pod.Namespace = namespace } }
+
+// Revision makes the pod one of a ReplicaSet of a Deployment.
+func Revision(deployment, hash string) Option {
+	return func(pod *corev1.Pod) {
+		Owner("apps/v1", "ReplicaSet", deployment+"-"+hash)(pod)
+		pod.Labels["pod-template-hash"] = hash
+	}
+}
+
+// QueueWith returns a queue with the given fields in its spec.
+func QueueWith(name, spec string) Manifest { return Objectf(objects.Queue, name, "spec: {%s}", spec) }

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/labels"
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/input/objects"
@@ -44,6 +45,8 @@ type Flavor struct {
 
 // NodeRules are what a queue adds to those of its pods.
 type NodeRules struct {
+	// Selector is the nodeSelector of a Queue and of those above it, or nil.
+	Selector labels.Selector
 	// Required has the kinds of node that will do. It is nil if any will.
 	Required    []corev1.NodeSelectorTerm
 	Preferred   []corev1.PreferredSchedulingTerm
@@ -52,10 +55,10 @@ type NodeRules struct {
 
 // Key is equal for equal rules, and empty for none.
 func (r *NodeRules) Key() string {
-	if len(r.Required)+len(r.Preferred)+len(r.Tolerations) == 0 {
-		return ""
-	}
 	key := ""
+	if r.Selector != nil {
+		key = " in " + r.Selector.String()
+	}
 	for _, term := range r.Required {
 		key += term.String()
 	}
@@ -74,6 +77,7 @@ func (r *NodeRules) AddTo(own *fw.NodeRules) *fw.NodeRules {
 	if own != nil {
 		all = *own
 	}
+	all.Queue = r.Selector
 	all.Tolerations, all.Affinity = slices.Concat(all.Tolerations, r.Tolerations), all.Affinity.DeepCopy()
 	if all.Affinity == nil {
 		all.Affinity = &corev1.NodeAffinity{}

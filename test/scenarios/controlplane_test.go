@@ -42,7 +42,7 @@ type controlPlane struct {
 }
 
 func newControlPlane(t *testing.T, seed int) *controlPlane {
-	cluster := mixed.New(seed, mixed.Options{MaxDRANodes: 3})
+	cluster := mixed.New(seed, mixed.Options{MaxDRANodes: 3, MoreTerms: seed/8%2 == 1})
 	c := &controlPlane{
 		world: configuredWorld(t, file(t, "config.yaml", cluster.Config), cluster.Objects), t: t, cluster: cluster,
 		dice: dice{rand.New(rand.NewPCG(uint64(seed), 4))}, leavesAt: map[types.UID]int{}, unreported: map[string]bool{},

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -29,7 +30,7 @@ func TestQuotasMayBeQuantities(t *testing.T) {
 	} {
 		snapshot, _, _ := berth(queue(resources), "snapshot", "-f", "-")
 		for _, input := range []Manifest{queue(resources), Manifest(snapshot)} {
-			if got := decode[report.Queues](t, run(t, input, "queues", "-o", "json")).Queues[0].Quota; got != want {
+			if got := decode[report.Queues](t, run(t, input, "queues", "-o", "json")).Queues[0].Quota; !reflect.DeepEqual(got, want) {
 				t.Errorf("%s gives %+v", input, got)
 			}
 		}

@@ -94,7 +94,7 @@ func (w *world) decide() outcome {
 				o.annotations[at.Pod.Key()] = w.Annotations(at.Pod)
 			}
 			if len(d.Moves) > 0 && len(d.Placements) > 0 {
-				o.moves[d.Placements[0].Pod.Key()] = storedformat.WriteMoves(d.Moves)
+				o.moves[d.Placements[0].Pod.Key()] = storedformat.WriteMovesIn(d.Placements[0].Pod.Namespace, d.Moves)
 			}
 		}
 		if w.advises {

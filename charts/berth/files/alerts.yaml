@@ -84,6 +84,13 @@ groups:
         annotations:
           summary: A queue has waited over an hour with less than half its share of GPUs.
           description: berth queues says what holds its gangs back.
+      - alert: BerthBudgetShieldsBorrowedRoom
+        expr: berth_queue_shielded{job="berth"} > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A disruption budget keeps a queue from giving back what it has borrowed, so others may be denied their quota.
+          description: Ask the queue's team to loosen its PodDisruptionBudgets, or to run fewer pods. The queue borrows nothing more meanwhile.
       - alert: BerthPodsCannotBeScheduled
         expr: sum by (namespace, job, queue, reason) (berth_pending_pods{job="berth",reason=~"InvalidRequest|NoQueue"}) > 0
         for: 30m

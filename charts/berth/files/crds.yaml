@@ -1352,8 +1352,8 @@ spec:
                   type: string
                 type: array
               conditions:
-                description: Conditions has Ready, which is false while no pod can
-                  use the queue.
+                description: Conditions has Ready, which is false while pods cannot
+                  use the queue, and Warning while its terms bar some.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -1418,6 +1418,11 @@ spec:
                   x-kubernetes-int-or-string: true
                 description: Requested counts running and waiting pods.
                 type: object
+              runningGangs:
+                description: RunningGangs counts the gangs that hold room. It is written
+                  only where maxRunningGangs is set.
+                format: int32
+                type: integer
               schedulers:
                 additionalProperties:
                   description: ResourcesStatus is what a queue or a gang holds and

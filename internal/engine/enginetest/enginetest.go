@@ -58,7 +58,7 @@ func NewWithProfile(inProfile []fw.Policy, policies ...fw.Policy) *World {
 	for _, policy := range inProfile {
 		profile.Policies = append(profile.Policies, policyset.Weighted[fw.Policy]{Policy: policy, Weight: 1})
 	}
-	builtIn := []fw.Policy{noderules.New(c, false), quota.New(c), w.Edge, fairshare.New(c, batch), order.New(false), topology.New(c), protect.New(batch)}
+	builtIn := []fw.Policy{noderules.New(c, false), quota.New(c), w.Edge, fairshare.New(c, batch), order.New(false), topology.New(c), protect.New(c, batch)}
 	w.Policies = policyset.New(policyset.Config{
 		Policies: slices.Concat(policies, builtIn, scenario.Generators()), Profiles: []policyset.ProfileConfig{profile}, DefaultProfile: profile.Name,
 	})

@@ -88,8 +88,7 @@ func (k *Keeper) complete(hold *cluster.Hold) (relative *fw.Pod) {
 	if len(pods) == 0 {
 		return nil
 	}
-	// In another namespace's record, the pod's UID stands for its name.
-	moved := func(pod *fw.Pod) bool { return pod.Name == old.Name || string(pod.UID) == old.Name }
+	moved := func(pod *fw.Pod) bool { return pod.Name == old.Name }
 	relative = slices.MinFunc(pods, func(a, b *fw.Pod) int {
 		return cmp.Or(fw.TrueFirst(moved(a), moved(b)), fw.TrueFirst(a.Controller == old.Controller, b.Controller == old.Controller), cluster.ByName(a, b))
 	})

@@ -31,39 +31,35 @@ func (s *Store) fullShape(info *fw.PodInfo, e *entry) *fw.Shape {
 		}
 		shape.Key = shapeKey(shape)
 	}
-	if e.gang == nil {
-		return shape
-	}
-	return confine(shape, e.gang.model.Queue)
+	return e.gang.withQueueRules(shape)
 }
 
-// confine keeps a shape to the nodes of a queue, which may be nil.
-func confine(shape *fw.Shape, queue *fw.Queue) *fw.Shape {
-	if queue == nil || queue.Nodes == nil {
+// withQueueRules adds to a shape the node rules of its gang's queue. The gang may be nil.
+func (g *gangEntry) withQueueRules(shape *fw.Shape) *fw.Shape {
+	if g == nil || g.rules == nil {
 		return shape
 	}
-	var rules fw.NodeRules
-	if shape.Rules != nil {
-		rules = *shape.Rules
-	}
-	rules.Queue, rules.Key = queue.Nodes, rules.Key+" in "+queue.Nodes.String()
-	confined := *shape
-	confined.Rules = &rules
-	confined.Key = shapeKey(&confined)
-	return &confined
+	ruled := *shape
+	ruled.Rules = g.rules.AddTo(shape.Rules)
+	ruled.Rules.Key += g.rulesKey
+	ruled.Key = shapeKey(&ruled)
+	return &ruled
 }
 
-// noteNodeSelector has a gang's pods entered again if its queue's nodes are no longer those in their shapes.
-func (s *Store) noteNodeSelector(g *gangEntry) {
-	nodes := ""
-	if selector := g.model.Queue.Nodes; selector != nil {
-		nodes = selector.String()
+// noteQueueRules has a gang's pods entered again if those rules have changed.
+func (s *Store) noteQueueRules(d *draft) {
+	if queue := s.c.Queue(s.c.QueueNameOf(d.GangSpec)); queue != nil {
+		d.NodeRules.Selector = queue.Nodes
 	}
-	if nodes != g.nodes {
-		g.nodes = nodes
-		for _, e := range g.members {
-			s.touchPod(e)
-		}
+	g, key := d.entry, d.NodeRules.Key()
+	if key == g.rulesKey {
+		return
+	}
+	if g.rules, g.rulesKey = nil, key; key != "" {
+		g.rules = new(d.NodeRules)
+	}
+	for _, e := range g.members {
+		s.touchPod(e)
 	}
 }
 

@@ -36,8 +36,6 @@ type gangEntry struct {
 	// rules are what its queue adds to its pods' node rules, or nil.
 	rules    *workload.NodeRules
 	rulesKey string
-	// nodes is the selector of the queue that its pods were last entered with, as text.
-	nodes string
 }
 
 // draft is a gang's spec in the making.
@@ -156,14 +154,15 @@ func (s *Store) resolve(g *gangEntry) {
 	if s.fixTerms(d) {
 		return // Members have left, and it will be resolved again.
 	}
+	d.settleDoubt()
 	d.readRun()
+	s.noteFlavors(d)
 	s.noteQueueRules(d)
 	s.readStages(d)
 	d.HasFailedMember = g.run.declared > 1 && s.losses.hasFailedMember(g)
 	s.c.SetGang(&g.model, *d.GangSpec, func(pod *fw.Pod) *fw.Group {
 		return g.leafOf(s.pods[typesKey(pod)])
 	})
-	s.noteNodeSelector(g)
 }
 
 func (s *Store) readGang(g *gangEntry) *draft {

@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/berth-scheduler/berth/internal/input/objects"
 )
@@ -63,5 +64,15 @@ func (s *Store) noteFound(ref objects.Ref) {
 func (s *Store) touchAwaiting(m *missingObject) {
 	for g := range m.gangs {
 		s.touchGang(g)
+	}
+}
+
+// settleDoubt keeps a gang that was once known in full from becoming uncertain again. Else
+// its owner could shield it from eviction for ever, by naming one missing object after another.
+func (d *draft) settleDoubt() {
+	members, doubted := d.entry.members, d.Uncertain
+	d.Uncertain = doubted && slices.ContainsFunc(members, func(e *entry) bool { return e.runs() && !e.understood })
+	for _, e := range members {
+		e.understood = e.understood || !doubted
 	}
 }

@@ -19,7 +19,6 @@ import (
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/humanize"
 	"github.com/berth-scheduler/berth/internal/input/objects"
-	"github.com/berth-scheduler/berth/internal/input/stored"
 )
 
 // How KAI Scheduler marks the pods that share a GPU, and the pod that holds it for them.
@@ -47,8 +46,10 @@ type entry struct {
 	// earlier says that it belongs to an earlier run under its gang's name.
 	earlier bool
 	// apart says that it was admitted on other terms than its gang now has, and so is a gang by itself.
-	apart    bool
-	failedIn *failure
+	apart bool
+	// understood says that, at some time, all the objects that bear on its gang were known.
+	understood bool
+	failedIn   *failure
 }
 
 // gpus returns the indexes that a bound sharer says it holds, or nil.
@@ -118,9 +119,7 @@ func (s *Store) setPod(p *Pod) {
 	}
 	s.noteBystander(p, false)
 	if p.moves != old.moves {
-		if holds, err := stored.ReadMoves(p.moves); err == nil {
-			s.c.Holds(cluster.Move).Set(cluster.HoldOwner{Pod: p.UID}, holds)
-		}
+		s.readMoves(p)
 	}
 	if !slices.Equal(p.warnings, old.warnings) {
 		for _, warning := range p.warnings {
@@ -222,7 +221,6 @@ func (s *Store) enter(e *entry, info fw.PodInfo, at fw.Position) {
 		describeReservation(&info, e.Pod)
 	}
 	info.Blocked = cmp.Or(info.Blocked, s.checkDeviceAccess(e.Pod))
-	info.Shape = e.gang.withQueueRules(info.Shape)
 	if info.Shape.Slice.Devices == 0 {
 		at.GPUs = nil
 	}

@@ -131,33 +131,6 @@ func (s *Store) projectQueues() (specs []fw.QueueSpec) {
 	return specs
 }
 
-// withQueueRules adds to a shape the node rules of its gang's queue.
-func (g *gangEntry) withQueueRules(shape *fw.Shape) *fw.Shape {
-	if g == nil || g.rules == nil {
-		return shape
-	}
-	ruled := *shape
-	ruled.Rules = g.rules.AddTo(shape.Rules)
-	ruled.Rules.Key += g.rulesKey
-	ruled.Key = shapeKey(&ruled)
-	return &ruled
-}
-
-// noteQueueRules has a gang's pods entered again if those rules have changed.
-func (s *Store) noteQueueRules(d *draft) {
-	s.noteFlavors(d)
-	g, key := d.entry, d.NodeRules.Key()
-	if key == g.rulesKey {
-		return
-	}
-	if g.rules, g.rulesKey = nil, key; key != "" {
-		g.rules = new(d.NodeRules)
-	}
-	for _, e := range g.members {
-		s.touchPod(e)
-	}
-}
-
 // readPodTerms takes the members' own priorities, and whether the gang's comes from those.
 func (d *draft) readPodTerms(priorities []int32, derived bool) {
 	differ := slices.Min(priorities) != slices.Max(priorities)

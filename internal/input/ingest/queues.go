@@ -120,7 +120,7 @@ func (s *Store) readOwnQueue(spec *fw.QueueSpec, q *v1alpha1.Queue, kai bool) {
 		}
 		spec.Terms[d] = terms(field, d, given, defaults)
 		if kai && d.Resource != fw.GPU && (given == nil || given.Limit == nil) {
-			s.c.Warn("Queue/"+q.Name, fmt.Sprintf("spec.resources.%s.limit is left out, which in KAI Scheduler's group means 0: no pod that asks for %s can start; -1 is unlimited", field, field))
+			spec.Warnings = append(spec.Warnings, fmt.Sprintf("spec.resources.%s.limit is left out, which in KAI Scheduler's group means 0: no pod that asks for %s can start; -1 is unlimited", field, field))
 		}
 	}
 	for _, model := range slices.Sorted(maps.Keys(r.GPUModels)) {
@@ -197,7 +197,7 @@ func (s *Store) readVolcanoQueue(spec *fw.QueueSpec, q *objects.PeerQueue) {
 	}
 	// Volcano counts from 0, where berth's and KAI's queues start at 100.
 	spec.Priority = int32(min(int64(q.Spec.Priority)+defaultQueuePriority, math.MaxInt32))
-	spec.Unreclaimable = !ptr.Deref(q.Spec.Reclaimable, true)
+	spec.Volcano, spec.Unreclaimable = true, !ptr.Deref(q.Spec.Reclaimable, true)
 	table := cluster.BasicDimensions()
 	for _, list := range []corev1.ResourceList{q.Spec.Guarantee.Resource, q.Spec.Deserved, q.Spec.Capability} {
 		for name := range list {

@@ -23,7 +23,6 @@ func (s *Store) readStages(d *draft) {
 	for i, expected := range d.Expected {
 		if expected.Template != template {
 			template, info = expected.Template, s.readTemplate(d, expected.Template)
-			info.Shape = confine(info.Shape, s.c.Queue(s.c.QueueNameOf(d.GangSpec)))
 		}
 		standIn := &fw.Pod{PodInfo: info, Gang: &g.model, Group: cmp.Or(d.LeafOf(d.Root, expected.Meta), d.Root), StandIn: true, Later: true}
 		standIn.Name = d.Name + " (later pod " + strconv.Itoa(i+1) + ")"

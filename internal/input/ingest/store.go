@@ -44,6 +44,8 @@ type Options struct {
 	Namespace string
 	// Nodes, if set, selects the only nodes that get pods.
 	Nodes labels.Selector
+	// RecordsSince, if set, is a time from which every pod that berth binds has a record of its terms.
+	RecordsSince time.Time
 	// GPUVendors add to the known ones.
 	GPUVendors []v1alpha1.GPUVendor
 	// Devices is set by a berth that binds, so that it holds back the sharers that their GPU would not reach.
@@ -68,7 +70,7 @@ type Store struct {
 	kinds map[schema.GroupKind]bool
 
 	accelerators accelerators
-	// firstAdmission is when the first pod with a record was bound.
+	// firstAdmission is when the first pod with a record was bound, or RecordsSince if that is earlier.
 	firstAdmission time.Time
 	// queueTraits is what gangs read of the queues, as text.
 	queueTraits string
@@ -85,6 +87,8 @@ type Store struct {
 
 	siteChanged, queuesChanged, slicesChanged bool
 	flavors                                   map[*gangEntry]flavorChoice
+	// movesChanged is set when a record of moves has been read.
+	movesChanged bool
 	// gangsReadQueues is set once a project has looked for a Queue on a gang's behalf.
 	gangsReadQueues bool
 	// restored is set once what an earlier process left has been read.
@@ -98,8 +102,8 @@ func New(c *cluster.Cluster, options Options) *Store {
 	return &Store{
 		Options: options, c: c, kinds: map[schema.GroupKind]bool{}, pods: map[types.NamespacedName]*entry{}, others: map[objects.Ref]metav1.Object{},
 		dependents: map[objects.Ref][]*entry{}, missing: map[objects.Ref]*missingObject{}, gangs: map[workload.Key]*gangEntry{},
-		accelerators: newAccelerators(options.GPUVendors),
-		controllers:  controllers{c, known, map[objects.Ref][]*controller{}, map[objects.Ref]*fw.Rollout{}}, projects: known, losses: losses{failed: map[failure]int{}},
+		accelerators: newAccelerators(options.GPUVendors), firstAdmission: options.RecordsSince,
+		controllers: controllers{c, known, map[objects.Ref][]*controller{}, map[objects.Ref]*fw.Rollout{}}, projects: known, losses: losses{failed: map[failure]int{}},
 	}
 }
 
@@ -290,6 +294,7 @@ func (s *Store) Sync() {
 	}
 	pods := s.dirtyPods
 	s.enterPods(pods)
+	s.identifyMoved(pods)
 	s.losses.hold(s.c, s.gangs)
 	if !s.restored && len(pods) > 0 {
 		s.restored = true

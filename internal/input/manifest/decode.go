@@ -194,7 +194,7 @@ func decodeObject(results []result, data []byte, line int, within typeMeta, fina
 	if HasMoreValues(data, MaxValues) {
 		return fail(t, errTooManyValues)
 	}
-	o, err := kind.Decode(data)
+	o, err := kind.DecodeVersion(cmp.Or(t.APIVersion, within.APIVersion), data)
 	if err == nil {
 		err = validate(o)
 	}

@@ -56,7 +56,7 @@ func ControllerOf(o metav1.Object) (Ref, bool) {
 // Kind describes one kind.
 type Kind struct {
 	schema.GroupKind
-	// Versions that share a Go type, the preferred first.
+	// Versions are all read into one Go type. The preferred one is first.
 	Versions   []string
 	Resource   string
 	Namespaced bool
@@ -141,10 +141,10 @@ var (
 	StorageCapacity  = define[storagev1.CSIStorageCapacity]("storage.k8s.io", "v1", "CSIStorageCapacity", "csistoragecapacities", namespaced)
 	VolumeAttachment = define[storagev1.VolumeAttachment]("storage.k8s.io", "v1", "VolumeAttachment", "volumeattachments", clusterWide)
 
-	ResourceClaim   = define[resourcev1.ResourceClaim]("resource.k8s.io", "v1", "ResourceClaim", "resourceclaims", namespaced)
-	ClaimTemplate   = define[resourcev1.ResourceClaimTemplate]("resource.k8s.io", "v1", "ResourceClaimTemplate", "resourceclaimtemplates", namespaced)
-	ResourceSlice   = define[resourcev1.ResourceSlice]("resource.k8s.io", "v1", "ResourceSlice", "resourceslices", clusterWide)
-	DeviceClass     = define[resourcev1.DeviceClass]("resource.k8s.io", "v1", "DeviceClass", "deviceclasses", clusterWide)
+	ResourceClaim   = define[resourcev1.ResourceClaim]("resource.k8s.io", "v1 v1beta2 v1beta1", "ResourceClaim", "resourceclaims", namespaced)
+	ClaimTemplate   = define[resourcev1.ResourceClaimTemplate]("resource.k8s.io", "v1 v1beta2 v1beta1", "ResourceClaimTemplate", "resourceclaimtemplates", namespaced)
+	ResourceSlice   = define[resourcev1.ResourceSlice]("resource.k8s.io", "v1 v1beta2 v1beta1", "ResourceSlice", "resourceslices", clusterWide)
+	DeviceClass     = define[resourcev1.DeviceClass]("resource.k8s.io", "v1 v1beta2 v1beta1", "DeviceClass", "deviceclasses", clusterWide)
 	DeviceTaintRule = define[resourcev1.DeviceTaintRule]("resource.k8s.io", "v1 v1beta2 v1alpha3", "DeviceTaintRule", "devicetaintrules", clusterWide)
 )
 

@@ -1,7 +1,6 @@
 package stored
 
 import (
-	"cmp"
 	"math"
 	"time"
 
@@ -34,12 +33,8 @@ type Terms struct {
 // AdmissionOf describes a pod that has just been placed.
 func AdmissionOf(pod *fw.Pod, now time.Time) *Admission {
 	gang, slice := pod.Gang, pod.Shape.Slice
-	queue := gang.Queue.Name
-	if gang.Queue.Undeclared {
-		queue = cmp.Or(gang.Queue.ParentName, queue)
-	}
 	return &Admission{
-		Terms: Terms{queue, gang.Priority, gang.Preemptible, gang.Protected}, Slice: Slice{slice.Devices, slice.Share, slice.MiB}, Daemon: pod.Daemon,
+		Terms: Terms{gang.ShownQueue(), gang.Priority, gang.Preemptible, gang.Protected}, Slice: Slice{slice.Devices, slice.Share, slice.MiB}, Daemon: pod.Daemon,
 		Borrowed: !gang.Preemptible && gang.Queue.Overcommitted(), EstimateSeconds: int64(math.Ceil(pod.Estimate.Seconds())), At: now.UTC().Truncate(time.Second),
 	}
 }

@@ -1,6 +1,8 @@
 package stored
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"slices"
 	"strings"
@@ -15,7 +17,8 @@ import (
 
 // Move is one entry in the message of the pod condition berth.scheduler/Moves.
 type Move struct {
-	// Pod is the moved pod as namespace/name, or as elsewhere/UID if it is another namespace's. Controller will recreate it.
+	// Pod is the moved pod as namespace/name, and Controller will recreate it. For another
+	// namespace's pod they are elsewhere/DIGEST and DIGEST, each of that object's UID.
 	Pod        string    `json:"pod"`
 	Controller types.UID `json:"controller"`
 	Node       string    `json:"node"`
@@ -35,12 +38,23 @@ type Slice struct {
 	MiB     int64 `json:"MiB"`
 }
 
+const digestPrefix = "sha256:"
+
+// Digest stands for a UID where that must not be shown. No object's name has that form.
+func Digest(uid types.UID) string {
+	sum := sha256.Sum256([]byte(uid))
+	return digestPrefix + hex.EncodeToString(sum[:16])
+}
+
+// IsDigest reports whether a name or a UID that was read back is a Digest.
+func IsDigest(text string) bool { return strings.HasPrefix(text, digestPrefix) }
+
 // WriteMovesIn is WriteMoves for a pod of a namespace, whose readers must learn no name from another.
 func WriteMovesIn(namespace string, holds []cluster.Hold) string {
 	holds = slices.Clone(holds)
 	for i, hold := range holds {
 		if pod := *hold.Predecessor; pod.Namespace != namespace {
-			pod.Namespace, pod.Name = "elsewhere", string(pod.UID)
+			pod.Namespace, pod.Name, pod.Controller = "elsewhere", Digest(pod.UID), types.UID(Digest(pod.Controller))
 			holds[i].Predecessor = &pod
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/live/status"
+	"github.com/berth-scheduler/berth/internal/policy/budget"
 )
 
 // Model is what the gauges are read from.
@@ -17,6 +18,7 @@ type Model struct {
 	Queues    []*fw.Queue
 	FairShare func(*fw.Queue) []float64
 	Waiting   status.WaitingFunc
+	Shields   []budget.Shield
 }
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -32,6 +34,11 @@ var (
 	queueQuota     = describe("berth_queue_quota", "What a queue is promised, in GPUs, cores or bytes.", "queue", "resource")
 	queueShare     = describe("berth_queue_fair_share", "A queue's fair share, in GPUs, cores or bytes.", "queue", "resource")
 	queueAllocated = describe("berth_queue_allocated", "What a queue holds, in GPUs, cores or bytes.", "queue", "resource")
+	queueLimit     = describe("berth_queue_limit", "What a queue may hold at most, where that is limited.", "queue", "resource")
+	queueLending   = describe("berth_queue_lending_limit", "The most of its idle quota that a queue lends, where that is limited.", "queue", "resource")
+	queueShielded  = describe("berth_queue_shielded", "What a queue has borrowed, and disruption budgets keep it from giving back.", "queue", "resource")
+	queueGangs     = describe("berth_queue_running_gangs", "Gangs that hold room in a queue or below it.", "queue")
+	queueMaxGangs  = describe("berth_queue_max_running_gangs", "A queue's maxRunningGangs, where that is set.", "queue")
 	freeGPUs       = describe("berth_free_gpus", "GPUs, and parts of GPUs, that no pod holds.")
 	strandedGPUs   = describe("berth_stranded_gpus", "GPUs that are free while a pod waits for lack of room for its GPUs.")
 )
@@ -65,22 +72,44 @@ func (r *readings) add(desc *prometheus.Desc, value float64, labels ...string) {
 
 func (r *readings) addQueues(model Model) {
 	for _, q := range model.Queues {
-		if q.Problem != "" {
+		// A queue that no pod can use is shown for as long as it has pods that run.
+		if q.Problem != "" && q.Gangs == 0 {
 			continue
+		}
+		r.add(queueGangs, float64(q.Gangs), q.Name)
+		if q.MaxGangs != nil {
+			r.add(queueMaxGangs, float64(*q.MaxGangs), q.Name)
 		}
 		shares := model.FairShare(q)
 		for dim := range q.Accounts {
-			d := q.Accounts[dim].Dimension
+			account := &q.Accounts[dim]
+			d := account.Dimension
 			if d.PerModel {
 				continue
 			}
-			resource := d.Name()
-			r.add(queueQuota, q.Accounts[dim].Quota/d.Scale(), q.Name, resource)
-			r.add(queueAllocated, q.Accounts[dim].Allocated.Float()/d.Scale(), q.Name, resource)
+			r.addAccount(q.Name, account)
 			if dim < len(shares) {
-				r.add(queueShare, shares[dim]/d.Scale(), q.Name, resource)
+				r.add(queueShare, shares[dim]/d.Scale(), q.Name, d.Name())
 			}
 		}
+	}
+	for _, shield := range model.Shields {
+		if d := shield.Queue.Accounts[shield.Dim].Dimension; !d.PerModel {
+			r.add(queueShielded, shield.Amount/d.Scale(), shield.Queue.Name, d.Name())
+		}
+	}
+}
+
+func (r *readings) addAccount(queue string, account *fw.Account) {
+	d := account.Dimension
+	add := func(desc *prometheus.Desc, amount float64) { r.add(desc, amount/d.Scale(), queue, d.Name()) }
+	add(queueQuota, account.Quota)
+	add(queueAllocated, account.Allocated.Float())
+	if account.Limit != fw.Unlimited {
+		add(queueLimit, account.Limit)
+	}
+	if account.Kept > 0 {
+		add(queueLending, account.LendingLimit())
 	}
 }
 
@@ -107,7 +136,7 @@ func (r *readings) addPending(model Model, now time.Time) (gpusWanted bool) {
 	for gang := range model.Cluster.Gangs() {
 		// The label is not the name that the pod gives, or anyone could add series without end.
 		queue := ""
-		if gang.Queue != nil {
+		if !gang.Queue.Undeclared {
 			queue = gang.Queue.Name
 		}
 		for _, pod := range gang.Pods {
@@ -119,7 +148,7 @@ func (r *readings) addPending(model Model, now time.Time) (gpusWanted bool) {
 			if waiting.Reason() != string(fw.Gated) {
 				oldest[queue] = max(oldest[queue], now.Sub(pod.Created))
 			}
-			gpusWanted = gpusWanted || waiting.Wait != nil && waiting.Wait.MoreNodesHelp && pod.Shape.WantsGPU()
+			gpusWanted = gpusWanted || waiting.Wait != nil && waiting.Wait.MoreNodesHelp && pod.Shape.GPUResource() != ""
 		}
 	}
 	for one, count := range pending {

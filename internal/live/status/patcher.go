@@ -16,6 +16,7 @@ import (
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/input/ingest"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/live/apiclient"
@@ -29,7 +30,7 @@ type Options struct {
 	Writes  *writequeue.Queue
 	Tasks   *taskqueue.Queue
 	Store   *ingest.Store
-	Cluster fw.Cluster
+	Cluster *cluster.Cluster
 }
 
 // statusPart is the part of an object that is its status. Each annotation is a part too.

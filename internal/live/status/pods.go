@@ -56,13 +56,16 @@ func (w Waiting) message(namespace string) string {
 type WaitingFunc func(*fw.Pod) (Waiting, bool)
 
 // summary is the part of a pod's status that is written at once when it changes.
-type summary struct{ conditionReason, reason, nominated string }
+type summary struct{ conditionReason, reason, remark, nominated string }
 
 // summary gives autoscalers the reason Unschedulable only where they should act, or where a nominated node tells them not to.
 func (w Waiting) summary() summary {
 	s := summary{conditionReason: w.Reason(), reason: w.Reason(), nominated: w.Nominated}
 	if w.Nominated != "" || w.Wait.MoreNodesHelp {
 		s.conditionReason = corev1.PodReasonUnschedulable
+	}
+	if w.Wait != nil {
+		s.remark = w.Wait.Remark
 	}
 	return s
 }
@@ -103,7 +106,7 @@ func (p *PodWriter) Set(now time.Time, pod apiclient.PodRef, waiting Waiting) {
 	}
 	object, _ := p.Store.Pod(pod.Namespace, pod.Name)
 	old := object.Unscheduled
-	sameReason := old != nil && old.Reason == wanted.conditionReason && strings.HasPrefix(old.Message, wanted.reason+": ")
+	sameReason := old != nil && old.Reason == wanted.conditionReason && strings.HasPrefix(old.Message, wanted.reason+": ") && strings.Contains(old.Message, wanted.remark)
 	if !isQueued && sameReason && object.Nominated == wanted.nominated &&
 		(now.Sub(old.LastProbeTime.Time) < minRewriteInterval || old.Message == waiting.message(object.Namespace)) {
 		return

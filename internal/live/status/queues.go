@@ -4,16 +4,20 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	json "github.com/go-json-experiment/json"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/humanize"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 )
 
@@ -61,7 +65,12 @@ func (w *QueueWriter) writeStatus(q *fw.Queue, o objects.Object, observed *v1alp
 	}
 	others := maps.Clone(observed.Schedulers)
 	delete(others, name)
-	summary, last := fmt.Sprint(amounts, children, q.Problem), w.patcher.lastStatus(o)
+	ready := readyCondition(q, w.patcher.Cluster.OwnGangs(q))
+	var running *int32
+	if q.MaxGangs != nil {
+		running = new(int32(q.Gangs))
+	}
+	summary, last := fmt.Sprint(amounts, children, ready.Message, q.Warnings, ptr.Deref(running, -1)), w.patcher.lastStatus(o)
 	for _, other := range slices.Sorted(maps.Keys(others)) {
 		summary += describe(others[other])
 	}
@@ -73,30 +82,74 @@ func (w *QueueWriter) writeStatus(q *fw.Queue, o objects.Object, observed *v1alp
 	if summary == last {
 		return
 	}
-	ready := metav1.Condition{Type: "Ready", Status: metav1.ConditionTrue, Reason: "Usable", Message: "pods can use this queue or those below it"}
-	if q.Problem != "" {
-		ready = metav1.Condition{Type: "Ready", Status: metav1.ConditionFalse, Reason: string(fw.NoQueue), Message: q.Problem}
-	}
 	status := v1alpha1.QueueStatus{ResourcesStatus: sum(own, others), Conditions: slices.Clone(observed.Conditions)}
 	conditionChanged := meta.SetStatusCondition(&status.Conditions, ready)
-	current := !conditionChanged && slices.Equal(children, observed.ChildQueues) && equality.Semantic.DeepEqual(status.ResourcesStatus, observed.ResourcesStatus)
+	conditionChanged = setWarning(&status.Conditions, q.Warnings) || conditionChanged
+	current := !conditionChanged && ptr.Equal(running, observed.RunningGangs) && slices.Equal(children, observed.ChildQueues) && equality.Semantic.DeepEqual(status.ResourcesStatus, observed.ResourcesStatus)
 	// A part that is zero is removed, so that none is left of a berth that has gone.
-	parts := map[string]*v1alpha1.ResourcesStatus{}
+	parts := map[string]*amountsPatch{}
 	if part, listed := observed.Schedulers[name]; inParts && idle {
 		parts[name], current = nil, current && !listed
 	} else if inParts {
-		parts[name], current = &own, current && equality.Semantic.DeepEqual(own, part)
+		parts[name], current = new(patchAmounts(part, own)), current && equality.Semantic.DeepEqual(own, part)
 	}
 	// After a write, what is observed may be older than that write.
 	if current && last == "" {
 		return
 	}
 	patchStatus(w.patcher, o, summary, struct {
-		v1alpha1.QueueStatus `json:",inline"`
+		amountsPatch `json:",inline"`
 
-		ChildQueues []string                             `json:"childQueues"`
-		Schedulers  map[string]*v1alpha1.ResourcesStatus `json:"schedulers,omitempty"`
-	}{status, children, parts})
+		Conditions   []metav1.Condition       `json:"conditions"`
+		ChildQueues  []string                 `json:"childQueues"`
+		RunningGangs *int32                   `json:"runningGangs"`
+		Schedulers   map[string]*amountsPatch `json:"schedulers,omitempty"`
+	}{patchAmounts(observed.ResourcesStatus, status.ResourcesStatus), status.Conditions, children, running, parts})
+}
+
+// readyCondition takes the number of gangs that run in the queue itself although it has children.
+func readyCondition(q *fw.Queue, ownGangs int) metav1.Condition {
+	c := metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse}
+	switch {
+	case q.Problem != "":
+		c.Reason, c.Message = string(fw.NoQueue), q.Problem
+	case ownGangs > 0:
+		c.Reason = "ParentHasPods"
+		c.Message = "it has children, and only leaves take pods; what still runs in it (" + humanize.Count(ownGangs, "gang") + ") has no quota, and can be reclaimed"
+	default:
+		c.Status, c.Reason, c.Message = metav1.ConditionTrue, "Usable", "pods can use this queue or those below it"
+	}
+	return c
+}
+
+func setWarning(conditions *[]metav1.Condition, warnings []string) (changed bool) {
+	if len(warnings) == 0 {
+		return meta.RemoveStatusCondition(conditions, v1alpha1.ConditionWarning)
+	}
+	return meta.SetStatusCondition(conditions, metav1.Condition{
+		Type: v1alpha1.ConditionWarning, Status: metav1.ConditionTrue, Reason: "BarsPods", Message: strings.Join(warnings, "; "),
+	})
+}
+
+// amountsPatch is a ResourcesStatus as a merge patch. It has nil for each resource that queues no longer count.
+type amountsPatch struct {
+	Allocated               map[corev1.ResourceName]*resource.Quantity `json:"allocated"`
+	AllocatedNonPreemptible map[corev1.ResourceName]*resource.Quantity `json:"allocatedNonPreemptible"`
+	Requested               map[corev1.ResourceName]*resource.Quantity `json:"requested"`
+}
+
+func patchAmounts(before, after v1alpha1.ResourcesStatus) amountsPatch {
+	var lists [3]map[corev1.ResourceName]*resource.Quantity
+	for i := range lists {
+		lists[i] = map[corev1.ResourceName]*resource.Quantity{}
+		for name := range listsOf(&before)[i] {
+			lists[i][name] = nil
+		}
+		for name, amount := range listsOf(&after)[i] {
+			lists[i][name] = &amount
+		}
+	}
+	return amountsPatch{lists[0], lists[1], lists[2]}
 }
 
 func (all totals) areZero() bool {
@@ -117,10 +170,10 @@ func sum(own v1alpha1.ResourcesStatus, others map[string]v1alpha1.ResourcesStatu
 	total := own.DeepCopy()
 	for _, other := range others {
 		for i, list := range listsOf(&other) {
-			for resource, amount := range list {
-				sum := listsOf(total)[i][resource]
+			for name, amount := range list {
+				sum := listsOf(total)[i][name]
 				sum.Add(amount)
-				listsOf(total)[i][resource] = sum
+				listsOf(total)[i][name] = sum
 			}
 		}
 	}

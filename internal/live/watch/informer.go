@@ -9,6 +9,7 @@ import (
 	json "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -176,6 +177,9 @@ func convert(kind *objects.Kind, object metav1.Object, reader *ingest.PodReader)
 	case *unstructured.Unstructured:
 		if kind == objects.Pod {
 			return readUntypedPod(v, reader)
+		}
+		if kind.Group == resourcev1.GroupName {
+			return readOlderDRA(kind, v)
 		}
 		return recode(kind, v.Object)
 	}

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -55,22 +56,17 @@ func (w *Watcher) warnOfFailing() {
 // IsAbsent asks the API server whether an object that the caches lack does not exist, or is only not seen yet.
 func (w *Watcher) IsAbsent(ctx context.Context, ref objects.Ref) (bool, error) {
 	kind := objects.Lookup(ref.GroupKind)
-	w.mu.Lock()
-	watched := w.informers[kind]
-	w.mu.Unlock()
-	version := kind.Versions[0]
-	if watched != nil {
-		version = watched.version
-	}
+	watched := w.versionOf(kind)
+	version := cmp.Or(watched, kind.Versions[0])
 	err := apiclient.Call(ctx, func(ctx context.Context) error {
 		_, err := w.clients.Metadata.Resource(kind.At(version)).Namespace(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
 		return err
 	})
 	switch {
 	// A bad request is for a name that no object can have. A role need not name a kind that is not served.
-	case apierrors.IsNotFound(err), apierrors.IsBadRequest(err), watched == nil && apierrors.IsForbidden(err):
+	case apierrors.IsNotFound(err), apierrors.IsBadRequest(err), watched == "" && apierrors.IsForbidden(err):
 		return true, nil
-	case err == nil && watched == nil:
+	case err == nil && watched == "":
 		w.Rediscover()
 	}
 	return false, err

@@ -67,6 +67,9 @@ func (st *state) queueConcerns() []concern {
 		if q.Problem != "" {
 			broken = append(broken, concern{"No pod can start in queue " + q.Name + ": " + q.Problem, "queues", q.Name})
 		}
+		for _, warning := range q.Warnings {
+			broken = append(broken, concern{"Queue " + q.Name + " bars pods: " + warning, "queues", q.Name})
+		}
 	}
 	for _, g := range st.Waiting {
 		q := rows[g.Queue]

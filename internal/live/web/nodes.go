@@ -149,7 +149,7 @@ func readPods(c *cluster.Cluster, node *fw.Node, dryRun bool) (rows []podRow) {
 		}
 		row := podRow{Pod: pod.Key(), Slots: slices.Clone(pod.GPUs), State: stateOf(pod, dryRun), Requests: amountsOf(func(dim int) float64 { return float64(charge[dim]) })}
 		if pod.Gang != nil {
-			row.Queue = cmp.Or(pod.Gang.QueueName, fw.DefaultQueue)
+			row.Queue = pod.Gang.ShownQueue()
 		}
 		rows = append(rows, row)
 	}

@@ -10,6 +10,7 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/input/stored"
+	"github.com/berth-scheduler/berth/internal/report"
 	"github.com/berth-scheduler/berth/internal/scheduler"
 	"github.com/berth-scheduler/berth/internal/version"
 )
@@ -63,6 +64,9 @@ type queueRow struct {
 	Used    amounts `json:"used"`
 	Waiting amounts `json:"waiting"`
 	Problem string  `json:"problem,omitempty"`
+	// Terms are those that the amounts do not show.
+	Terms    []string `json:"terms,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 type waitingRow struct {
@@ -95,7 +99,7 @@ func readState(s *scheduler.Scheduler, recent *Recent, now time.Time) *state {
 		if q.Undeclared && len(q.Priorities) == 0 {
 			continue
 		}
-		if q.Parent == nil {
+		if q.Parent == nil || q.Undeclared {
 			st.addQueue(s, last, q)
 		}
 	}
@@ -108,7 +112,7 @@ func readState(s *scheduler.Scheduler, recent *Recent, now time.Time) *state {
 
 func (st *state) addQueue(s *scheduler.Scheduler, last lastCycle, q *fw.Queue) {
 	row := queueRow{
-		Name: q.Name, Depth: q.Depth, Problem: q.Problem, Share: amounts{-1, -1, -1},
+		Name: q.Name, Depth: q.Depth, Problem: q.Problem, Terms: report.OtherTerms(q), Warnings: q.Warnings, Share: amounts{-1, -1, -1},
 		Quota:   amountsOf(func(dim int) float64 { return q.Accounts[dim].Quota }),
 		Limit:   amountsOf(func(dim int) float64 { return q.Accounts[dim].Limit }),
 		Used:    amountsOf(func(dim int) float64 { return q.Accounts[dim].Allocated.Float() }),
@@ -183,11 +187,11 @@ func olderFirst(a, b *fw.Pod) int {
 
 func describeWaiting(s *scheduler.Scheduler, last lastCycle, first *fw.Pod) waitingRow {
 	gang := first.Gang
-	row := waitingRow{Gang: gang.Key(), Pod: first.Key(), Queue: cmp.Or(gang.QueueName, fw.DefaultQueue), Priority: gang.Priority, Since: first.Created}
+	row := waitingRow{Gang: gang.Key(), Pod: first.Key(), Queue: gang.ShownQueue(), Priority: gang.Priority, Since: first.Created}
 	for _, pod := range gang.Pods {
 		if pod.State == fw.Waiting {
 			row.Pods++
-			row.GPUs += float64(s.Cluster.ChargeIn(fw.DimGPU, pod, nil)) / float64(fw.WholeGPU)
+			row.GPUs += s.Cluster.GPUsOf(pod, nil)
 		}
 	}
 	for _, r := range last.reservations {

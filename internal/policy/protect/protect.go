@@ -3,6 +3,7 @@
 package protect
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -11,10 +12,13 @@ import (
 )
 
 // Policy is a ClaimFilter and a VictimFilter.
-type Policy struct{ batch v1alpha1.Batch }
+type Policy struct {
+	cluster fw.Cluster
+	batch   v1alpha1.Batch
+}
 
 // New returns the policy.
-func New(batch v1alpha1.Batch) *Policy { return &Policy{batch} }
+func New(cluster fw.Cluster, batch v1alpha1.Batch) *Policy { return &Policy{cluster, batch} }
 
 // Name implements framework.Policy.
 func (*Policy) Name() string { return "Protect" }
@@ -43,7 +47,7 @@ func within(claim *fw.Claim, start time.Time, period time.Duration) bool {
 
 // JudgeVictim implements framework.VictimFilter.
 func (p *Policy) JudgeVictim(claim *fw.Claim, eviction fw.Eviction) fw.Verdict {
-	gang, verdict := eviction.Gang, yields(eviction, claim)
+	gang, verdict := eviction.Gang, max(p.yields(eviction, claim), shields(claim, eviction))
 	switch {
 	case claim.Action == fw.StaleGang, claim.Action == fw.Failover, claim.Action == fw.Drain, claim.Action == fw.Idle:
 		return fw.Allowed
@@ -95,8 +99,20 @@ func fillsNode(claim *fw.Claim, pod *fw.Pod) bool {
 	return false
 }
 
+// pinsTooMany reports whether a pod is one of the non-preemptible sharers that keep more whole GPUs to themselves than their
+// queue's quota. They were admitted beside other queues' sharers, which have since left.
+func (p *Policy) pinsTooMany(pod *fw.Pod) bool {
+	q := pod.Gang.Queue
+	if len(pod.GPUs) == 0 || !pod.Gang.Admitted {
+		return false
+	}
+	account := &q.Accounts[fw.DimGPU]
+	pinned, whole := account.NonPreemptible.Float()+float64(p.cluster.Stranded(q).NonPreemptible), account.Dimension.Unit()
+	return account.Dimension.Above(pinned, math.Ceil(account.Quota/whole)*whole) && !q.Overcommitted()
+}
+
 // yields says whether a gang's priority and marks let a claim take its room.
-func yields(eviction fw.Eviction, claim *fw.Claim) fw.Verdict {
+func (p *Policy) yields(eviction fw.Eviction, claim *fw.Claim) fw.Verdict {
 	gang, q := eviction.Gang, eviction.Gang.Queue
 	switch {
 	case gang.Preemptible:
@@ -104,7 +120,7 @@ func yields(eviction fw.Eviction, claim *fw.Claim) fw.Verdict {
 	// No quota stands behind these pods, so what they hold is borrowed.
 	case claim.ForQuota && (q.Implicit || q.Problem != "" || gang.Borrowed && q.Overcommitted()):
 		return fw.Allowed
-	case claim.ForQuota && slices.ContainsFunc(eviction.Pods, func(pod *fw.Pod) bool { return fillsNode(claim, pod) }):
+	case claim.ForQuota && slices.ContainsFunc(eviction.Pods, func(pod *fw.Pod) bool { return fillsNode(claim, pod) || p.pinsTooMany(pod) }):
 		return fw.LastResort
 	// Pods that use no queue behave as under kube-scheduler, where any priority yields to a higher one.
 	case claim.Action == fw.Preempt && q.Implicit && !gang.Protected:

@@ -162,7 +162,7 @@ func (g *generator) nominateOverTerminating() {
 			continue
 		}
 		w := g.newWorkload(g.drawAge(1))
-		size := needs{cpus: victim.cpus, gib: victim.gib, gpus: victim.gpus, devices: victim.devices, tolerates: victim.tolerates}
+		size := needs{cpus: victim.cpus, gib: victim.gib, gpus: victim.gpus, amd: victim.amd, devices: victim.devices, tolerates: victim.tolerates}
 		p := w.add(size, Owner("apps/v1", "ReplicaSet", w.name))
 		p.Status.NominatedNodeName = victim.seat.node.name
 		g.workloads = append(g.workloads, w)

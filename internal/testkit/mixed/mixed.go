@@ -33,6 +33,8 @@ type rates struct {
 	gangs, sharers, interPod, ports, volumes, bound int
 	unqueued, protected, budgets, estimates         int
 	profiles, terminating, stale, foreign           int
+	// These are 0 without Options.MoreTerms.
+	amdNodes, slicedNodes, nics, rareTerms int
 }
 
 type generator struct {
@@ -52,11 +54,16 @@ func pick[T any](g *generator, choices ...T) T { return choices[g.IntN(len(choic
 
 func (g *generator) chance(percent int) bool { return g.IntN(100) < percent }
 
+// rarely is chance, but draws no number for a rate of 0.
+func (g *generator) rarely(percent int) bool { return percent > 0 && g.chance(percent) }
+
 // Options vary the clusters. The golden plans are those of the zero value.
 type Options struct {
 	// MaxDRANodes, if set, is about the most nodes that have a ResourceSlice.
 	// A search for victims among many such nodes is slow.
 	MaxDRANodes int
+	// MoreTerms adds other vendors, parts of GPUs, an extended resource, and the rarer terms of queues.
+	MoreTerms bool
 }
 
 // New returns the cluster of a seed.
@@ -97,6 +104,9 @@ func (g *generator) drawRates() {
 		volumes: pick(g, 0, 5, 20), bound: pick(g, 0, 0, 10, 25),
 		unqueued: pick(g, 0, 0, 10, 40), protected: pick(g, 0, 10, 20), budgets: pick(g, 0, 15, 40), estimates: pick(g, 0, 30, 90),
 		profiles: pick(g, 0, 0, 30), terminating: pick(g, 0, 4, 12), stale: pick(g, 0, 0, 15), foreign: pick(g, 0, 0, 5),
+	}
+	if g.MoreTerms {
+		g.amdNodes, g.slicedNodes, g.nics, g.rareTerms = pick(g, 0, 25, 50), pick(g, 0, 30), pick(g, 0, 25), pick(g, 15, 35)
 	}
 }
 

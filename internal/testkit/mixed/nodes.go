@@ -12,6 +12,8 @@ const (
 	hostname = "kubernetes.io/hostname"
 	// Driver provides the GPUs of the nodes that have a ResourceSlice.
 	Driver = "gpu.example.com"
+	// nic is an extended resource that is no GPU.
+	nic = "example.com/nic"
 	// attachLimit is how many CSI volumes a node takes.
 	attachLimit = 2
 )
@@ -22,11 +24,14 @@ var origins = []string{"mast-0", "mast-1"}
 type node struct {
 	name string
 	// domains has the value of each topology label.
-	domains                   map[string]string
-	cpus, gib                 int
-	gpus, gpuMiB              int
-	model                     string
-	devices                   int
+	domains      map[string]string
+	cpus, gib    int
+	gpus, gpuMiB int
+	model        string
+	devices      int
+	// On an amd node the GPUs are AMD's. On a sliced one each is half a board.
+	amd, sliced               bool
+	nics                      int
 	numaPolicy, numaScope     string
 	tainted, cordoned, failed bool
 	cloud                     bool
@@ -75,6 +80,13 @@ func (g *generator) drawNodes() {
 		for _, origin := range origins {
 			n.roundTripMs[origin] = pick(g, 2, 4, 8, 15, 40)
 		}
+		if g.rarely(g.amdNodes) {
+			n.amd, n.model, n.numaPolicy = true, "MI300X", ""
+		}
+		n.sliced = g.rarely(g.slicedNodes)
+		if g.rarely(3 * g.nics) {
+			n.nics = 2
+		}
 		g.nodes = append(g.nodes, n)
 	}
 }
@@ -82,7 +94,16 @@ func (g *generator) drawNodes() {
 func (n *node) manifest() Manifest {
 	labels := fmt.Sprintf("zone=%s rack=%s", n.domains["zone"], n.domains["rack"])
 	size := fmt.Sprintf("cpu=%d memory=%dGi", n.cpus, n.gib)
-	if n.gpus > 0 {
+	if n.nics > 0 {
+		size += fmt.Sprint(" ", nic, "=", n.nics)
+	}
+	if n.sliced {
+		labels += " nvidia.com/gpu.replicas=2 amd.com/compute-memory-partition=dpx_nps2"
+	}
+	if n.gpus > 0 && n.amd {
+		labels += " amd.com/gpu.product-name=" + n.model
+		size += fmt.Sprint(" amd.com/gpu=", n.gpus)
+	} else if n.gpus > 0 {
 		labels += fmt.Sprintf(" nvidia.com/gpu.product=%s nvidia.com/gpu.memory=%d", n.model, n.gpuMiB)
 		size += fmt.Sprint(" gpu=", n.gpus)
 	}

@@ -18,6 +18,8 @@ var (
 type needs struct {
 	cpus, gib, gpus int
 	guaranteed      bool
+	// amd says that the gpus are AMD's, and nic that it asks for one of those.
+	amd, nic bool
 	// A sharer takes so many percent, or else MiB, of each of sharedGPUs.
 	sharedGPUs, percent, mib int
 	// devices come through a resource claim, which all the workload's pods share if sharedClaim is set.
@@ -85,6 +87,7 @@ func (g *generator) drawNeeds(workload string, sizes []int) needs {
 			n.gpus, n.sharedGPUs, n.devices = 0, 0, 0
 		}
 	}
+	n.amd, n.nic = n.gpus > 0 && n.model == "" && g.rarely(g.amdNodes), g.rarely(g.nics)
 	return n
 }
 
@@ -115,7 +118,12 @@ func (g *generator) drawInterPodRule(n *needs, workload string) {
 func (w *workload) add(n needs, more ...Option) *pod {
 	name := fmt.Sprint(w.name, "-", len(w.pods))
 	requests := fmt.Sprintf("cpu=%d memory=%dGi", n.cpus, n.gib)
-	if n.gpus > 0 {
+	if n.nic {
+		requests += " " + nic + "=1"
+	}
+	if n.amd {
+		requests += fmt.Sprint(" amd.com/gpu=", n.gpus)
+	} else if n.gpus > 0 {
 		requests += fmt.Sprint(" gpu=", n.gpus)
 	}
 	p := &pod{Pod: NewPod(name, requests, w.options...), needs: n, workload: w}

@@ -28,7 +28,7 @@ func (g *generator) drawQueueTree() {
 }
 
 // use is what the running pods under a queue hold, with each GPU share rounded up.
-type use struct{ gpus, protectedGPUs, cpus, a100s, protectedA100s int }
+type use struct{ gpus, protectedGPUs, cpus, a100s, protectedA100s, nics, pods int }
 
 func (g *generator) useOf(queue string) (u use) {
 	for _, w := range g.workloads {
@@ -47,6 +47,10 @@ func (g *generator) useOf(queue string) (u use) {
 			u.gpus += gpus
 			u.a100s += a100s
 			u.cpus += p.cpus
+			u.pods++
+			if p.nic {
+				u.nics++
+			}
 			if w.protected {
 				u.protectedGPUs += gpus
 				u.protectedA100s += a100s
@@ -74,7 +78,11 @@ func (g *generator) queues() Manifest {
 		if g.chance(12) {
 			resources += ", gpuModels: {A100: " + g.terms(u.a100s, u.protectedA100s) + "}"
 		}
+		if g.rarely(2 * g.nics) {
+			resources += ", extended: {" + nic + ": " + g.terms(u.nics, 0) + "}"
+		}
 		spec := []string{"resources: {" + resources + "}", fmt.Sprint("priority: ", pick(g, 100, 100, 100, 200))}
+		spec = append(spec, g.drawRareTerms(name, u)...)
 		if parent := g.parents[name]; parent != "" {
 			spec = append(spec, "parentQueue: "+parent)
 		}
@@ -92,7 +100,24 @@ func (g *generator) terms(held, protected int) string {
 	if g.chance(25) {
 		limit = max(quota, held+pick(g, 0, 1, 2, 4))
 	}
-	return fmt.Sprintf("{quota: %d, limit: %d, overQuotaWeight: %d}", quota, limit, pick(g, 1, 1, 1, 2, 0))
+	lending := ""
+	if g.rarely(g.rareTerms) {
+		lending = fmt.Sprint(", lendingLimit: ", pick(g, 0, 1, quota/2))
+	}
+	return fmt.Sprintf("{quota: %d, limit: %d, overQuotaWeight: %d%s}", quota, limit, pick(g, 1, 1, 1, 2, 0), lending)
+}
+
+func (g *generator) drawRareTerms(queue string, u use) (spec []string) {
+	terms := []string{"order: StrictFIFO", "nodeSelector: {matchExpressions: [{key: rack, operator: NotIn, values: [r1]}]}", fmt.Sprint("maxRunningGangs: ", 1+2*u.pods/3)}
+	if slices.Contains(g.leaves, queue) {
+		terms = append(terms, "default: true")
+	}
+	for _, term := range terms {
+		if g.rarely(g.rareTerms) {
+			spec = append(spec, term)
+		}
+	}
+	return spec
 }
 
 func (g *generator) disruptionBudgets() Manifest {

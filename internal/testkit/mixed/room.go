@@ -84,15 +84,20 @@ func (g *generator) seatFor(p *pod, n *node, runs bool) *seat {
 }
 
 func (n *node) admits(p *pod) bool {
-	attached, portTaken := 0, false
+	attached, nics, portTaken := 0, 0, false
 	for _, s := range n.tenants {
 		portTaken = portTaken || s.pod.hostPort
 		if s.pod.volume >= zonalVolume {
 			attached++
 		}
+		if s.pod.nic {
+			nics++
+		}
 	}
 	switch {
 	case n.tainted && !p.tolerates, p.hostPort && portTaken, p.volume >= zonalVolume && attached == attachLimit:
+		return false
+	case p.gpus+p.sharedGPUs > 0 && p.amd != n.amd, p.nic && nics == n.nics:
 		return false
 	case p.model != "" && (n.gpus == 0 || n.model != p.model):
 		return false

@@ -7,20 +7,20 @@ import (
 	"github.com/berth-scheduler/berth/internal/workload"
 )
 
-const labelKind = "Gang"
+const gangKind = "Gang"
 
 // ByLabel returns the project of the gangs that need no object. Any PodGroup outranks it.
 func ByLabel() workload.Project {
 	return workload.Project{
 		Names: func(pod workload.Pod) (workload.Key, bool) {
-			return workload.Named(labelKind, pod.Object, pod.GetLabels()[v1alpha1.LabelGang])
+			return workload.Named(gangKind, pod.Object, pod.GetLabels()[v1alpha1.LabelGang])
 		},
 		Declare: declareByLabel,
 	}
 }
 
 func declareByLabel(g *workload.Gang) bool {
-	if g.Ref.GroupKind != (schema.GroupKind{Kind: labelKind}) {
+	if g.Ref.GroupKind != (schema.GroupKind{Kind: gangKind}) {
 		return false
 	}
 	stated := false

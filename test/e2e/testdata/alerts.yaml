@@ -47,6 +47,7 @@ tests:
       - {series: 'berth_queue_allocated{namespace="berth-system",job="berth",queue="ml",resource="gpu"}', values: 1x60}
       - {series: 'berth_queue_fair_share{namespace="berth-system",job="berth",queue="ml",resource="gpu"}', values: 8x60}
       - {series: 'berth_pending_pods{namespace="berth-system",job="berth",queue="ml",reason="NoQueue"}', values: 1x60}
+      - {series: 'berth_queue_shielded{namespace="berth-system",job="berth",queue="ml",resource="gpu"}', values: 8x60}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 58m
@@ -61,6 +62,7 @@ tests:
           - {labels: '{alertname="BerthCannotListAKind"}', value: 1}
           - {labels: '{alertname="BerthWritesBehind"}', value: 1}
           - {labels: '{alertname="BerthQueueStarved"}', value: 1}
+          - {labels: '{alertname="BerthBudgetShieldsBorrowedRoom"}', value: 1}
           - {labels: '{alertname="BerthPodsCannotBeScheduled"}', value: 1}
   - name: standbys alone, and then no replica at all
     interval: 1m

@@ -47,6 +47,8 @@ const queues = new Table($("#queues"), {
     const dim = $("#queues select").value, name = element("span", "", q.name);
     const [used, share] = [q.used[dim], q.share[dim]];
     name.style.marginLeft = `${Math.min(q.depth, 8)}em`;
+    name.style.display = "block";
+    for (const term of q.terms ?? []) name.append(element("div", "quiet", term));
     return [
       name,
       q.problem ?? bar(queueScale, ["share", share], ["over", used], ["held", share < 0 ? used : Math.min(used, share)], ["quota", q.quota[dim]]),
