@@ -82,7 +82,7 @@ func TestWhatMayBorrow(t *testing.T) {
 		{name: "a default queue takes such pods, whatever they name", cluster: cluster{eightGPUs, Queue("a", 0, 4, "default: true", onlyML), Pod("p", "gpu=8"), Pod("q", "gpu=8", In("default")),
 			Pod("theirs", "gpu=8", Elsewhere("other"))}, want: `reason("p") == "OverLimit" and reason("q") == "OverLimit"; placed("theirs") == 1`},
 		{name: "a deleted queue", cluster: cluster{eightGPUs, claimant, running(Admitted("queue: a"))}, want: reclaimed + `; "does not exist" in warning("Queue/a")`},
-		{name: "a broken queue", cluster: cluster{eightGPUs, claimant, Queue("a", 8, -1, "parentQueue: nosuch"), running(Admitted("queue: a"))}, want: reclaimed},
+		{name: "a broken queue", cluster: cluster{eightGPUs, claimant, Queue("a", 4, -1, "parentQueue: nosuch"), running(Admitted("queue: a"))}, want: reclaimed},
 		{name: "a queue that has been given a child", cluster: cluster{eightGPUs, claimant, Queue("a", 4, -1), Queue("child", 4, -1, "parentQueue: a"), running(Admitted("queue: a"))},
 			want: reclaimed + `; "has children" in warning("Queue/a")`},
 		{name: "its gang replaces a member, and does not grow", cluster: cluster{eightGPUs, Queue("a", 4, -1), Queue("child", 4, -1, "parentQueue: a"), gang("a")},
