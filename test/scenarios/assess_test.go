@@ -72,16 +72,16 @@ func TestAssessFindsEachSortOfWaste(t *testing.T) {
 			cluster{Node("n1", "", ""), Node("n2", "", ""), Budget("db", 0), Pod("a", "cpu=30", On("n1")), Pod("b", "cpu=1", On("n2"), Replica, Labels("app=db"))}, want{}},
 		"quotas that cannot be met": {
 			cluster{Node("n1", "gpu=4", ""), Pod("r", "gpu=4", On("n1")), Queue("org", 3, 3), Queue("a", 4, -1, "parentQueue: org"), Queue("b", 2, -1)},
-			want{"OverpromisedQuotas": "Cluster, Queue/org", "UnreachableQuota": "Queue/a"}},
+			want{"OverpromisedQuotas": "Cluster, Queue/org", "UnreachableQuota": "Queue/a", "NotHonoured": "Queue/org"}},
 		"pods that can never start": {
 			cluster{Node("n1", "gpu=4", ""), Pod("r", "gpu=4", On("n1")), Pod("huge", "gpu=8"), Pods("g", 5, "gpu=1", Gang("g", 5)), Pod("patient", "gpu=4")},
 			want{"NeverStarts": "Gang/ml/g=5, Pod/ml/huge=1"}},
 		"what berth would not honour": {cluster{
-			Node("n1", "", ""), Pod("r", "cpu=1", On("n1"), Labels("yunikorn.apache.org/queue=a kai.scheduler/preemptibility=preemptible example.com/team=a")),
+			Node("n1", "", ""), Pod("r", "cpu=1", On("n1"), Labels("yunikorn.apache.org/allow-preemption=false kai.scheduler/preemptibility=preemptible example.com/team=a")),
 			Objectf(objects.Queue, "q", "spec: {weights: {gpu: 2}}"), "{apiVersion: config.koordinator.sh/v1alpha1, kind: ClusterColocationProfile, metadata: {name: c}}",
 			"{apiVersion: v1, kind: ConfigMap, metadata: {name: volcano-scheduler-configmap, namespace: volcano-system}}", "{apiVersion: v1, kind: Service, metadata: {name: s}}",
 		}, want{"NotHonoured": "field spec.weights of Queue.berth.scheduler, kind ClusterColocationProfile (config.koordinator.sh/v1alpha1), " +
-			"label yunikorn.apache.org/queue, the configuration of another scheduler"}},
+			"label yunikorn.apache.org/allow-preemption, the configuration of another scheduler"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if got := findings(assess(t, Join(c.cluster...))); !maps.Equal(got, c.want) {
