@@ -17,7 +17,11 @@ type hints struct {
 	evictor  *evict.Evictor
 }
 
-func (h hints) Admitted(step *fw.Step) bool   { return h.policies.Admit(step) == nil }
+func (h hints) Admitted(step *fw.Step, orRelieved bool) bool {
+	wait := h.policies.Admit(step)
+	return wait == nil || orRelieved && wait.RelievedBy != nil
+}
+
 func (h hints) CouldClaim(step *fw.Step) bool { return h.evictor.CouldClaim(step) }
 
 func (h hints) FitsOn(step *fw.Step, nodes []*fw.Node, empty bool) bool {

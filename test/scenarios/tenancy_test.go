@@ -188,3 +188,15 @@ func TestAnUnknownBoardIsWarnedOfOnce(t *testing.T) {
 		t.Error(table)
 	}
 }
+
+func TestAGangThatMaxRunningGangsLetsGoPreemptsWithinTheLimitAtOnce(t *testing.T) {
+	w := newWorld(t, Join(eightGPUs, Queue("a", 4, 4, "maxRunningGangs: 2"), Pod("low", "gpu=4", On("n1"), In("a"), Priority(10)),
+		Pod("short", "cpu=1", On("n1"), In("a"), Priority(60)), Pod("high", "gpu=4", In("a"), Priority(50))))
+	if plan := w.cycle(); acts(plan) {
+		t.Fatalf("with two gangs running:\n%s", describe(plan))
+	}
+	w.end("short", corev1.PodSucceeded)
+	if plan := w.cycle(); len(plan.Evictions) != 1 {
+		t.Errorf("with one gang running:\n%s", describe(plan))
+	}
+}

@@ -17,7 +17,8 @@ import (
 // Hints are cheap questions about a refused step, like kube-scheduler's queueing hints.
 // Each may say yes in vain, and never says no if a turn could place the step.
 type Hints interface {
-	Admitted(step *fw.Step) bool
+	// Admitted reports whether the policies admit the step or, with orRelieved, would after evictions.
+	Admitted(step *fw.Step, orRelieved bool) bool
 	// FitsOn reports whether one of the step's pods fits one of the nodes. With empty, it disregards their load.
 	FitsOn(step *fw.Step, nodes []*fw.Node, empty bool) bool
 	CouldClaim(step *fw.Step) bool

@@ -14,8 +14,8 @@ import (
 // hints give the same answer for every step.
 type hints struct{ admitted, fits, fitsIfEmpty, couldClaim bool }
 
-func (h hints) Admitted(*fw.Step) bool   { return h.admitted }
-func (h hints) CouldClaim(*fw.Step) bool { return h.couldClaim }
+func (h hints) Admitted(*fw.Step, bool) bool { return h.admitted }
+func (h hints) CouldClaim(*fw.Step) bool     { return h.couldClaim }
 func (h hints) FitsOn(_ *fw.Step, _ []*fw.Node, empty bool) bool {
 	return h.fits || empty && h.fitsIfEmpty
 }

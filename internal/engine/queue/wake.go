@@ -97,9 +97,10 @@ func (p *Pool) Wake(events cluster.Events) (gangs []*fw.Gang) {
 }
 
 func (p *Pool) relieved(c *class, freed []*fw.Node) bool {
-	lacks := c.refusal.Lacks
+	// Behind a refusal that no eviction lifts there may be one that an eviction does.
+	lacks, neverClaimed := c.refusal.Lacks, c.refusal.ClaimOn == 0
 	return slices.ContainsFunc(c.first().steps, func(step *fw.Step) bool {
-		return lacks&plan.LacksAdmission != 0 && p.hints.Admitted(step) || lacks&plan.LacksRoom != 0 && p.hints.FitsOn(step, freed, false)
+		return lacks&plan.LacksAdmission != 0 && p.hints.Admitted(step, neverClaimed) || lacks&plan.LacksRoom != 0 && p.hints.FitsOn(step, freed, false)
 	})
 }
 
