@@ -91,6 +91,8 @@ type GPUClaim struct {
 	Name string
 	// Share is what it holds, or the least that it may get.
 	Share Share
+	// Own is how many devices it surely takes from one node, for one pod alone.
+	Own int64
 	// ByStock is set if what it would get depends on the node.
 	ByStock *ClaimSizes
 }

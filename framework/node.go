@@ -24,6 +24,8 @@ type NodeInfo struct {
 	Worth Worth
 	// ClaimableGPUs are those that resource slices offer on the node, beside its allocatable.
 	ClaimableGPUs Share
+	// ClaimableDevices is how many devices those are listed as.
+	ClaimableDevices int64
 	// DeviceStock is equal for nodes whose slices offer as many devices of each kind.
 	DeviceStock string
 	GPUModel    string
@@ -71,6 +73,8 @@ type Ledger struct {
 	Used Resources
 	// OtherGPUs is what they take of the GPUs that have no slots.
 	OtherGPUs Share
+	// OwnDevices adds up that of their shapes.
+	OwnDevices int64
 	// Shares is what sharing pods hold of each GPU. Missing entries are 0.
 	Shares []Share
 	// SharedGPUs is the number of GPUs with a sharer. Each also takes a pod slot.

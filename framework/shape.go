@@ -17,7 +17,9 @@ type Shape struct {
 	OtherGPUs Share
 	// ClaimedGPUs is the least that the pod's resource claims hold.
 	ClaimedGPUs Share
-	Ports       []corev1.ContainerPort
+	// OwnDevices is how many of its node's ClaimableDevices the pod takes for itself alone, at least.
+	OwnDevices int64
+	Ports      []corev1.ContainerPort
 	// Rules is nil for a pod with no selector, node affinity or toleration.
 	Rules *NodeRules
 	// Models are the only GPU models that Rules allow; nil means any.

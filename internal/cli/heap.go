@@ -10,7 +10,7 @@ import (
 )
 
 // largeCluster is how many bound pods make memory matter more than the garbage collector's time.
-const largeCluster = 50_000
+const largeCluster = 100_000
 
 // limitHeapOfLargeCluster passes objects on to emit. Once they show a large cluster it
 // keeps the process's heap near what is in use. By default the heap would be twice that.

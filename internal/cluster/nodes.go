@@ -138,6 +138,7 @@ func enter(l *fw.Ledger, pod *fw.Pod, sign int) {
 		recount(pod.Node, l)
 	}
 	l.OtherGPUs += fw.Share(sign) * pod.Shape.OtherGPUsOn(pod.Node)
+	l.OwnDevices += int64(sign) * pod.Shape.OwnDevices
 	for _, gpu := range pod.GPUs {
 		for len(l.Shares) <= gpu {
 			l.Shares = append(l.Shares, 0)

@@ -76,3 +76,6 @@ func (e *Engine) Reoptimize() { e.backups.Planner.Reoptimize = true }
 
 // ShowProgress has a function told how far a long joint plan has come.
 func (e *Engine) ShowProgress(show func(done, total int)) { e.backups.Planner.Progress = show }
+
+// Work returns the steps that all cycles so far have taken.
+func (e *Engine) Work() place.Work { return e.placer.Work }

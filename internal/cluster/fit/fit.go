@@ -11,15 +11,16 @@ import (
 
 // Demand is the room that is asked of a node.
 type Demand struct {
-	Requests *fw.Resources
-	Slice    fw.Slice
+	Requests   *fw.Resources
+	Slice      fw.Slice
+	OwnDevices int64
 	// Provided are resources that a policy hands out on nodes whose allocatable lacks them.
 	Provided []string
 }
 
 // Of returns the demand of one pod.
 func Of(shape *fw.Shape, provided []string) Demand {
-	return Demand{&shape.Requests, shape.Slice, provided}
+	return Demand{&shape.Requests, shape.Slice, shape.OwnDevices, provided}
 }
 
 // Only returns the demand for one resource alone, and false if the ledgers count none of that for it.
@@ -43,6 +44,9 @@ func (d Demand) Only(resource string) (Demand, bool) {
 // SharedGPU names room on single devices, counted as framework.Share.
 const SharedGPU = "GPU share"
 
+// OwnDevices names the devices that claims take whole. Having enough of them is necessary, and the allocator has the last word.
+const OwnDevices = "claimed devices"
+
 // compare visits each resource that is asked for, until visit returns false. free is
 // negative where the node is over its allocatable, which refuses only those who ask for it.
 func (d *Demand) compare(node *fw.Node, l *fw.Ledger, visit func(resource string, want, free int64) bool) bool {
@@ -52,6 +56,9 @@ func (d *Demand) compare(node *fw.Node, l *fw.Ledger, visit func(resource string
 	}
 	if !one(fw.GPU, want.GPUs, has.GPUs, fw.AddCapped(used.GPUs, l.SharedGPUs)) || !one(fw.CPU, want.CPU, has.CPU, used.CPU) ||
 		!one(fw.Memory, want.Memory, has.Memory, used.Memory) || !one(fw.Pods, d.slots(node, l), has.Pods, fw.AddCapped(used.Pods, l.SharedGPUs)) {
+		return false
+	}
+	if !one(OwnDevices, d.OwnDevices, node.ClaimableDevices, l.OwnDevices) {
 		return false
 	}
 	for _, a := range want.Other {

@@ -18,6 +18,8 @@ func (s Shortfall) Describe(shape *fw.Shape, qualifier string) string {
 	switch s.Resource {
 	case fw.Pods:
 		return "no free pod slot"
+	case OwnDevices:
+		return fmt.Sprintf("cannot allocate all claims (needs %s, %s%d free)", humanize.Count(int(s.Want), "device"), qualifier, s.Free)
 	case SharedGPU:
 		want := humanize.GPUs(s.Want)
 		if shape.Slice.MiB > 0 {

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/engine/place"
 	"github.com/berth-scheduler/berth/internal/engine/plan"
 )
 
@@ -76,33 +75,4 @@ func (a *allowance) covers(c cost) bool {
 		a.retryAt = plan.Earliest(a.retryAt, a.now.Add(time.Duration(math.Ceil(seconds))*time.Second))
 	}
 	return false
-}
-
-// betterToWait reports whether pods are known to end and make room at less cost than the best moves.
-func (s *search) betterToWait() bool {
-	a := &s.allowance
-	if a.size == 0 || s.best.cost.lost == 0 {
-		return false
-	}
-	defer s.cluster.RollBack(s.cluster.Mark())
-	var ending []*fw.Pod
-	var last time.Time
-	for _, node := range s.cluster.Nodes() {
-		for _, pod := range node.Pods {
-			if end, known := pod.End(a.now); known && pod.State == fw.Running && a.size*end.Sub(a.now).Seconds() < s.best.cost.lost {
-				ending = append(ending, pod)
-				if end.After(last) {
-					last = end
-				}
-			}
-		}
-	}
-	for _, pod := range ending {
-		s.draft.Vacate(pod)
-	}
-	if len(ending) == 0 || !s.placer.Place(place.Request{Step: s.step, Budget: scenarioTrials}) {
-		return false
-	}
-	a.exceeded, a.retryAt = true, last.Add(time.Second)
-	return true
 }

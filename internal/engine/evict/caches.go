@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/engine/heap"
 	"github.com/berth-scheduler/berth/internal/engine/plan"
 	"github.com/berth-scheduler/berth/internal/engine/policyset"
 	"github.com/berth-scheduler/berth/internal/engine/rank"
@@ -32,7 +31,11 @@ type rights struct {
 // caches is what the searches of one cycle share.
 type caches struct {
 	*tools
+	holders   holders
+	floors    map[floorsKey]*floors
 	estimates map[estimatesKey]*estimates
+	// endings is nil until a search asks for them.
+	endings []ending
 	// pools last until the next decision, and failures until one that could help.
 	pools    map[rights]*pool
 	failures map[rights][]failure
@@ -48,7 +51,8 @@ type caches struct {
 
 func newCaches(t *tools) *caches {
 	hasOwn := func(q *fw.Queue) bool { return q.PreemptMinRuntime != nil || q.ReclaimMinRuntime != nil }
-	return &caches{tools: t, estimates: map[estimatesKey]*estimates{}, pools: map[rights]*pool{}, failures: map[rights][]failure{},
+	return &caches{tools: t, holders: holders{tools: t, measured: map[*fw.Group]measuredGroup{}}, floors: map[floorsKey]*floors{},
+		estimates: map[estimatesKey]*estimates{}, pools: map[rights]*pool{}, failures: map[rights][]failure{},
 		unmovable:   map[*fw.Shape]*policyset.Profile{},
 		minRuntimes: t.batch.PreemptMinRuntime.Duration+t.batch.ReclaimMinRuntime.Duration > 0 || slices.ContainsFunc(t.cluster.Queues(), hasOwn)}
 }
@@ -112,6 +116,7 @@ func (c *caches) noteDecision(gangs []*fw.Gang, freed []*fw.Node) {
 		}
 	}
 	for _, gang := range gangs {
+		c.holders.noteDecision(gang)
 		for q := gang.Queue; q != nil && c.overuse != nil; q = q.Parent {
 			was, is := c.overuse[q], c.overuseOf(q)
 			if is[0] > was[0] || is[1] > was[1] {
@@ -135,6 +140,7 @@ type pool struct {
 
 type estimatesKey struct {
 	rights
+	scope   scope
 	shape   *fw.Shape
 	profile *policyset.Profile
 }
@@ -157,11 +163,11 @@ func (c *caches) estimatesOf(key estimatesKey) *estimates {
 	if known := c.estimates[key]; known != nil {
 		return known
 	}
-	nodes := len(c.cluster.Nodes())
-	if len(c.estimates) >= max(16, maxEstimates/max(1, nodes)) {
+	if len(c.estimates) >= max(16, maxEstimates/max(1, len(c.cluster.Nodes()))) {
 		clear(c.estimates)
 	}
-	c.estimates[key] = &estimates{orders: &c.policies.Orders, byNode: make([]*estimate, nodes), heaps: map[*fw.Queue]*heap.Heap[*estimate]{}}
+	f := c.floorsFor(key.scope, key.shape)
+	c.estimates[key] = &estimates{orders: &c.policies.Orders, floors: f, asOf: f.asOf, replaced: map[fw.NodeID]*estimate{}, all: ranking{}}
 	return c.estimates[key]
 }
 
@@ -198,6 +204,6 @@ func noEasierThan(s, o *fw.Shape) bool {
 		return true
 	}
 	return s.Rules.ID() == o.Rules.ID() && len(o.Ports) == 0 && s.GPUResource() == o.GPUResource() && s.Bounded == o.Bounded &&
-		s.Requests.Covers(&o.Requests) && s.Slice.Devices == o.Slice.Devices &&
+		s.Requests.Covers(&o.Requests) && s.OwnDevices >= o.OwnDevices && s.Slice.Devices == o.Slice.Devices &&
 		s.Slice.Share >= o.Slice.Share && s.Slice.MiB >= o.Slice.MiB
 }

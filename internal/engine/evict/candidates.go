@@ -22,6 +22,7 @@ type candidate struct {
 // candidates finds the pods that a scenario could take next.
 type candidates struct {
 	scenario *scenario
+	holders  *holders
 	// unmovable is told of each shape that is found to have no room anywhere.
 	unmovable map[*fw.Shape]*policyset.Profile
 	// groupCosts remembers whole groups, which each of their pods would ask about, as of groupCostsAt.
@@ -36,7 +37,7 @@ func (f *candidates) of(pod *fw.Pod) (candidate, bool) {
 	}
 	c := candidate{pod: pod, with: plan.GoesWith(pod)}
 	if c.with == nil {
-		c.cost = s.assess(s.draft.EvictionOf(pod))
+		c.cost = s.assess(new(s.draft.Measure(s.draft.EvictionOf(pod))))
 	} else {
 		c.cost = f.groupCost(pod.Gang, c.with)
 	}
@@ -53,7 +54,7 @@ func (f *candidates) groupCost(gang *fw.Gang, group *fw.Group) cost {
 	}
 	c, known := f.groupCosts[group]
 	if !known {
-		c = s.assess(s.draft.EvictionOfGroup(gang, group))
+		c = s.assess(f.holders.measure(gang, group))
 		f.groupCosts[group] = c
 	}
 	return c
@@ -68,15 +69,35 @@ func (f *candidates) compare(a, b candidate) int {
 	return f.scenario.policies.CompareVictims(a.pod, b.pod)
 }
 
-// on returns the wanted ones on a node, in order.
-func (f *candidates) on(node *fw.Node, wanted func(*fw.Pod) bool) (found []candidate) {
+// on returns those of a node, in order.
+func (f *candidates) on(node *fw.Node) []candidate { return f.closing(node, nil) }
+
+// closing is on, but returns none as soon as it is clear that all of them would not close the gaps.
+func (f *candidates) closing(node *fw.Node, lacks gaps) (found []candidate) {
+	s := f.scenario
 	for _, pod := range node.Pods {
-		if !pod.State.Active() || !wanted(pod) {
+		if pod.State.Active() && s.reaches(pod) && (s.disableCaches || s.inScope(pod)) {
+			found = append(found, candidate{pod: pod})
+		}
+	}
+	for i, enough := 0, lacks.closedBy(found); i < len(found); {
+		if !enough {
+			return nil
+		}
+		c, ok := candidate{}, !s.moves() || f.couldMove(found[i].pod)
+		if ok {
+			c, ok = f.of(found[i].pod)
+		}
+		if ok {
+			found[i] = c
+			i++
 			continue
 		}
-		if c, ok := f.of(pod); ok && (!f.scenario.moves() || f.couldMove(pod)) {
-			found = append(found, c)
-		}
+		found = slices.Delete(found, i, i+1)
+		enough = lacks.closedBy(found)
+	}
+	if !lacks.closedBy(found) {
+		return nil
 	}
 	slices.SortFunc(found, f.compare)
 	return found
@@ -84,10 +105,16 @@ func (f *candidates) on(node *fw.Node, wanted func(*fw.Pod) bool) (found []candi
 
 // everywhere returns them in no fixed order, and stops at limit.
 func (f *candidates) everywhere(limit int) (found []candidate) {
-	for _, node := range f.scenario.cluster.Nodes() {
+	for id, node := range f.scenario.cluster.Nodes() {
+		if !f.scenario.disableCaches && !f.scenario.scope.coversAny(f.holders.byNode[id].all) {
+			continue
+		}
 		for _, pod := range node.Pods {
 			if len(found) == limit {
 				return found
+			}
+			if pod.Gang == nil || !f.scenario.disableCaches && !f.scenario.inScope(pod) {
+				continue
 			}
 			if c, ok := f.of(pod); ok {
 				found = append(found, c)

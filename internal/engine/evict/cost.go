@@ -5,6 +5,7 @@ import (
 	"math"
 
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/engine/plan"
 )
 
 // cost is what evictions do to their victims. Its first fields compare in order, least first.
@@ -40,8 +41,8 @@ func (c cost) compare(o cost) int {
 }
 
 // costOf leaves out the verdict.
-func (t *tools) costOf(eviction fw.Eviction) cost {
-	loss := t.draft.Meter.Of(eviction.Pods, t.draft.Now)
+func costOf(eviction *plan.Measured) cost {
+	loss := &eviction.Loss
 	c := cost{priority: eviction.Priority(), disruptive: loss.Disruptive, weight: loss.Weight, lost: loss.GPUSeconds, growth: loss.Growth}
 	for _, pod := range eviction.Pods {
 		if pod.State == fw.Running {

@@ -226,10 +226,12 @@ func (e *Evictor) search(claim *fw.Claim) (victims []*plan.Victim, retryAt time.
 	if e.caches.knownToFail(rights, &key) || !e.mayClaim(claim) || e.beyondHelp(step) {
 		return nil, retryAt
 	}
+	e.caches.holders.update()
 	claim.NextChange = time.Time{} // What victims add to it holds for every claim that shares their estimates.
 	sc := &scenario{tools: &e.tools, claim: claim, step: step, plain: !e.policies.Examined(step.Pods...),
-		reservation: e.cluster.ReservationOf(step.Gang), allowance: e.allowanceFor(claim)}
-	s := &search{scenario: sc, candidates: candidates{scenario: sc, unmovable: e.caches.unmovable}, caches: e.caches, rights: rights,
+		reservation: e.cluster.ReservationOf(step.Gang), allowance: e.allowanceFor(claim), stuck: map[*fw.Pod]bool{}}
+	sc.scope = sc.findScope()
+	s := &search{scenario: sc, candidates: candidates{scenario: sc, holders: &e.caches.holders, unmovable: e.caches.unmovable}, caches: e.caches, rights: rights,
 		profile: e.policies.ProfileFor(step.Pods...), base: e.cluster.Mark(), budget: e.pacer.budget()}
 	if len(e.policies.Limiters) > 0 {
 		s.relief = &relief{sc, &s.candidates, map[fw.Limit][]candidate{}, map[fw.Limit]bool{}}

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/engine/plan"
 )
 
 // forfeited reports whether a gang goes as Idle in this scenario, whatever the claim's own grounds.
@@ -18,8 +19,8 @@ func (s *scenario) claimOn(gang *fw.Gang) *fw.Claim {
 }
 
 // costIn is costOf for this scenario. A gang that has forfeited its room ranks before any other, and by its size alone.
-func (s *scenario) costIn(eviction fw.Eviction) cost {
-	c := s.costOf(eviction)
+func (s *scenario) costIn(eviction *plan.Measured) cost {
+	c := costOf(eviction)
 	if !s.forfeited(eviction.Gang) {
 		return c
 	}

@@ -48,6 +48,8 @@ func (g *gap) heldBy(pod *fw.Pod) int64 {
 	switch g.resource {
 	case "":
 		return g.Held[pod]
+	case fit.OwnDevices:
+		return pod.Shape.OwnDevices
 	case fit.SharedGPU:
 		return pod.Shape.GPUShare(pod.Node.GPUMemoryMiB)
 	}

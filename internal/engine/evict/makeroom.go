@@ -12,7 +12,7 @@ const maxNodeSearches = 16
 // MakeRoom implements framework.Search.
 func (s *search) MakeRoom(within *fw.NodeSet) (last *fw.Node, ok bool) {
 	for _, set := range plan.PodSets(s.step.Pods) {
-		s.estimatesFor(set.Shape) // Estimates must not be made while a scenario has used up what may be taken.
+		s.estimatesFor(set.Shape) // They catch up with earlier decisions before this scenario changes anything.
 	}
 	a := s.placer.Attempt(place.Request{Step: s.step})
 	// Room on a node is looked for first, and then what brings the pod within the limits there.
@@ -45,15 +45,18 @@ func (s *search) cheapestNode(a *place.Attempt, pod *fw.Pod, within *fw.NodeSet)
 	es := s.estimatesFor(pod.Shape)
 	var setAside []*estimate
 	for found := 0; found < maxNodeSearches && !s.Spent(); {
-		next := es.best(within)
+		next := s.cheapest(es, pod.Shape, within)
 		if next == nil || best != nil && best.least.compare(next.cost) <= 0 {
 			break
+		}
+		if s.moves() && s.best != nil && s.best.cost.compare(s.total().plus(next.cost)) <= 0 {
+			break // These moves cannot beat those in an earlier domain.
 		}
 		if s.revise(es, next, pod.Shape) {
 			continue
 		}
 		setAside = append(setAside, next)
-		es.set(&estimate{node: next.node, version: next.version})
+		es.set(next.node, &estimate{node: next.node, version: next.version})
 		if s.avoided[next.node] {
 			continue
 		}
@@ -65,7 +68,7 @@ func (s *search) cheapestNode(a *place.Attempt, pod *fw.Pod, within *fw.NodeSet)
 		}
 		n := &nodeSearch{scenario: s.scenario, budget: &s.budget, attempt: a, pod: pod, node: next.node, depth: len(s.taken)}
 		hasRoom := s.relief != nil && a.Accepts(pod, next.node)
-		if !hasRoom && !n.run(s.candidates.on(next.node, func(*fw.Pod) bool { return true })) {
+		if !hasRoom && !n.run(s.candidates.on(next.node)) {
 			s.budget.trials++
 			continue
 		}
@@ -78,7 +81,7 @@ func (s *search) cheapestNode(a *place.Attempt, pod *fw.Pod, within *fw.NodeSet)
 		}
 	}
 	for _, e := range setAside {
-		es.set(e)
+		es.set(e.node, e)
 	}
 	return best
 }
@@ -89,9 +92,6 @@ func (s *search) revise(es *estimates, old *estimate, shape *fw.Shape) bool {
 	if fresh.lead != nil && fresh.cost.compare(old.cost) <= 0 {
 		return false
 	}
-	es.set(fresh)
-	if len(s.taken) > 0 {
-		s.cluster.OnRollBack(func() { es.set(old) })
-	}
+	s.replace(es, old.node, fresh)
 	return true
 }

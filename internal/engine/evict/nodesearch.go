@@ -33,6 +33,7 @@ type nodeSearch struct {
 // run reports whether some of the candidates make room. It changes nothing.
 func (n *nodeSearch) run(candidates []candidate) bool {
 	s := n.scenario
+	candidates = slices.DeleteFunc(candidates, func(c candidate) bool { return s.stuck[c.pod] })
 	n.candidates, n.depth, n.steps = candidates, len(s.taken), maxNodeSteps
 	// A rule that looks at the whole cluster is costly to ask, so bound first and try less.
 	if !s.plain {
@@ -119,7 +120,7 @@ func (n *nodeSearch) descend(from int) {
 
 // extend adds a victim, calls further if the pod does not fit yet, and takes the victim out again.
 func (n *nodeSearch) extend(c candidate, further func()) (taken bool) {
-	if n.steps <= 0 || n.budget.spent() || n.units != nil && c.with == nil && n.cost().plus(c.cost).compare(n.least) >= 0 {
+	if n.steps <= 0 || n.budget.spent() || n.scenario.stuck[c.pod] || n.units != nil && c.with == nil && n.cost().plus(c.cost).compare(n.least) >= 0 {
 		return false
 	}
 	n.steps--

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/engine/heap"
 	"github.com/berth-scheduler/berth/internal/engine/place"
 	"github.com/berth-scheduler/berth/internal/engine/rank"
+	"github.com/berth-scheduler/berth/internal/heap"
 )
 
 // otherLimits is under how many limits room that is already free is looked at, once some victims have been found.

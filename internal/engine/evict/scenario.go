@@ -31,12 +31,16 @@ type scenario struct {
 	*tools
 	claim *fw.Claim
 	step  *fw.Step
+	scope scope
 	// plain says that only cached rules touch the step.
 	plain       bool
 	reservation []cluster.Hold
 	allowance   allowance
 	// estimating counts the claimant's own pods as victims, since other claimants share the estimates.
 	estimating bool
+
+	// stuck are the pods of gangs that have found no place to move to, though they had first pick.
+	stuck map[*fw.Pod]bool
 
 	// taken are the units so far, and totals the cost up to each of them.
 	taken  []*unit
@@ -103,11 +107,11 @@ func (s *scenario) causeFor(eviction fw.Eviction) plan.Cause {
 }
 
 // assess returns what an eviction would cost. Its verdict is Forbidden if it is not allowed.
-func (s *scenario) assess(eviction fw.Eviction) cost {
+func (s *scenario) assess(eviction *plan.Measured) cost {
 	c := s.costIn(eviction)
 	c.verdict = fw.Forbidden
 	if !s.movesTooMany(c) {
-		c.verdict = s.draft.Judge(s.claimOn(eviction.Gang), eviction)
+		c.verdict = s.draft.JudgeMeasured(s.claimOn(eviction.Gang), eviction)
 	}
 	return c
 }
@@ -126,7 +130,7 @@ func (s *scenario) takePod(pod *fw.Pod) bool {
 func (s *scenario) take(eviction fw.Eviction) bool {
 	// What was all the rest of a gang is so no longer once a spare victim is back.
 	eviction.Whole = fw.CountExisting(eviction.Pods) == eviction.Gang.Root.Active
-	c := s.costIn(eviction)
+	c := s.costIn(new(s.draft.Measure(eviction)))
 	if s.movesTooMany(c) || !s.affords(c) {
 		return false
 	}
@@ -198,6 +202,9 @@ func (s *scenario) relocate(units []*unit) (places []placement, ok bool) {
 	for _, u := range units {
 		placed := s.restart(u.Gang, u.Pods, s.step.Gang)
 		if placed == nil {
+			for i := 0; len(places) == 0 && len(u.Pods) > 1 && i < len(u.Pods); i++ {
+				s.stuck[u.Pods[i]] = true
+			}
 			return nil, false
 		}
 		for i, pod := range placed {

@@ -32,6 +32,8 @@ type search struct {
 	mostPlaced int
 	// refused says that a scenario in which the step had room was turned down.
 	refused bool
+	// hopeless is nil until a generator asks.
+	hopeless *bool
 }
 
 // solution is evictions that work, with where everything goes.
@@ -87,11 +89,18 @@ func (s *search) Avoid(node *fw.Node) {
 }
 
 func (s *search) Hopeless() bool {
+	if s.hopeless == nil {
+		s.hopeless = new(s.findHopeless())
+	}
+	return *s.hopeless
+}
+
+func (s *search) findHopeless() bool {
 	if slices.ContainsFunc(s.step.Pods, s.policies.DependsOnPods) {
 		return false // It may need some of the victims to stay.
 	}
 	for _, set := range plan.PodSets(s.step.Pods) {
-		if s.plain && s.estimatesFor(set.Shape).best(nil) == nil && !s.placer.Ranker.FitsSomewhere(set.Shape, s.profile.Unlimited()) {
+		if s.cheapest(s.estimatesFor(set.Shape), set.Shape, nil) == nil && !s.placer.Ranker.FitsSomewhere(set.Shape, s.profile.Unlimited()) {
 			return true
 		}
 	}
@@ -103,24 +112,6 @@ func (s *search) Hopeless() bool {
 		}
 	}
 	return s.policies.Admit(s.step) != nil || !s.placer.Place(place.Request{Step: s.step})
-}
-
-func (s *search) Domains() iter.Seq[*fw.NodeSet] {
-	domains := slices.Collect(s.placer.Attempt(place.Request{Step: s.step}).Domains())
-	if len(domains) < 2 {
-		return slices.Values(domains)
-	}
-	// A domain is as promising as its cheapest node.
-	es := s.estimatesFor(slices.MinFunc(s.step.Pods, place.LargestFirst).Shape)
-	least := make(map[*fw.NodeSet]cost, len(domains))
-	for _, domain := range domains {
-		least[domain] = cost{verdict: fw.Forbidden}
-		if best := es.best(domain); best != nil {
-			least[domain] = best.cost
-		}
-	}
-	slices.SortStableFunc(domains, func(x, y *fw.NodeSet) int { return least[x].compare(least[y]) })
-	return slices.Values(domains)
 }
 
 func (s *search) Try() bool {

@@ -4,8 +4,9 @@ import (
 	"slices"
 
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/engine/heap"
+	"github.com/berth-scheduler/berth/internal/engine/policyset"
 	"github.com/berth-scheduler/berth/internal/engine/rank"
+	"github.com/berth-scheduler/berth/internal/heap"
 )
 
 // choice is a node for one pod.
@@ -68,6 +69,13 @@ func (a *Attempt) chooseAmong(pod *fw.Pod, within *fw.NodeSet, limit int) []choi
 
 	if relative {
 		within = p.Ranker.SortedByName(within)
+	} else if limit == 1 && !rules.empty() {
+		if !a.scan(pod, profile, within, rules) {
+			return nil
+		}
+		if a.access(pod, a.chosen[0].Node) == Open {
+			return a.chosen[:]
+		}
 	}
 	p.field = p.field[:0]
 	for c := range p.Ranker.Candidates(pod.Shape, profile, within) {
@@ -84,6 +92,20 @@ func (a *Attempt) chooseAmong(pod *fw.Pod, within *fw.NodeSet, limit int) []choi
 		}
 	}
 	return a.bestFirst(pod, field, rules, limit)
+}
+
+// scan puts in chosen the best node that the rules pass, if there is one. They judge only a node that would be the best so far.
+func (a *Attempt) scan(pod *fw.Pod, profile *policyset.Profile, within *fw.NodeSet, rules Rules) (found bool) {
+	best := &a.chosen[0]
+	for next := range a.placer.Ranker.Candidates(pod.Shape, profile, within) {
+		if next.Fit < a.leastFit() || found && next.Compare(&best.Candidate) > 0 {
+			continue
+		}
+		if c := (choice{Candidate: next}); rules.judge(&c) == nil && c.Fit >= a.leastFit() && (!found || c.compare(best) < 0) {
+			*best, found = c, true
+		}
+	}
+	return found
 }
 
 func bestOf(field []choice) choice {
@@ -156,6 +178,7 @@ func (a *Attempt) bestFirst(pod *fw.Pod, field []choice, rules Rules, limit int)
 
 // put places a pod on a node that choose returned.
 func (a *Attempt) put(pod *fw.Pod, c choice) {
+	a.placer.Work.Placed++
 	to := fw.Position{State: fw.Promised, Node: c.Node}
 	if pod.Shape.Slice.Devices > 0 {
 		to.GPUs, c.Fit = a.pickGPUs(pod, c)

@@ -30,6 +30,7 @@ type Placer struct {
 	Gatekeeper Gatekeeper
 	Pairer     Pairer
 	Explainer  Explainer
+	Work       Work
 
 	cluster  *cluster.Cluster
 	policies *policyset.Set
@@ -46,6 +47,13 @@ type Placer struct {
 	// These are buffers.
 	field []choice
 	nodes []*fw.Node
+}
+
+// Work counts the steps that decisions have taken, so that tests can bound them with no clock.
+type Work struct {
+	// Judged is the nodes that were put to rules that span nodes, Placed the pods that were
+	// given a node even if only in a trial, and Estimates the nodes whose victims were weighed.
+	Judged, Placed, Estimates int
 }
 
 // New returns a placer.

@@ -6,12 +6,16 @@ import (
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/engine/plan"
+	"github.com/berth-scheduler/berth/internal/engine/policyset"
 )
 
 // placePods places all the pods inside a set of nodes, or changes nothing.
 func (a *Attempt) placePods(pods []*fw.Pod, within *fw.NodeSet) bool {
 	if a.MakeRoom != nil && !plan.Uniform(pods) {
 		pods = slices.SortedStableFunc(slices.Values(pods), LargestFirst)
+	}
+	if a.MakeRoom == nil && a.tooMany(pods, within) {
+		return false
 	}
 	if a.placeInOrder(pods, within) {
 		return true
@@ -22,6 +26,25 @@ func (a *Attempt) placePods(pods []*fw.Pod, within *fw.NodeSet) bool {
 	}
 	pods, possible := a.hardestFirst(pods, within)
 	return possible && a.backtrack(pods, within, nil)
+}
+
+// tooMany reports whether a rule shows by counting that alike pods cannot all fit, which a search would be slow to find.
+func (a *Attempt) tooMany(pods []*fw.Pod, within *fw.NodeSet) bool {
+	if len(pods) < 2 || a.uneven || !plan.Uniform(pods) {
+		return false
+	}
+	nodes := func(yield func(*fw.Node) bool) {
+		for c := range a.placer.Ranker.Candidates(pods[0].Shape, a.profile.Unlimited(), within) {
+			if !yield(c.Node) {
+				return
+			}
+		}
+	}
+	rules, _ := a.placer.Examine(pods[0])
+	return slices.ContainsFunc(rules.examinations, func(e fw.Examination) bool {
+		crowd, counts := e.(policyset.Crowd)
+		return counts && crowd.TooMany(pods, nodes)
+	})
 }
 
 func (a *Attempt) placeInOrder(pods []*fw.Pod, within *fw.NodeSet) bool {

@@ -9,6 +9,7 @@ import (
 type Rules struct {
 	examinations []fw.Examination
 	pairing      Pairing
+	work         *Work
 }
 
 // Examine returns a Wait instead of rules if neither a new node nor an eviction could help the pod.
@@ -23,7 +24,7 @@ func (p *Placer) Examine(pod *fw.Pod) (rules Rules, wait *fw.Wait) {
 		}
 		rules.examinations = append(rules.examinations, examination)
 	}
-	rules.pairing = p.pair(pod)
+	rules.pairing, rules.work = p.pair(pod), &p.Work
 	return rules, nil
 }
 
@@ -41,6 +42,7 @@ func (r Rules) empty() bool { return len(r.examinations) == 0 && r.pairing == ni
 // judge lowers a choice's fit to what the rules allow, and gives it its second node.
 func (r Rules) judge(c *choice) *fw.Refusal {
 	for _, examination := range r.examinations {
+		r.work.Judged++
 		now, refusal := examination.Judge(c.Node)
 		if refusal != nil {
 			return refusal

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/engine/loss"
 )
 
 // Victim is an eviction that has passed every check, and is under way in the open transaction.
@@ -47,11 +48,12 @@ func (d *Draft) OwnClaim(action fw.Action, pod *fw.Pod) *fw.Claim {
 // Evict is the one way to evict: it judges the eviction, and takes the pods' room
 // away inside the transaction. It returns nil if that is not allowed.
 func (d *Draft) Evict(claim *fw.Claim, eviction fw.Eviction, cause Cause) *Victim {
-	verdict := d.judge(claim, &eviction)
+	measured := d.Measure(eviction)
+	verdict := d.JudgeMeasured(claim, &measured)
 	if verdict == fw.Forbidden {
 		return nil
 	}
-	v := &Victim{Eviction: eviction, Action: claim.Action, Cause: cause, Verdict: verdict, From: make([]fw.Position, len(eviction.Pods))}
+	v := &Victim{Eviction: measured.Eviction, Action: claim.Action, Cause: cause, Verdict: verdict, From: make([]fw.Position, len(eviction.Pods))}
 	v.lost = d.Meter.ByPod(eviction.Pods, d.Now)
 	for i, pod := range eviction.Pods {
 		v.From[i] = pod.Position
@@ -63,11 +65,24 @@ func (d *Draft) Evict(claim *fw.Claim, eviction fw.Eviction, cause Cause) *Victi
 // Judge returns the worst verdict on an eviction, in the cluster as it is.
 // It forbids any that would spoil an earlier decision.
 func (d *Draft) Judge(claim *fw.Claim, eviction fw.Eviction) fw.Verdict {
-	return d.judge(claim, &eviction)
+	return d.JudgeMeasured(claim, new(d.Measure(eviction)))
 }
 
-// judge fills in the Harm.
-func (d *Draft) judge(claim *fw.Claim, eviction *fw.Eviction) (worst fw.Verdict) {
+// Measured is an eviction whose Harm is filled in, with all that it would destroy.
+type Measured struct {
+	fw.Eviction
+	Loss loss.Loss
+}
+
+// Measure measures an eviction in the cluster as it is.
+func (d *Draft) Measure(eviction fw.Eviction) Measured {
+	lost := d.Meter.Of(eviction.Pods, d.Now)
+	eviction.Harm = lost.Harm
+	return Measured{eviction, lost}
+}
+
+// JudgeMeasured is Judge for a caller that has the measure.
+func (d *Draft) JudgeMeasured(claim *fw.Claim, eviction *Measured) (worst fw.Verdict) {
 	for _, pod := range eviction.Pods {
 		if !d.Evictable(pod) || len(d.needed) > 0 && d.needed[pod] {
 			return fw.Forbidden
@@ -77,9 +92,8 @@ func (d *Draft) judge(claim *fw.Claim, eviction *fw.Eviction) (worst fw.Verdict)
 			return fw.Forbidden
 		}
 	}
-	eviction.Harm = d.Meter.Of(eviction.Pods, d.Now).Harm
 	for _, filter := range d.policies.VictimFilters {
-		worst = max(worst, filter.JudgeVictim(claim, *eviction))
+		worst = max(worst, filter.JudgeVictim(claim, eviction.Eviction))
 		if worst == fw.Forbidden {
 			break
 		}

@@ -17,6 +17,8 @@ type Shares interface {
 	Standing(queue *fw.Queue, charge []float64) int
 	// WithinQuota reports whether a queue above a Reclaim's claimant stays within its quota, in what the claim is judged by.
 	WithinQuota(queue *fw.Queue, claim *fw.Claim) bool
+	// MayLend reports whether the Reclaim that was last allowed could take any pod of a queue.
+	MayLend(leaf *fw.Queue) bool
 	// Changed reports whether the last start of a cycle changed any share.
 	Changed() bool
 	// Overuse counts the dimensions in which a queue is above its quota, and above its entitlement.
@@ -57,6 +59,11 @@ type Dependency interface {
 	DependsOnPods(pod *fw.Pod) bool
 	// Needs returns pods whose staying is enough to keep such a pod's place valid.
 	Needs(pod *fw.Pod) []*fw.Pod
+}
+
+// Crowd is an Examination that can tell by counting that its pod and others like it cannot all fit on some nodes.
+type Crowd interface {
+	TooMany(pods []*fw.Pod, nodes iter.Seq[*fw.Node]) bool
 }
 
 // Symmetric is a policy whose cached answers are the same for identical nodes: those that

@@ -2,9 +2,9 @@ package queue
 
 import (
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/engine/heap"
 	"github.com/berth-scheduler/berth/internal/engine/plan"
 	"github.com/berth-scheduler/berth/internal/engine/policyset"
+	"github.com/berth-scheduler/berth/internal/heap"
 )
 
 // Standing is where a gang's last turn has left it in a StrictFIFO queue.

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/engine/heap"
 	"github.com/berth-scheduler/berth/internal/engine/policyset"
+	"github.com/berth-scheduler/berth/internal/heap"
 )
 
 // Entry is a gang's place in a Line.

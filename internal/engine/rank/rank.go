@@ -24,6 +24,7 @@ type Ranker struct {
 
 	index       freeIndex
 	tournaments tournaments
+	part        part
 	gpus        []int // a buffer
 }
 
@@ -87,6 +88,9 @@ func (r *Ranker) Best(shape *fw.Shape, profile *policyset.Profile, within *fw.No
 		if winner, known := r.limitedWinner(t); known {
 			return winner
 		}
+	}
+	if t := r.partTournament(shape, profile, within); t != nil {
+		return t.winner(r.cluster.Nodes())
 	}
 	for c := range r.Candidates(shape, profile, within) {
 		if best.Node == nil || c.Compare(&best) < 0 {
@@ -159,17 +163,35 @@ func (r *Ranker) Candidates(shape *fw.Shape, profile *policyset.Profile, within 
 
 // Slots returns how many pods of a shape some nodes could take, at most.
 func (r *Ranker) Slots(shape *fw.Shape, profile *policyset.Profile, nodes ...*fw.Node) (total int) {
-	demand := r.Demand(shape)
+	count := r.SlotCounter(shape, profile)
 	for _, node := range nodes {
-		slots := demand.Slots(node, &node.Soon)
-		if len(shape.Ports) > 0 {
-			slots = min(slots, 1)
-		}
-		if slots > 0 && node.Object != nil && profile.Refusal(shape, node) == nil {
-			total += slots
-		}
+		total += count(node)
 	}
 	return total
+}
+
+// SlotCounter returns Slots for one node at a time.
+func (r *Ranker) SlotCounter(shape *fw.Shape, profile *policyset.Profile) func(*fw.Node) int {
+	demand, key := r.Demand(shape), tournamentKey{shape, profile}
+	var t *tournament
+	asked := 0
+	return func(node *fw.Node) int {
+		if asked++; asked == 2*smallSet && !r.disableCaches {
+			t = r.tournament(shape, profile)
+		}
+		rated := t != nil && t.key == key && t.entries[node.ID].version == node.Version
+		if rated && t.entries[node.ID].Fit == Never {
+			return 0
+		}
+		slots := demand.Slots(node, &node.Soon)
+		if slots == 0 || !rated && r.Rate(shape, profile, node).Fit == Never {
+			return 0
+		}
+		if len(shape.Ports) > 0 {
+			return 1
+		}
+		return slots
+	}
 }
 
 // FitsIfEmpty reports whether a node could take a pod of the shape, were it empty.

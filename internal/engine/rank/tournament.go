@@ -20,6 +20,8 @@ type tournament struct {
 	epoch   uint64
 	usedAt  uint64
 	bars    bars
+	// outside, if set, has by NodeID the nodes that take no part.
+	outside []bool
 }
 
 type tournamentKey struct {
@@ -61,7 +63,7 @@ func (r *Ranker) rebuild(t *tournament, key tournamentKey) {
 	for i := range nodes {
 		row, e := &index.rows[i], &t.entries[i]
 		e.Fit, e.version = Never, row.version
-		if row.free.Covers(&least) && (!variant || key.profile.Closed(nodes[i]) == nil) {
+		if row.free.Covers(&least) && t.includes(fw.NodeID(i)) && (!variant || key.profile.Closed(nodes[i]) == nil) {
 			alike := &seen
 			if variant && key.profile.ClosingWish(nodes[i]) > 0 {
 				alike = &seenClosing
@@ -89,7 +91,7 @@ func (r *Ranker) catchUp(t *tournament) {
 		}
 		was := e.Fit
 		*e = entry{version: row.version}
-		if row.free.Covers(&least) {
+		if row.free.Covers(&least) && t.includes(id) {
 			e.Rating = r.Rate(t.key.shape, t.key.profile, nodes[id])
 		}
 		if e.Fit != Never || was != Never {
@@ -97,6 +99,8 @@ func (r *Ranker) catchUp(t *tournament) {
 		}
 	}
 }
+
+func (t *tournament) includes(id fw.NodeID) bool { return t.outside == nil || !t.outside[id] }
 
 // setLeaf enters a node, or with noNode takes it out, and replays the games above it.
 func (t *tournament) setLeaf(id, to fw.NodeID, nameOrder []int32) {

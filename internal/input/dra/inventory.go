@@ -29,8 +29,10 @@ type Inventory struct {
 
 // Stock is what one node's slices offer.
 type Stock struct {
-	GPUs  fw.Share
-	Model string
+	GPUs fw.Share
+	// Devices is how many devices those are listed as.
+	Devices int64
+	Model   string
 	// Key is equal for nodes with as many devices of each kind.
 	Key string
 }
@@ -40,12 +42,14 @@ type deviceID struct{ driver, pool, name string }
 type device struct {
 	*resourcev1.Device
 	kind
+	attached bool
 }
 
 // kind is what a device counts as. One that is no GPU has no worth.
 type kind struct {
 	driver, model, profile string
 	worth                  fw.Share
+	shareable              bool
 }
 
 // Read takes stock of the slices.
@@ -63,13 +67,14 @@ func Read(vendors gpuvendor.Table, all iter.Seq[*resourcev1.ResourceSlice]) *Inv
 			continue
 		}
 		for i := range spec.Devices {
-			d := &device{Device: &spec.Devices[i], kind: kind{driver: spec.Driver}}
+			d := &device{Device: &spec.Devices[i], kind: kind{driver: spec.Driver, shareable: ptr.Deref(spec.Devices[i].AllowMultipleAllocations, false)}}
 			d.model, d.worth = vendors.Describe(d.driver, d.attribute)
 			if d.worth > 0 {
 				d.profile = d.attribute("profile")
 				inv.gpus[deviceID{spec.Driver, spec.Pool.Name, d.Name}] = d
 			}
 			node := cmp.Or(ptr.Deref(spec.NodeName, ""), ptr.Deref(d.NodeName, ""))
+			d.attached = node != ""
 			byNode[node] = append(byNode[node], d)
 		}
 	}
@@ -98,6 +103,7 @@ func stockOf(devices []*device) (stock Stock) {
 		if d.worth > 0 {
 			board := d.driver + " " + cmp.Or(d.attribute("parentUUID"), d.attribute("uuid"), d.Name)
 			boards[board] = min(fw.WholeGPU, boards[board]+d.worth)
+			stock.Devices++
 			stock.Model = max(stock.Model, d.model)
 		}
 	}
@@ -132,3 +138,16 @@ func (inv *Inventory) Held(allocation *resourcev1.AllocationResult) (gpus fw.Sha
 	}
 	return gpus
 }
+
+// Own returns how many devices of a node's Stock an allocation keeps to itself.
+func (inv *Inventory) Own(allocation *resourcev1.AllocationResult) (devices int64) {
+	for _, result := range allocation.Devices.Results {
+		if d := inv.gpus[deviceID{result.Driver, result.Pool, result.Device}]; d != nil && d.exclusive() && !ptr.Deref(result.AdminAccess, false) {
+			devices++
+		}
+	}
+	return devices
+}
+
+// exclusive reports whether a device is in a node's Stock, and serves one request at a time.
+func (d *device) exclusive() bool { return d.worth > 0 && d.attached && !d.shareable }

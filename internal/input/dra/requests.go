@@ -39,6 +39,7 @@ func (s *Sizer) Size(requests []resourcev1.DeviceRequest) fw.GPUClaim {
 			clear(s.sizes)
 		}
 		size = s.size(requests)
+		size.Own = s.own(requests)
 		s.sizes[string(key)] = size
 	}
 	return size
@@ -78,6 +79,22 @@ func (s *Sizer) size(requests []resourcev1.DeviceRequest) (size fw.GPUClaim) {
 		size.ByStock = &sizes
 	}
 	return size
+}
+
+// own counts the devices of the requests whose class has only exclusive ones.
+func (s *Sizer) own(requests []resourcev1.DeviceRequest) (devices int64) {
+	for _, request := range requests {
+		r := request.Exactly
+		if r == nil || ptr.Deref(r.AdminAccess, false) || s.class(r.DeviceClassName) == nil {
+			continue
+		}
+		all := slices.Concat(append(slices.Collect(maps.Values(s.inventory.samples)), s.inventory.unattached)...)
+		inClass := s.selected(all, s.class(r.DeviceClassName).Spec.Selectors)
+		if len(inClass) > 0 && !slices.ContainsFunc(inClass, func(d *device) bool { return !d.exclusive() }) {
+			devices = fw.AddCapped(devices, max(1, r.Count))
+		}
+	}
+	return devices
 }
 
 // alternativesOf returns none for a request that takes nothing from others.

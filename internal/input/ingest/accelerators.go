@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
@@ -72,6 +73,10 @@ func (s *Store) gpuClaims(p *Pod) (claims []fw.GPUClaim) {
 	for _, name := range p.claims {
 		if claim, known := s.others[objects.ResourceClaim.Ref(p.Namespace, name)].(*resourcev1.ResourceClaim); known {
 			if size := s.accelerators.sizeOf(claim); size.Share > 0 || size.ByStock != nil {
+				// Only a claim that was made for the pod is sure to have no other user.
+				if owner := metav1.GetControllerOfNoCopy(claim); owner == nil || owner.UID != p.UID || len(claim.Status.ReservedFor) > 1 {
+					size.Own = 0
+				}
 				claims = append(claims, size)
 			}
 		}
@@ -81,7 +86,7 @@ func (s *Store) gpuClaims(p *Pod) (claims []fw.GPUClaim) {
 
 func (a *accelerators) sizeOf(claim *resourcev1.ResourceClaim) fw.GPUClaim {
 	if claim.Status.Allocation != nil {
-		return fw.GPUClaim{Name: claim.Name, Share: a.inventory.Held(claim.Status.Allocation)}
+		return fw.GPUClaim{Name: claim.Name, Share: a.inventory.Held(claim.Status.Allocation), Own: a.inventory.Own(claim.Status.Allocation)}
 	}
 	size := a.sizer.Size(claim.Spec.Devices.Requests)
 	size.Name = claim.Name

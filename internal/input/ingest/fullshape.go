@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/input/gpuvendor"
@@ -25,6 +26,7 @@ func (s *Store) fullShape(info *fw.PodInfo, e *entry) *fw.Shape {
 		setDevices(shape, devices)
 		for _, claim := range info.Claims {
 			shape.ClaimedGPUs = fw.AddCapped(shape.ClaimedGPUs, max(1, claim.Share))
+			shape.OwnDevices += min(claim.Own, resourcev1.AllocationResultsMaxSize)
 		}
 		if unshared {
 			shape.Slice = fw.Slice{}

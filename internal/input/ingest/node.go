@@ -42,7 +42,7 @@ func (a *accelerators) describeNode(node *corev1.Node) (info fw.NodeInfo, proble
 	vendor, stock := a.vendors.Shareable(), a.inventory.Stock(node.Name)
 	// One below the cap, so that a request that has hit it fits nowhere.
 	info = fw.NodeInfo{Object: node, Allocatable: objects.Resources(node.Status.Allocatable, math.MaxInt64-1),
-		GPUModel: cmp.Or(a.vendors.Model(node.Labels), stock.Model), ClaimableGPUs: stock.GPUs, DeviceStock: stock.Key,
+		GPUModel: cmp.Or(a.vendors.Model(node.Labels), stock.Model), ClaimableGPUs: stock.GPUs, ClaimableDevices: stock.Devices, DeviceStock: stock.Key,
 		Cordoned: node.Spec.Unschedulable, Ready: true, Cloud: node.Labels[v1alpha1.LabelNodeRole] == v1alpha1.RoleCloud}
 	for _, c := range node.Status.Conditions {
 		info.Ready, info.Unreachable, info.NotReadySince = c.Status == corev1.ConditionTrue, c.Status == corev1.ConditionUnknown, c.LastTransitionTime.Time

@@ -86,7 +86,7 @@ func shapeKey(s *fw.Shape) string {
 	key := appendNumbers(make([]byte, 0, 512), r.CPU, r.Memory, r.GPUs, r.Pods, int64(s.Slice.Devices), s.Slice.Share, s.Slice.MiB)
 	key = appendAmounts(key, r.Other)
 	if s.OtherGPUs > 0 || s.ClaimedGPUs > 0 {
-		key = appendNumbers(append(key, '+'), s.OtherGPUs, s.ClaimedGPUs)
+		key = appendNumbers(append(key, '+'), s.OtherGPUs, s.ClaimedGPUs, s.OwnDevices)
 	}
 	for _, p := range s.Ports {
 		key = fmt.Appendf(key, ":%q%q%d", p.HostIP, p.Protocol, p.HostPort)

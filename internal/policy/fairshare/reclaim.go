@@ -153,7 +153,7 @@ func (p *Policy) enoughToReclaim(charge []float64) bool {
 	own := p.claim.Step.Gang.Queue
 	var lenders []*fw.Queue
 	for _, leaf := range p.cluster.Queues() {
-		if leaf == own || len(leaf.Priorities) == 0 || p.judge(leaf, nil) == fw.Forbidden {
+		if len(leaf.Priorities) == 0 || !p.MayLend(leaf) {
 			continue
 		}
 		ours, theirs := fw.Branches(own, leaf)
@@ -208,6 +208,11 @@ func (p *Policy) largestGangs() []float64 {
 		}
 	}
 	return p.largest
+}
+
+// MayLend implements policyset.Shares.
+func (p *Policy) MayLend(leaf *fw.Queue) bool {
+	return leaf != p.claim.Step.Gang.Queue && p.judge(leaf, nil) != fw.Forbidden
 }
 
 // JudgeVictim implements framework.VictimFilter.
@@ -285,7 +290,7 @@ func (p *Policy) ValidScenario(claim *fw.Claim, evictions []fw.Eviction) bool {
 // tradesHoarders reports whether GPUs within their quota would be taken for a claimant that holds more than its own part of its node.
 func (p *Policy) tradesHoarders(claim *fw.Claim, theirs *fw.Queue, eviction fw.Eviction) bool {
 	hoards := func(pod *fw.Pod) bool { return pod.Node != nil && (pod.Hoards(fw.CPU) || pod.Hoards(fw.Memory)) }
-	if !slices.ContainsFunc(claim.Step.Pods, hoards) || !slices.ContainsFunc(eviction.Pods, claim.Strands) {
+	if !slices.ContainsFunc(eviction.Pods, claim.Strands) || !slices.ContainsFunc(claim.Step.Pods, hoards) {
 		return false
 	}
 	charge := p.chargeOf(eviction)

@@ -105,7 +105,9 @@ func (Exhaustive) Name() string { return "Exhaustive" }
 
 // Generate implements framework.ScenarioGenerator.
 func (Exhaustive) Generate(s fw.Search) {
-	if s.CountVictims(fewVictims+1) > fewVictims || !s.Found() && s.Hopeless() {
+	// Of these two tests, the one that VictimOrder has made already comes first.
+	hopeless := func() bool { return !s.Found() && s.Hopeless() }
+	if s.Claim().Action != fw.Consolidate && hopeless() || s.CountVictims(fewVictims+1) > fewVictims || hopeless() {
 		return
 	}
 	victims := slices.Collect(s.Victims())

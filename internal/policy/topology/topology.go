@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/heap"
 )
 
 const maxTrees = 64
@@ -144,22 +145,24 @@ func (s *selection) candidates(domains []*domain) (candidates []candidate) {
 	return candidates
 }
 
+// hasSlots rules out a domain whose free room is in scraps, or on nodes that the pods cannot use.
+func (s *selection) hasSlots(d *domain) bool {
+	slots := 0
+	return slices.ContainsFunc(d.Nodes, func(node *fw.Node) bool {
+		slots += s.Slots(node)
+		return slots >= s.Alike
+	})
+}
+
 func (s *selection) tightestFirst(domains []*domain, yield func(*fw.NodeSet) bool) bool {
-	// The first nearly always works, so the others are sorted only if it does not.
-	var first *domain
-	most := -1.0
-	for _, d := range domains {
-		tightness := d.tightness(s.Need)
-		if tightness <= 1 && (tightness > most || tightness == most && s.compareParents(d, first) < 0) && !s.Failed[&d.NodeSet] {
-			first, most = d, tightness
+	// Most are passed over or never reached, so they are neither sorted nor counted beforehand.
+	left := heap.New(s.candidates(domains), s.compare)
+	for left.Len() > 0 {
+		if next := left.Pop(); s.hasSlots(next.domain) && !yield(&next.NodeSet) {
+			return false
 		}
 	}
-	if first == nil || !yield(&first.NodeSet) {
-		return first == nil
-	}
-	candidates := s.candidates(domains)
-	slices.SortFunc(candidates, s.compare)
-	return !slices.ContainsFunc(candidates, func(c candidate) bool { return c.domain != first && !yield(&c.NodeSet) })
+	return true
 }
 
 func (s *selection) emptiestFirst(domains []*domain, yield func(*fw.NodeSet) bool) {

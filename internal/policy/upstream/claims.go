@@ -1,7 +1,6 @@
 package upstream
 
 import (
-	"maps"
 	"slices"
 	"sync"
 
@@ -24,10 +23,13 @@ type claims struct {
 	// Preparations read claims from other goroutines.
 	mu sync.Mutex
 	inventory
-	ledger ledger
+	view
 	stored map[types.NamespacedName]*resourcev1.ResourceClaim
 	// pending has the allocations that are decided and not yet stored.
 	pending map[types.UID]*pendingClaim
+	// storedIn and pendingIn index those two by the pools of their devices.
+	storedIn  holders[types.NamespacedName]
+	pendingIn holders[types.UID]
 	// users counts the placed pods that use a claim and are not yet in its reservedFor.
 	users map[types.NamespacedName]int
 	// leaving are the pods whose devices will be free soon. ended are those of them that
@@ -37,15 +39,23 @@ type claims struct {
 	// kept are the claims of moved pods, without their allocations. They go on holding
 	// devices for the successors after the claims themselves have been deleted.
 	kept, keptBefore map[types.NamespacedName]*resourcev1.ResourceClaim
-	// forStandIn says that the plugins are looking at a stand-in, which may use the kept claims.
-	forStandIn bool
 	// unbound are the pods that berth has yet to bind. extended has the claim that was made for a pod's extended resources.
 	unbound  sets.Set[types.UID]
 	extended map[types.UID]types.NamespacedName
-	// anew are stranded claims that the plugins are to see as if they had never been allocated.
-	anew []*resourcev1.ResourceClaim
 	// reserving is the placement for which the plugin's Reserve is running.
 	reserving *Preparation
+}
+
+// view is what the plugins are looking at.
+type view struct {
+	ledger ledger
+	pod    types.UID
+	// node is the one whose devices they see, if any.
+	node string
+	// forStandIn says that the pod is a stand-in, which may use the kept claims.
+	forStandIn bool
+	// anew are stranded claims that they are to see as if they had never been allocated.
+	anew []*resourcev1.ResourceClaim
 }
 
 type pendingClaim struct {
@@ -59,6 +69,7 @@ func newClaims() *claims {
 	return &claims{
 		inventory: newInventory(), stored: map[types.NamespacedName]*resourcev1.ResourceClaim{},
 		pending: map[types.UID]*pendingClaim{}, users: map[types.NamespacedName]int{}, leaving: sets.New[types.UID](), ended: map[types.UID][]types.NamespacedName{},
+		storedIn: holders[types.NamespacedName]{}, pendingIn: holders[types.UID]{},
 		unbound: sets.New[types.UID](), extended: map[types.UID]types.NamespacedName{},
 		kept: map[types.NamespacedName]*resourcev1.ResourceClaim{}, keptBefore: map[types.NamespacedName]*resourcev1.ResourceClaim{},
 	}
@@ -84,6 +95,7 @@ func (c *claims) change(before, after runtime.Object) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if claim, ok := before.(*resourcev1.ResourceClaim); ok {
+		c.storedIn.replace(keyOf(claim), c.stored[keyOf(claim)], nil)
 		delete(c.stored, keyOf(claim))
 		if isForExtendedResources(claim) && c.extended[claim.OwnerReferences[0].UID] == keyOf(claim) {
 			delete(c.extended, claim.OwnerReferences[0].UID)
@@ -92,10 +104,10 @@ func (c *claims) change(before, after runtime.Object) {
 	c.inventory.change(before, after)
 }
 
-func (c *claims) setView(l ledger, forStandIn bool, anew []*resourcev1.ResourceClaim) {
+func (c *claims) setView(v view) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.ledger, c.forStandIn, c.anew = l, forStandIn, anew
+	c.view = v
 }
 
 // effective returns a claim as the selected ledger has it: with its pending
@@ -152,6 +164,7 @@ func (c *claims) countUser(p *Preparation, sign int) {
 	}
 	for _, uid := range slices.Concat(p.allocated, p.shared) {
 		if pending := c.pending[uid]; sign < 0 && pending != nil && c.users[keyOf(pending.claim)] == 0 {
+			c.pendingIn.replace(uid, pending.claim, nil)
 			delete(c.pending, uid)
 		}
 	}
@@ -164,15 +177,14 @@ func (c *claims) ResourceSlices() fwk.ResourceSliceLister      { return sliceLis
 func (c *claims) DeviceClasses() fwk.DeviceClassLister         { return classLister{c} }
 func (c *claims) DeviceClassResolver() fwk.DeviceClassResolver { return c.resolver }
 
-func (c *claims) List() (all []*resourcev1.ResourceClaim, _ error) {
+// List serves only the plugin's search for the claim that was made for the pod's extended resources.
+func (c *claims) List() ([]*resourcev1.ResourceClaim, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for claim := range maps.Values(c.stored) {
-		if !isForExtendedResources(claim) || !c.isAllocatedAnew(claim) {
-			all = append(all, c.effective(claim))
-		}
+	if claim := c.stored[c.extended[c.pod]]; claim != nil && !c.isAllocatedAnew(claim) {
+		return []*resourcev1.ResourceClaim{c.effective(claim)}, nil
 	}
-	return all, nil
+	return nil, nil
 }
 
 func (c *claims) Get(namespace, name string) (*resourcev1.ResourceClaim, error) {
@@ -203,10 +215,7 @@ func (c *claims) GatherAllocatedState() (*structured.AllocatedState, error) {
 		AggregatedCapacity: structured.NewConsumedCapacityCollection(),
 	}
 	add := func(claim *resourcev1.ResourceClaim) {
-		if claim.Status.Allocation == nil {
-			return
-		}
-		for _, result := range claim.Status.Allocation.Devices.Results {
+		for _, result := range resultsOf(claim) {
 			id := structured.MakeDeviceID(result.Driver, result.Pool, result.Device)
 			shared := structured.MakeSharedDeviceID(id, result.ShareID)
 			switch {
@@ -219,14 +228,17 @@ func (c *claims) GatherAllocatedState() (*structured.AllocatedState, error) {
 			}
 		}
 	}
-	for _, claim := range c.stored {
-		add(c.effective(claim))
-		if pending := c.pending[claim.UID]; pending != nil && pending.replaces {
-			add(claim)
+	for _, pool := range c.pools().reachable(c.node) {
+		for key := range c.storedIn[pool] {
+			claim := c.stored[key]
+			add(c.effective(claim))
+			if pending := c.pending[claim.UID]; pending != nil && pending.replaces {
+				add(claim)
+			}
 		}
-	}
-	for _, pending := range c.pending {
-		add(pending.claim)
+		for uid := range c.pendingIn[pool] {
+			add(c.pending[uid].claim)
+		}
 	}
 	return state, nil
 }
@@ -234,6 +246,10 @@ func (c *claims) GatherAllocatedState() (*structured.AllocatedState, error) {
 func (c *claims) SignalClaimPendingAllocation(uid types.UID, claim *resourcev1.ResourceClaim) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if old := c.pending[uid]; old != nil {
+		c.pendingIn.replace(uid, old.claim, nil)
+	}
+	c.pendingIn.replace(uid, nil, claim)
 	c.pending[uid] = &pendingClaim{claim, c.reserving, c.isAllocatedAnew(claim)}
 	c.reserving.allocated = append(c.reserving.allocated, uid)
 	return nil
@@ -249,6 +265,7 @@ func (c *claims) AssumeClaimAfterAPICall(claim *resourcev1.ResourceClaim) error 
 			return nil
 		}
 	}
+	c.storedIn.replace(keyOf(claim), c.stored[keyOf(claim)], claim)
 	c.stored[keyOf(claim)] = claim
 	if pending := c.pending[claim.UID]; pending != nil && claim.Status.Allocation == nil {
 		pending.replaces = false

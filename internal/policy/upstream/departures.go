@@ -80,6 +80,7 @@ func (c *claims) keep(standIn *corev1.Pod) {
 // StartCycle implements framework.CycleStarter.
 func (p *Policy) StartCycle(time.Time) (helps bool) {
 	clear(p.released)
+	p.forgetCounts()
 	c := p.claims
 	c.mu.Lock()
 	defer c.mu.Unlock()

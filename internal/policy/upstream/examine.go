@@ -33,41 +33,43 @@ type podCycle struct {
 	nodeNames sets.Set[string]
 	// preFilterFailure, if not nil, rejects every node.
 	preFilterFailure *fwk.Status
+	// passed is the node that it has last judged, if that passed.
+	passed *fw.Node
 }
 
-// filter is a plugin with its own view of the nodes.
+// filter is a plugin whose PreFilter has run.
 type filter struct {
 	plugin
-	nodeInfo func(*fw.Node) fwk.NodeInfo
+	// counts is set for an inter-pod plugin.
+	counts *counts
 	// volumeSelectors must match a node before the plugin is called for it.
 	volumeSelectors []*nodeaffinity.NodeSelector
 }
 
-// useView has the plugins' listers show the cluster as this cycle sees it.
-func (c *podCycle) useView() {
+// useView has the plugins' listers show the cluster as this cycle sees it, with the devices of one node or none.
+func (c *podCycle) useView(node string) {
 	c.snapshot.ledger = c.ledger
-	c.claims.setView(c.ledger, c.model.StandIn, c.anew)
+	c.claims.setView(view{ledger: c.ledger, pod: c.pod.UID, forStandIn: c.model.StandIn, anew: c.anew, node: node})
 }
 
 func (p *Policy) newPodCycle(model *fw.Pod, pod *corev1.Pod, plugins []plugin, l ledger, anew []*resourcev1.ResourceClaim) *podCycle {
 	c := &podCycle{Policy: p, ledger: l, model: model, pod: pod, state: framework.NewCycleState(), anew: anew}
-	c.useView()
+	c.useView("")
 	p.stores.currentPod = pod
 	var volumeSelectors []*nodeaffinity.NodeSelector
 	for _, pl := range plugins {
-		s, nodeInfo := &partialSnapshot{}, p.snapshot.withVolumes
-		switch pl {
-		case p.affinity:
-			s = p.affinitySnapshot(model, requiredTerms, &p.antiAffinity)
-			nodeInfo = s.nodeInfo
-		case p.spread:
-			s = p.hardSpreadSnapshot(model)
-			nodeInfo = s.nodeInfo
-		case p.volumeRules[0]:
+		f := filter{plugin: pl}
+		var result *fwk.PreFilterResult
+		var status *fwk.Status
+		if pl == p.affinity || pl == p.spread {
+			f.counts, status = p.countsFor(pl, model, pod, l)
+		} else {
+			p.snapshot.listed = nil
+			result, status = pl.PreFilter(p.ctx, c.state, pod, nil)
+		}
+		if pl == p.volumeRules[0] {
 			volumeSelectors = p.stores.volumeNodeSelectors(pod)
 		}
-		p.snapshot.listed = s.nodes
-		result, status := pl.PreFilter(p.ctx, c.state, pod, s.nodes)
 		switch {
 		case status.IsSkip():
 			continue
@@ -79,8 +81,8 @@ func (p *Policy) newPodCycle(model *fw.Pod, pod *corev1.Pod, plugins []plugin, l
 		case !result.AllNodes():
 			c.nodeNames = result.NodeNames
 		}
-		c.filters = append(c.filters, filter{pl, nodeInfo, volumeSelectors})
-		volumeSelectors = nil
+		f.volumeSelectors, volumeSelectors = volumeSelectors, nil
+		c.filters = append(c.filters, f)
 	}
 	return c
 }
@@ -95,20 +97,32 @@ func (c *podCycle) filter(node *fw.Node) *fwk.Status {
 	case c.nodeNames != nil && !c.nodeNames.Has(node.Name):
 		return volumeOnOtherNode
 	}
-	c.useView()
-	for _, f := range c.filters {
-		if slices.ContainsFunc(f.volumeSelectors, func(s *nodeaffinity.NodeSelector) bool { return !s.Match(node.Object) }) {
-			return volumeNodeConflict
-		}
-		ctx := c.ctx
-		if f.plugin == plugin(c.devices) {
-			ctx = &stepLimit{Context: ctx, left: maxAllocatorSteps}
-		}
-		if status := f.Filter(ctx, c.state, c.pod, f.nodeInfo(node)); !status.IsSuccess() {
+	c.passed, c.lastFiltered[c.ledger] = nil, c
+	for i := range c.filters {
+		if status := c.run(&c.filters[i], node); !status.IsSuccess() {
 			return status
 		}
 	}
+	c.passed = node
 	return nil
+}
+
+func (c *podCycle) run(f *filter, node *fw.Node) *fwk.Status {
+	if f.counts != nil {
+		return f.counts.filter(c.ctx, c.pod, node)
+	}
+	if slices.ContainsFunc(f.volumeSelectors, func(s *nodeaffinity.NodeSelector) bool { return !s.Match(node.Object) }) {
+		return volumeNodeConflict
+	}
+	c.useView(node.Name)
+	if f.plugin != plugin(c.devices) {
+		return f.Filter(c.ctx, c.state, c.pod, c.snapshot.withVolumes(node))
+	}
+	// Its PreFilter makes the allocator, which is to know of this node's devices only.
+	if _, status := f.PreFilter(c.ctx, c.state, c.pod, nil); !status.IsSuccess() {
+		return status
+	}
+	return f.Filter(&stepLimit{Context: c.ctx, left: maxAllocatorSteps}, c.state, c.pod, c.snapshot.withVolumes(node))
 }
 
 const maxAllocatorSteps = 100_000
@@ -169,6 +183,11 @@ func (e *examination) Judge(node *fw.Node) (bool, *fw.Refusal) {
 	if e.soon.snapshot.inOneLedger == 0 || e.mustWait {
 		return !e.mustWait, nil
 	}
+	if pod := e.soon.model; len(pod.Claims) > 0 && pod.StandIn {
+		return true, nil // Its claims are its victim's until that has left, so no node is sooner than another.
+	} else if pod.Shape.OwnDevices > node.ClaimableDevices-node.Now.OwnDevices && pod.Shape.OwnDevices > 0 {
+		return false, nil
+	}
 	if e.now == nil {
 		e.now = e.soon.newPodCycle(e.soon.model, e.soon.pod, e.plugins, now, e.soon.anew)
 	}
@@ -216,61 +235,4 @@ func (p *Policy) refusal(message string) *fw.Refusal {
 		p.refusals[message] = refusal
 	}
 	return refusal
-}
-
-type scorer interface {
-	fwk.PreScorePlugin
-	fwk.ScorePlugin
-}
-
-func (p *Policy) scorersFor(pod *corev1.Pod) (scorers []scorer) {
-	if a := pod.Spec.Affinity; a != nil && (a.PodAffinity != nil && len(a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0 ||
-		a.PodAntiAffinity != nil && len(a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0) {
-		scorers = append(scorers, p.affinity.(scorer))
-	}
-	if len(constraintsOf(pod, corev1.ScheduleAnyway)) > 0 {
-		scorers = append(scorers, p.spread.(scorer))
-	}
-	return scorers
-}
-
-type scoringExamination struct {
-	*examination
-	scorers []scorer
-}
-
-// Wishes adds up the plugins' scores, each from 0 to 100. A plugin that fails adds nothing.
-func (e scoringExamination) Wishes(nodes []*fw.Node) []float64 {
-	c := e.soon
-	c.useView()
-	if len(nodes) == 0 {
-		return nil
-	}
-	totals, scores, infos := make([]float64, len(nodes)), make(fwk.NodeScoreList, len(nodes)), make([]fwk.NodeInfo, len(nodes))
-	for _, s := range e.scorers {
-		var partial *partialSnapshot
-		if s == c.affinity.(scorer) {
-			partial = c.affinitySnapshot(c.model, preferredTerms, &c.scoring)
-		} else {
-			partial = c.spreadSnapshot(c.model, constraintsOf(c.pod, corev1.ScheduleAnyway))
-			partial.add(nodes[0]) // The plugin skips scoring if the lister has no nodes.
-		}
-		c.snapshot.listed = partial.nodes
-		for i, node := range nodes {
-			infos[i] = partial.nodeInfo(node)
-		}
-		if !s.PreScore(c.ctx, c.state, c.pod, infos).IsSuccess() {
-			continue
-		}
-		for i, info := range infos {
-			scores[i].Name = nodes[i].Name
-			scores[i].Score, _ = s.Score(c.ctx, c.state, c.pod, info)
-		}
-		if s.ScoreExtensions().NormalizeScore(c.ctx, c.state, c.pod, scores).IsSuccess() {
-			for i, score := range scores {
-				totals[i] += float64(score.Score)
-			}
-		}
-	}
-	return totals
 }

@@ -19,8 +19,8 @@ type inventory struct {
 	classes  map[string]*resourcev1.DeviceClass
 	rules    map[string]*resourcev1.DeviceTaintRule
 	resolver *extendedresourcecache.ExtendedResourceCache
-	// tainted is the slices by name with the rules applied, or nil if that is out of date.
-	tainted []*resourcev1.ResourceSlice
+	// indexed is nil while it is out of date.
+	indexed *pools
 	// provided are the extended resources that classes stand for, if the cluster providesResources so.
 	provided          []string
 	providesResources bool
@@ -48,7 +48,7 @@ func applyChange[T metav1.Object](byName map[string]T, before, after runtime.Obj
 
 func (inv *inventory) change(before, after runtime.Object) {
 	if applyChange(inv.slices, before, after) || applyChange(inv.rules, before, after) {
-		inv.tainted = nil
+		inv.indexed = nil
 	}
 	if !applyChange(inv.classes, before, after) {
 		return
@@ -99,18 +99,19 @@ func withTaints(slice *resourcev1.ResourceSlice, rules []*resourcev1.DeviceTaint
 	return tainted
 }
 
+func (inv *inventory) pools() *pools {
+	if inv.indexed == nil {
+		inv.indexed = indexPools(byName(inv.slices), byName(inv.rules))
+	}
+	return inv.indexed
+}
+
 type sliceLister struct{ c *claims }
 
 func (l sliceLister) ListWithDeviceTaintRules() ([]*resourcev1.ResourceSlice, error) {
 	l.c.mu.Lock()
 	defer l.c.mu.Unlock()
-	if l.c.tainted == nil {
-		rules := byName(l.c.rules)
-		for _, slice := range byName(l.c.slices) {
-			l.c.tainted = append(l.c.tainted, withTaints(slice, rules))
-		}
-	}
-	return l.c.tainted, nil
+	return l.c.pools().slicesFor(l.c.node), nil
 }
 
 type classLister struct{ c *claims }

@@ -66,20 +66,21 @@ func (p *Policy) spreadSnapshot(pod *fw.Pod, constraints []corev1.TopologySpread
 	return p.snapshot.withOnly(found)
 }
 
-// hardSpreadSnapshot is spreadSnapshot for the DoNotSchedule constraints. For each
-// it adds a node of a domain that has no matching pod, if there is one. One such
-// domain makes the global minimum 0, and more of them change nothing.
-func (p *Policy) hardSpreadSnapshot(pod *fw.Pod) *partialSnapshot {
+// hardSpreadSnapshot is spreadSnapshot for the DoNotSchedule constraints, and also returns a node of each of their
+// domains. Of many it takes enough to include one with no matching pod: that makes the global minimum 0, and more change nothing.
+func (p *Policy) hardSpreadSnapshot(pod *fw.Pod) (s *partialSnapshot, all []*fw.Node) {
 	constraints := constraintsOf(pod.Object, corev1.DoNotSchedule)
-	s := p.spreadSnapshot(pod, constraints)
-	occupied := len(s.nodes)
+	s = p.spreadSnapshot(pod, constraints)
+	enough := max(len(s.nodes)+1, maxCountedDomains+1)
 	for i := range constraints {
 		domains := p.domains.of(pod, constraints, i)
-		for _, node := range domains[:min(len(domains), occupied+1)] {
+		domains = domains[:min(len(domains), enough)]
+		for _, node := range domains {
 			s.add(node)
 		}
+		all = append(all, domains...)
 	}
-	return s
+	return s, all
 }
 
 // domainCache lists one node of each eligible domain of a spread constraint.

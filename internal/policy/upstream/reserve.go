@@ -56,7 +56,7 @@ func (p *Policy) takeBack(pod *fw.Pod) {
 		}
 	}
 	for _, prep := range released {
-		prep.cycle.useView()
+		prep.cycle.useView(prep.nodeName)
 		p.findVolumesAgain(prep)
 		p.assume(prep)
 	}
@@ -100,14 +100,27 @@ func (p *Policy) reserve(pod *fw.Pod) {
 	for _, allocator := range prep.dependsOn {
 		prep.shared = append(prep.shared, allocator.allocated...)
 	}
-	prep.cycle = p.newPodCycle(pod, object, plugins, l, nil)
-	prep.err = prep.cycle.filter(pod.Node).AsError()
+	if prep.cycle = p.justAllocated(pod, l); prep.cycle == nil {
+		prep.cycle = p.newPodCycle(pod, object, plugins, l, nil)
+		prep.err = prep.cycle.filter(pod.Node).AsError()
+	}
 	if stranded := p.claims.strandedOf(object); prep.err != nil && len(stranded) > 0 && !pod.StandIn {
 		prep.cycle = p.newPodCycle(pod, object, plugins, l, stranded)
 		prep.err = prep.cycle.filter(pod.Node).AsError()
 	}
 	prep.reservedBefore = p.claims.reservedFor(object)
 	p.assume(prep)
+}
+
+// justAllocated returns the cycle that has found devices for a pod on the node that it then took, if there is one.
+func (p *Policy) justAllocated(pod *fw.Pod, l ledger) *podCycle {
+	c := p.lastFiltered[l]
+	p.lastFiltered = [2]*podCycle{}
+	if c == nil || c.model != pod || c.passed != pod.Node || c.anew != nil || len(c.filters) != 1 || c.filters[0].plugin != plugin(p.devices) {
+		return nil
+	}
+	c.useView(pod.Node.Name)
+	return c
 }
 
 // assume runs the Reserve phase for what the filters have found.
@@ -130,11 +143,12 @@ func (p *Policy) assume(prep *Preparation) {
 		}
 	}
 	p.claims.countUser(prep, +1)
-	p.claims.setView(prep.cycle.ledger, prep.pod.StandIn, nil)
+	p.claims.setView(view{ledger: prep.cycle.ledger, forStandIn: prep.pod.StandIn})
 	p.reserved[prep.pod] = prep
 }
 
 func (p *Policy) release(prep *Preparation) {
+	p.lastFiltered = [2]*podCycle{}
 	prep.end()
 	delete(p.reserved, prep.pod)
 	for _, allocator := range prep.dependsOn {

@@ -26,8 +26,10 @@ const (
 	now
 )
 
-func (l ledger) counts(pod *fw.Pod) bool {
-	return pod.Node != nil && pod.Node.Object != nil && (l == soon && pod.State.InSoon() || l == now && pod.State.InNow())
+func (l ledger) counts(pod *fw.Pod) bool { return l.has(pod.Position) }
+
+func (l ledger) has(at fw.Position) bool {
+	return at.Node != nil && at.Node.Object != nil && (l == soon && at.State.InSoon() || l == now && at.State.InNow())
 }
 
 // snapshot is the plugins' SharedLister: the cluster according to one ledger. It
@@ -193,8 +195,7 @@ func (s *snapshot) withOnly(pods sets.Set[*fw.Pod]) *partialSnapshot {
 	partial := &partialSnapshot{snapshot: s, byNode: make(map[*fw.Node]*nodeInfo, len(pods))}
 	for pod := range pods {
 		if s.ledger.counts(pod) {
-			info := partial.add(pod.Node)
-			info.pods = append(info.pods, s.podInfo(pod))
+			partial.addPod(s.podInfo(pod), pod.Node)
 		}
 	}
 	return partial
@@ -207,6 +208,12 @@ func (partial *partialSnapshot) add(node *fw.Node) *nodeInfo {
 		partial.byNode[node] = info
 		partial.nodes = append(partial.nodes, info)
 	}
+	return info
+}
+
+func (partial *partialSnapshot) addPod(pod fwk.PodInfo, node *fw.Node) *nodeInfo {
+	info := partial.add(node)
+	info.pods = append(info.pods, pod)
 	return info
 }
 

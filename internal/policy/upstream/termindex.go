@@ -23,6 +23,8 @@ type termIndex struct {
 	byKey map[string]*term
 	// byLabel indexes each term under the labels of which a pod must have one to match it.
 	byLabel map[label]sets.Set[*term]
+	// keys are the pod labels that any term has read.
+	keys []string
 }
 
 // term is shared by the pods that have it.
@@ -72,11 +74,17 @@ func (x *termIndex) add(pod *fw.Pod) {
 	info, _ := framework.NewPodInfo(pod.Object)
 	x.byPod[pod] = nil
 	for _, parsed := range x.termsOf(info) {
-		key := fmt.Sprintf("%q %t %q %q %t", parsed.Selector, parsed.Selector.Empty(), sets.List(parsed.Namespaces), parsed.NamespaceSelector, parsed.NamespaceSelector.Empty())
+		key := fmt.Sprintf("%q %q %t %q %q %t", parsed.TopologyKey, parsed.Selector, parsed.Selector.Empty(), sets.List(parsed.Namespaces), parsed.NamespaceSelector, parsed.NamespaceSelector.Empty())
 		t := x.byKey[key]
 		if t == nil {
 			t = &term{parsed, key, sets.New[*fw.Pod]()}
 			x.byKey[key] = t
+			requirements, _ := t.Selector.Requirements()
+			for _, r := range requirements {
+				if !slices.Contains(x.keys, r.Key()) {
+					x.keys = append(x.keys, r.Key())
+				}
+			}
 			for _, l := range indexLabels(t.Selector) {
 				if x.byLabel[l] == nil {
 					x.byLabel[l] = sets.New[*term]()

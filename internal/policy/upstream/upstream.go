@@ -50,6 +50,11 @@ type Policy struct {
 	// antiAffinity and scoring index the terms of existing pods that can filter and score an incoming pod.
 	antiAffinity, scoring termIndex
 	domains               domainCache
+	labelValues           labelValues
+	// counted and attractions are kept for alike pods, as of a NodeEpoch.
+	attractions  []*attraction
+	counted      []*counts
+	countedEpoch uint64
 	// refusals caches one Refusal for each message of the plugins.
 	refusals map[string]*fw.Refusal
 
@@ -57,6 +62,8 @@ type Policy struct {
 	volumeRules                []plugin
 	volumeBinding, devices     preparer
 
+	// lastFiltered has, by ledger, the cycle that has last judged a node, unless something has changed since.
+	lastFiltered [2]*podCycle
 	reserved map[*fw.Pod]*Preparation
 	// released has, for each time in this cycle that a pod has lost its place, the reservations that went with that.
 	released map[*fw.Pod][][]*Preparation
@@ -87,7 +94,7 @@ func New(cluster Cluster, client kubernetes.Interface, features Features) (*Poli
 		cluster: cluster, client: client, ctx: klog.NewContext(context.Background(), klog.Logger{}),
 		stores: newStores(), snapshot: newSnapshot(cluster), claims: newClaims(), reserved: map[*fw.Pod]*Preparation{},
 		released: map[*fw.Pod][][]*Preparation{},
-		labels:   labelIndex{cluster: cluster}, refusals: map[string]*fw.Refusal{},
+		labels:   labelIndex{cluster: cluster}, labelValues: labelValues{cluster: cluster}, refusals: map[string]*fw.Refusal{},
 		antiAffinity: termIndex{cluster: cluster, termsOf: requiredAntiAffinityTerms}, scoring: termIndex{cluster: cluster, termsOf: scoringTerms},
 	}
 	handle, err := schedruntime.NewFramework(p.ctx, nil, nil,
@@ -155,10 +162,12 @@ func (*Policy) Name() string { return "Upstream" }
 func (p *Policy) ObjectChanged(before, after runtime.Object) {
 	p.stores.change(before, after)
 	p.claims.change(before, after)
+	p.lastFiltered = [2]*podCycle{}
 }
 
 // PodMoved implements framework.PodObserver.
 func (p *Policy) PodMoved(pod *fw.Pod, from fw.Position) {
+	p.followMove(pod, from)
 	p.snapshot.podMoved(pod, from)
 	p.labels.podMoved(pod)
 	p.antiAffinity.podMoved(pod)
@@ -168,6 +177,7 @@ func (p *Policy) PodMoved(pod *fw.Pod, from fw.Position) {
 		p.claims.noteUnbound(pod)
 		p.syncReservation(pod, from)
 	}
+	p.lastFiltered = [2]*podCycle{}
 }
 
 // Provided implements framework.Provider: the extended resources that a DeviceClass stands for.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/berth-scheduler/berth/internal/engine/heap"
+	"github.com/berth-scheduler/berth/internal/heap"
 )
 
 func TestItemsComeOutLeastFirst(t *testing.T) {
