@@ -185,11 +185,11 @@ func TestABudgetThatIsSpentAtTheLastMomentIsRespected(t *testing.T) {
 }
 
 func TestConsolidationMovesAReplica(t *testing.T) {
-	c := newCluster(t, ownCRDs, Node("n1", "gpu=2", ""), Queue("q", 9, -1), Objectf(objects.Deployment, "web, labels: {berth.scheduler/queue: q}",
-		`spec: {selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, spec: {schedulerName: berth,
+	c := newCluster(t, ownCRDs, Node("n0", "gpu=1", ""), Node("n1", "gpu=2", ""), Queue("q", 9, -1), Objectf(objects.Deployment, "web, labels: {berth.scheduler/queue: q}",
+		`spec: {replicas: 2, selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}}, spec: {schedulerName: berth,
 		 containers: [{name: c, image: i, resources: {limits: {nvidia.com/gpu: 1}}}]}}}`))
-	c.run()
-	c.awaitBound("web", 1)
+	c.run("--config", configFile(t, "batch: {restartCost: 1s}"))
+	c.awaitBound("web", 2) // A service's last ready replica would stay where it is.
 	c.create(Node("n2", "gpu=1", ""), Pod("big", "gpu=2", In("q")))
 	c.awaitBound("big", 1)
 	c.eventually("the replica is on n2", func() bool {

@@ -97,9 +97,9 @@ func TestAPlannerBatchesAndMovesPods(t *testing.T) {
 	if node := c.pods("large")[0].Spec.NodeName; node != "thrifty" {
 		t.Errorf("large is on %s", node)
 	}
-	c.create(Objectf(objects.Deployment, "web", `spec: {selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}},
-		spec: {schedulerName: berth, containers: [{name: c, image: i, resources: {requests: {cpu: 2}}}]}}}`))
-	c.awaitBound("web", 1)
+	c.create(Objectf(objects.Deployment, "web", `spec: {replicas: 2, selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}},
+		spec: {schedulerName: berth, containers: [{name: c, image: i, resources: {requests: {cpu: 3}}}]}}}`))
+	c.awaitBound("web", 2) // A service's last ready replica would stay where it is.
 	c.delete("large")
 	// A new leader looks at the running pods at once, and this one would within a minute.
 	berth.end(syscall.SIGTERM)

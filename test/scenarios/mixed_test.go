@@ -131,6 +131,7 @@ func TestMixedClustersGetTheSameDecisionsWithoutCaches(t *testing.T) {
 			with := decisions(cached.live(1, 0, time.Second)[0])
 			without := decisions(uncached.live(1, 0, time.Second)[0])
 			if with != without {
+				cached.save()
 				t.Fatalf("cycle %d differs, with caches (-) and without (+):\n%s", cached.step, changedLines(with, without))
 			}
 		}

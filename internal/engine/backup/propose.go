@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"cmp"
 	"slices"
 
 	fw "github.com/berth-scheduler/berth/framework"
@@ -101,7 +102,7 @@ func (p *Planner) awaitingProposal(gangs []*fw.Gang, order Order) []*fw.Pod {
 			return false
 		}
 		_, wait := p.policies.Latency.Radius(pod)
-		return wait == nil
+		return wait == nil && p.placer.Ranker.FitsSomeEmptyNode(pod.Shape, cmp.Or(p.policies.ProfileFor(pod), p.policies.DefaultProfile))
 	}
 	gangs = slices.DeleteFunc(slices.Clone(gangs), func(gang *fw.Gang) bool { return !slices.ContainsFunc(gang.Pods, awaits) })
 	return slices.DeleteFunc(order(gangs), func(pod *fw.Pod) bool { return !awaits(pod) })

@@ -167,20 +167,28 @@ func (k *Keeper) NextStep(gang *fw.Gang) *fw.Step {
 // are left waiting and Settle reports false. freed are the nodes that it gives up.
 func (k *Keeper) Settle(step *fw.Step) (placed bool, freed []*fw.Node) {
 	k.steps[step.Gang] = k.steps[step.Gang][1:]
-	held := make(map[*fw.Pod]*fw.Node, len(step.Pods))
-	for _, pod := range step.Pods {
-		held[pod] = pod.Node
+	held, before := make(map[*fw.Pod]*fw.Node, len(step.Pods)), make([]fw.Position, len(step.Pods))
+	for i, pod := range step.Pods {
+		held[pod], before[i] = pod.Node, pod.Position
 		k.cluster.Move(pod, fw.Position{State: fw.Waiting})
 	}
 	step.Charge = k.cluster.ChargeOf(step.Pods)
 	own := place.Request{Step: step, Pinned: held, IgnoreReservations: true, Final: true}
 	placed = k.placeToBind(own) || k.placeToBind(place.Request{Step: step, Final: true}) || k.placer.Place(own)
-	for _, pod := range step.Pods {
-		if pod.Node != held[pod] {
+	for i, pod := range step.Pods {
+		if !sameRoom(pod.Position, before[i]) {
 			freed = append(freed, held[pod])
+		}
+		if backup := before[i].Backup; backup != nil && backup != pod.Backup {
+			freed = append(freed, backup)
 		}
 	}
 	return placed, freed
+}
+
+// sameRoom looks inside the node too, as a pod that takes another GPU or zone there leaves one free.
+func sameRoom(a, b fw.Position) bool {
+	return a.Node == b.Node && slices.Equal(a.GPUs, b.GPUs) && slices.EqualFunc(a.Zones, b.Zones, func(x, y fw.ZoneDraw) bool { return x.Zone == y.Zone })
 }
 
 func (k *Keeper) placeToBind(request place.Request) bool {

@@ -114,10 +114,11 @@ func TestGuardRollsBackAPanicAndKeepsEarlierDecisions(t *testing.T) {
 func TestOnlyStepsThatMustShareAFateShareAClaimKey(t *testing.T) {
 	w := enginetest.New()
 	w.Queue("q", "", 1, 8)
-	key := func(name, words string) plan.ClaimKey { return w.Draft.ClaimKeyOf(w.Draft.StepOf(w.Pod(name, words))) }
-	base := key("base", "gpu=1")
+	keyOf := func(pod *fw.Pod) plan.ClaimKey { return w.Draft.ClaimKeyOf(w.Draft.StepOf(pod)) }
+	key := func(name, words string) plan.ClaimKey { return keyOf(w.Pod(name, words)) }
+	base := w.Pod("base", "gpu=1")
 	for more, alike := range map[string]bool{"owner=job": true, "cpu=1": false, "rack=r1": false, "queue=q": false, "priority=1": false, "protected": false, "minutes=5": false} {
-		enginetest.Equal(t, "alike with "+more, key(more, "gpu=1 "+more) == base, alike)
+		enginetest.Equal(t, "alike with "+more, key(more, "gpu=1 "+more) == keyOf(base), alike)
 	}
 	if key("a", "within=5") == key("b", "within=5") {
 		t.Error("pods under a rule that spans nodes share a key")

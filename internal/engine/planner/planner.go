@@ -80,10 +80,7 @@ func (r *Runner) Propose(gangs []*fw.Gang, rehearse func([]*fw.Gang) []*fw.Pod) 
 	defer r.cluster.RollBack(mark)
 	placed := rehearse(gangs)
 	someRefused := slices.ContainsFunc(gangs, func(gang *fw.Gang) bool { return gang.Root.Waiting > 0 })
-	for _, pod := range placed {
-		r.placer.Propose(pod, pod.Node)
-	}
-	needed := r.neededBy(placed)
+	needed, toPlan := r.neededBy(placed), map[*policyset.Profile][]*fw.Pod{}
 	for _, profile := range r.profiles {
 		pods := movable[profile]
 		if profile.Planner.Policy.Window() > 0 {
@@ -91,6 +88,17 @@ func (r *Runner) Propose(gangs []*fw.Gang, rehearse func([]*fw.Gang) []*fw.Pod) 
 		}
 		pods = slices.DeleteFunc(pods, func(pod *fw.Pod) bool { return needed[pod] || !r.plannable(pod, profile) })
 		if len(pods) > 0 {
+			toPlan[profile] = pods
+		}
+	}
+	if len(toPlan) == 0 {
+		return
+	}
+	for _, pod := range placed {
+		r.placer.Propose(pod, pod.Node)
+	}
+	for _, profile := range r.profiles {
+		if pods := toPlan[profile]; pods != nil {
 			r.replan(profile, pods)
 		}
 	}

@@ -115,9 +115,10 @@ func (in *Input) stopGangs(c *cluster.Cluster) {
 			if pod.State != fw.Running || pod.Gang == nil || pod.Daemon {
 				continue
 			}
-			group := plan.GoesWith(pod)
+			// The gang of a pod with a backup is whole again at once.
+			group, failsOver := plan.GoesWith(pod), why == toFailure && pod.Backup != nil && pod.Controller != "" && !slices.Contains(in.Fail, pod.Backup.Name)
 			stop(pod, why)
-			if group == nil {
+			if group == nil || failsOver {
 				continue
 			}
 			for _, member := range slices.Clone(pod.Gang.Pods) {

@@ -102,15 +102,21 @@ func (p *Policy) chargeMissing(s *nodeState, free table, node *fw.Node, l *fw.Le
 	}
 }
 
-// passToSharers has a reservation's GPU count for its sharers in equal parts, as it goes once they all have.
+// passToSharers has a shared GPU count for its sharers in equal parts, as it goes once they all have.
+// One that has no reservation yet may be in any zone.
 func passToSharers(held map[*fw.Pod]int64, node *fw.Node) {
+	reserved := map[int]int64{}
 	for _, pod := range node.Pods {
-		amount := held[pod]
-		if pod.Reserves == nil || amount == 0 {
-			continue
+		if pod.Reserves != nil {
+			reserved[indexOf(pod.Reserves, node)] += held[pod]
+			delete(held, pod)
 		}
-		delete(held, pod)
-		index := indexOf(pod.Reserves, node)
+	}
+	for index := range node.Soon.Shares {
+		amount, known := reserved[index]
+		if !known {
+			amount = fw.WholeGPU
+		}
 		sharers := slices.DeleteFunc(slices.Clone(node.Pods), func(sharer *fw.Pod) bool { return !sharer.State.InSoon() || !slices.Contains(sharer.GPUs, index) })
 		for _, sharer := range sharers {
 			held[sharer] += (amount + int64(len(sharers)) - 1) / int64(len(sharers))
