@@ -76,11 +76,15 @@ func (p *parts) charge(step *fw.Step) {
 	}
 }
 
+func (p *parts) mayStart(step *fw.Step) bool {
+	return !p.fifo.Blocked(step.Gang) && p.policies.Admit(step) == nil
+}
+
 // admitted returns the gangs' pods in the order of service, as far as their queues would take them.
 func (p *parts) admitted(gangs []*fw.Gang) (pods []*fw.Pod) {
 	defer p.cluster.RollBack(p.cluster.Mark())
 	p.eachStep(gangs, nil, func(step *fw.Step) bool {
-		if p.policies.Admit(step) != nil {
+		if !p.mayStart(step) {
 			return false
 		}
 		p.charge(step)
@@ -93,7 +97,7 @@ func (p *parts) admitted(gangs []*fw.Gang) (pods []*fw.Pod) {
 // rehearse places the gangs inside the transaction, with no eviction, and returns the pods that it placed.
 func (p *parts) rehearse(gangs []*fw.Gang) (pods []*fw.Pod) {
 	p.eachStep(p.pool.WithClassmates(gangs), nil, func(step *fw.Step) bool {
-		if p.policies.Admit(step) != nil || !p.placer.Place(place.Request{Step: step}) {
+		if !p.mayStart(step) || !p.placer.Place(place.Request{Step: step}) {
 			return false
 		}
 		pods = append(pods, step.Existing().Pods...)
