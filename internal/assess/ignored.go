@@ -79,7 +79,7 @@ func (g ignored) see(o objects.Object, source []byte) {
 		}
 	}
 	for _, field := range unreadFields(o, source) {
-		g.note("field "+field+" of "+o.Kind.GroupKind.String(), o)
+		g.note("field "+field+" of "+o.Kind.String(), o)
 	}
 }
 

@@ -101,7 +101,7 @@ func (a *audit) checkQueues() {
 // checkAdmitted lets a gang whose queue has closed to it replace the members that it has lost.
 func (a *audit) checkAdmitted(p *pod) {
 	path, usable := pathOf(a.queues, p.gang.Queue)
-	if (!usable || !a.admits(p.gang.Queue, p.Namespace)) && !(p.placed && a.onlyReplaces(p.gang)) {
+	if excused := p.placed && a.onlyReplaces(p.gang); !excused && (!usable || !a.admits(p.gang.Queue, p.Namespace)) {
 		a.fault("%s gets a node although it cannot use the queue %s", p.key, p.gang.Queue)
 	}
 	if node := a.nodes[p.after.node]; usable && !mayUse(path, node) {

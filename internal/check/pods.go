@@ -14,10 +14,9 @@ import (
 	"github.com/berth-scheduler/berth/internal/report"
 )
 
-const (
-	gpu          corev1.ResourceName = "nvidia.com/gpu"
-	ownNamespace                     = "berth-system"
-)
+const gpu corev1.ResourceName = "nvidia.com/gpu"
+
+const ownNamespace = "berth-system"
 
 // pod is a pod with what the plan does to it.
 type pod struct {

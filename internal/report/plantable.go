@@ -28,7 +28,7 @@ func (p *Plan) WriteTable(w io.Writer, style Style) error {
 		out.line("  %s for %s, %s", some(r.Nodes, 4), r.For, expected(r.ExpectedStart))
 	}
 	p.writeFullness(out)
-	p.Fleet.write(out, style)
+	p.write(out, style)
 	out.warnings(p.Warnings, style)
 	if len(p.Stats.Skipped) > 0 {
 		var kinds []string

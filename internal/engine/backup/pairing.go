@@ -155,7 +155,7 @@ func (s *shared) rulesOf(pod *fw.Pod) func(*fw.Node) *fw.Refusal {
 	return func(node *fw.Node) *fw.Refusal {
 		for _, filter := range profile.Filters {
 			// Measured load comes and goes, and takes no backup away.
-			if refusal := filter.Filter(pod.Shape, node); refusal != nil && !refusal.Passing && !(node == pod.Backup && isAboutLoad(refusal)) {
+			if refusal := filter.Filter(pod.Shape, node); refusal != nil && !refusal.Passing && (node != pod.Backup || !isAboutLoad(refusal)) {
 				return refusal
 			}
 		}

@@ -141,7 +141,7 @@ func (s *Set) StartCycle(now time.Time) (helps bool) {
 			helps = true
 		}
 	}
-	helps = s.variants.startCycle(now, s.Profiles) || helps
+	helps = s.startCycle(now, s.Profiles) || helps
 	s.collectForfeits()
 	var provided []string
 	for _, provider := range s.providers {

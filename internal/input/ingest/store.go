@@ -289,8 +289,9 @@ func (s *Store) Sync() {
 		s.regroupOrSetAside(e)
 	}
 	// To resolve a gang may touch more of them.
-	for i := 0; i < len(s.dirtyGangs); i++ {
-		s.resolveOrSetAside(s.dirtyGangs[i])
+	for done := 0; done < len(s.dirtyGangs); {
+		s.resolveOrSetAside(s.dirtyGangs[done])
+		done++
 	}
 	pods := s.dirtyPods
 	s.enterPods(pods)

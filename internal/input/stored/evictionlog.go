@@ -62,7 +62,7 @@ func (e *Eviction) ForOwner() v1alpha1.PastEviction {
 	}
 	return v1alpha1.PastEviction{
 		Time: metav1.NewTime(e.At), Pods: int32(e.Pods), Reason: string(e.Reason), ForQueue: e.ForQueue, LostGPUSeconds: int64(math.Round(e.LostGPUSeconds)),
-		Message: fmt.Sprintf("%s, which lost %s of work. %s.", message, humanize.GPUHours(e.LostGPUSeconds), e.Why),
+		Message: fmt.Sprintf("%s, and so %s of work were lost. %s.", message, humanize.GPUHours(e.LostGPUSeconds), e.Why),
 	}
 }
 

@@ -104,11 +104,11 @@ func (a *Advisor) Work(s *scheduler.Scheduler, now time.Time, result *plan.Plan)
 		a.advise(s, adviser, a.round[0])
 		a.round = a.round[1:]
 	}
-	rest := time.Duration(quietRest)
+	rest := int64(quietRest)
 	if now.Sub(a.lastPlacement) < quietAfter {
 		rest = busyRest
 	}
-	a.restUntil = time.Now().Add(rest * time.Since(start))
+	a.restUntil = time.Now().Add(time.Duration(rest * time.Since(start).Nanoseconds()))
 }
 
 func (a *Advisor) note(c *cluster.Cluster, now time.Time, result *plan.Plan) {

@@ -83,6 +83,6 @@ func (c *podCycle) addAttraction(totals []float64, nodes []*fw.Node) {
 		least, most = min(least, byNode[node.ID]), max(most, byNode[node.ID])
 	}
 	for i := 0; most > least && i < len(nodes); i++ {
-		totals[i] += math.Floor(float64(fwk.MaxNodeScore) * (float64(byNode[nodes[i].ID]-least) / float64(most-least)))
+		totals[i] += math.Floor(float64(fwk.MaxScore) * (float64(byNode[nodes[i].ID]-least) / float64(most-least)))
 	}
 }

@@ -64,7 +64,7 @@ type Policy struct {
 
 	// lastFiltered has, by ledger, the cycle that has last judged a node, unless something has changed since.
 	lastFiltered [2]*podCycle
-	reserved map[*fw.Pod]*Preparation
+	reserved     map[*fw.Pod]*Preparation
 	// released has, for each time in this cycle that a pod has lost its place, the reservations that went with that.
 	released map[*fw.Pod][][]*Preparation
 }
