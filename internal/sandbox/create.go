@@ -25,12 +25,12 @@ const createWorkers = 16
 
 // Create makes the objects of a YAML or JSON stream, and their namespaces.
 // Runs of one kind are made in parallel.
-func (s *Sandbox) Create(ctx context.Context, manifests io.Reader) error {
+func (c *Connection) Create(ctx context.Context, manifests io.Reader) error {
 	all, err := decodeAll(manifests)
 	if err != nil {
 		return err
 	}
-	mapper := restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(s.Client.Discovery()))
+	mapper := restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(c.Client.Discovery()))
 	namespaces := map[string]bool{}
 	for len(all) > 0 {
 		kind := all[0].GroupVersionKind()
@@ -53,14 +53,14 @@ func (s *Sandbox) Create(ctx context.Context, manifests io.Reader) error {
 			}
 			if namespace != "" && !namespaces[namespace] {
 				namespaces[namespace] = true
-				_, err := s.Client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, metav1.CreateOptions{})
+				_, err := c.Client.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, metav1.CreateOptions{})
 				if err != nil && !apierrors.IsAlreadyExists(err) {
 					return errors.Join(err, run.Wait())
 				}
 			}
 			object.SetResourceVersion("")
 			run.Go(func() error {
-				if _, err := s.Dynamic.Resource(mapping.Resource).Namespace(namespace).Create(runCtx, object, metav1.CreateOptions{}); err != nil && (kind.Kind != "Namespace" || !apierrors.IsAlreadyExists(err)) {
+				if _, err := c.Dynamic.Resource(mapping.Resource).Namespace(namespace).Create(runCtx, object, metav1.CreateOptions{}); err != nil && (kind.Kind != "Namespace" || !apierrors.IsAlreadyExists(err)) {
 					return fmt.Errorf("%s %s: %w", kind.Kind, object.GetName(), err)
 				}
 				return nil

@@ -15,9 +15,6 @@ import (
 
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.uber.org/zap"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/cert"
@@ -34,12 +31,7 @@ type Options struct {
 
 // Sandbox is a running cluster.
 type Sandbox struct {
-	Config  *rest.Config
-	Client  kubernetes.Interface
-	Dynamic dynamic.Interface
-	// Kubeconfig is the path of a file that kubectl can use, until Stop.
-	Kubeconfig string
-
+	Connection
 	Options
 	dir, etcd, address string
 	stopAPIServer      func()
@@ -156,14 +148,6 @@ func (s *Sandbox) writeCredentials(address string) (err error) {
 	if err != nil {
 		return err
 	}
-	s.Kubeconfig = filepath.Join(s.dir, "kubeconfig")
-	if s.Config, err = clientcmd.RESTConfigFromKubeConfig(kubeconfig); err != nil {
-		return err
-	}
-	s.Config.QPS, s.Config.WarningHandler = -1, rest.NoWarnings{}
-	if s.Client, err = kubernetes.NewForConfig(s.Config); err != nil {
-		return err
-	}
-	s.Dynamic, err = dynamic.NewForConfig(s.Config)
+	s.Connection, err = Connect(filepath.Join(s.dir, "kubeconfig"))
 	return err
 }

@@ -176,16 +176,7 @@ func TestTheAPIServerTakesQuantitiesAsQuotas(t *testing.T) {
 	c.run()
 	c.awaitBound("p", 2)
 	c.awaitReason("p", 1, "OverLimit/")
-	c.output("queues", "--diff", "-f", writeManifest(t, Queue("q", 1, -1)))
-}
-
-func writeManifest(t *testing.T, text Manifest) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "objects.yaml")
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
+	c.output("queues", "--diff", "-f", saved(t, "queues.yaml", string(Queue("q", 1, -1))))
 }
 
 // record starts `berth record`, and returns what stops it.

@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
@@ -21,11 +19,7 @@ import (
 
 func configFile(t *testing.T, fields string) string {
 	t.Helper()
-	file := filepath.Join(t.TempDir(), "config.yaml")
-	if err := os.WriteFile(file, []byte("{apiVersion: berth.scheduler/v1alpha1, kind: Configuration, "+fields+"}"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return file
+	return saved(t, "config.yaml", "{apiVersion: berth.scheduler/v1alpha1, kind: Configuration, "+fields+"}")
 }
 
 func TestEveryKindOfGangStartsWhole(t *testing.T) {

@@ -107,6 +107,7 @@ func (c *cluster) loseNode(name string) {
 }
 
 func TestReplacementsTakeTheirBackupsWhileOthersWait(t *testing.T) {
+	t.Parallel()
 	for _, story := range []struct {
 		name             string
 		restart, deleted bool

@@ -325,7 +325,7 @@ func TestFaultsBreakNothing(t *testing.T) {
 				f.blind.Store(true)
 				time.Sleep(time.Second)
 				w.stop()
-				c.must(c.RestartAPIServer())
+				c.restartAPIServer()
 				w.watch(c.cluster)
 				f.blind.Store(false)
 			}

@@ -40,7 +40,7 @@ func startPrometheus(c *cluster, jobs map[string]string) string {
 	for job, target := range jobs {
 		config += fmt.Sprintf("- {job_name: %s, static_configs: [{targets: [%q], labels: {namespace: monitoring, pod: %[1]s-0}}]}\n", job, target)
 	}
-	server := exec.Command("prometheus", "--config.file", c.tempFile(config), "--storage.tsdb.path", c.t.TempDir(), "--web.listen-address", address)
+	server := exec.Command("prometheus", "--config.file", saved(c.t, "config.yaml", config), "--storage.tsdb.path", c.t.TempDir(), "--web.listen-address", address)
 	c.must(server.Start())
 	c.t.Cleanup(func() {
 		_ = server.Process.Kill()

@@ -12,7 +12,9 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -44,6 +46,16 @@ func TestMain(m *testing.M) {
 		os.Exit(cli.RunWith(context.Background(), outsidePolicies, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 	}
 	klog.SetLogger(logr.Discard())
+	if server, is := os.LookupEnv(asSandbox); is {
+		if err := serveSandbox(server); err != nil {
+			stdlog.Fatal(err)
+		}
+		return
+	}
+	// A test waits for about half of its time. -parallel overrides this.
+	if err := flag.Set("test.parallel", strconv.Itoa(min(2*runtime.GOMAXPROCS(0), 8))); err != nil {
+		stdlog.Fatal(err)
+	}
 	os.Exit(m.Run())
 }
 
@@ -57,19 +69,24 @@ var quiet = stdlog.New(io.Discard, "", 0)
 
 // cluster is a sandbox of one test's own.
 type cluster struct {
-	*sandbox.Sandbox
+	sandbox.Connection
+	sandbox *sandboxProcess
 	t       *testing.T
 	account *account
 }
 
+// newCluster also lets the test run beside others.
 func newCluster(t *testing.T, manifests ...Manifest) *cluster {
 	t.Helper()
-	box, err := sandbox.Options{APIServer: *apiServer}.Start(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(box.Stop)
-	c := &cluster{Sandbox: box, t: t}
+	t.Parallel()
+	c := &cluster{t: t}
+	var err error
+	c.sandbox, err = startSandbox(t)
+	c.must(err)
+	kubeconfig, err := c.sandbox.awaitReady()
+	c.must(err)
+	c.Connection, err = sandbox.Connect(kubeconfig)
+	c.must(err)
 	c.create(manifests...)
 	return c
 }
@@ -106,7 +123,7 @@ func (c *cluster) must(err error) {
 
 func (c *cluster) eventually(what string, holds func() bool) {
 	c.t.Helper()
-	for deadline := time.Now().Add(*patience); !holds(); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(*patience); !holds(); time.Sleep(100 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			for _, pod := range c.pods("")[:min(30, len(c.pods("")))] {
 				c.t.Logf("%s on %q, nominated %q: %+v", pod.Name, pod.Spec.NodeName, pod.Status.NominatedNodeName, condition(pod))

@@ -56,7 +56,7 @@ func (c *cluster) kubeScheduler(build, more string) (stop func()) {
 }
 
 func (c *cluster) kubeSchedulerFrom(build, config string) (stop func()) {
-	cmd := exec.Command(os.Args[0], "--secure-port=0", "--config", c.tempFile(fmt.Sprintf("%sclientConnection: {kubeconfig: %q}\n", config, c.Kubeconfig)))
+	cmd := exec.Command(os.Args[0], "--secure-port=0", "--config", saved(c.t, "config.yaml", fmt.Sprintf("%sclientConnection: {kubeconfig: %q}\n", config, c.Kubeconfig)))
 	cmd.Env = append(os.Environ(), asScheduler+"="+build)
 	_, stop = c.background(cmd)
 	return stop

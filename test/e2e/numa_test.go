@@ -84,6 +84,7 @@ func TestAnOwnerBacksOffFromAKubeletThatFailedIt(t *testing.T) {
 }
 
 func TestReservationsAndWholeGPUsReachTheKubeletInTheOrderOfTheirZones(t *testing.T) {
+	t.Parallel()
 	for name, together := range map[string]Option{"apart": Labels(""), "in one gang": Gang("g", 3)} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t, foreignCRD(objects.NodeTopology), Node("n1", "gpu=4", ""), Zones("n1", "policy=single-numa-node saw=", "gpu=2", "gpu=2"))

@@ -48,7 +48,7 @@ func TestADryRunWritesNothingAndAnIdleClusterSeesOnlyTheLease(t *testing.T) {
 		Pods("victim", 2, "gpu=1", In("a"), On("n1")), Pod("claim", "gpu=2", In("b"), Spec("nodeSelector: {kubernetes.io/hostname: n1}")),
 		Pods("g", 2, "gpu=1", Member("g")), Pod("sharer", "", In("b"), sharing("gpu-fraction=0.5")), Pod("huge", "gpu=4", In("b")))
 	var writes writeLog
-	flags := []string{c.proxy(writes.handle), "--leader-elect=true", reserving, "--config", configFile(t, "batch: {maxMoves: 0}")}
+	flags := []string{c.proxy(writes.handle), "--leader-elect=true", reserving, "--accounts-interval=1h", "--config", configFile(t, "batch: {maxMoves: 0}")}
 	dryRun := c.run(append(flags, "--dry-run", "--log-format=json")...)
 	for _, line := range []string{`"would bind","pod":"ml/g-1","node":"n2"`, `"would evict","pod":"ml/victim-0".*Reclaim`, `"would leave waiting","pod":"ml/huge","reason":"NoFit"`} {
 		dryRun.awaitLog(line)
@@ -86,9 +86,9 @@ func TestADryRunWritesNothingAndAnIdleClusterSeesOnlyTheLease(t *testing.T) {
 
 	c.eventually("status has settled", func() bool { return c.field(objects.Queue, "b", "status", "allocated", "nvidia.com/gpu") == "4500m" })
 	c.eventually("the pod that waits has its answer", func() bool { return len(c.events(objects.EventWaiting, "huge")) > 0 })
-	c.eventually("the evictions are on record", func() bool {
-		_, err := c.Client.CoreV1().ConfigMaps(ownNamespace).Get(t.Context(), stored.EvictionLogName("berth"), metav1.GetOptions{})
-		return err == nil
+	c.eventually("both evictions are on record", func() bool {
+		log, err := c.Client.CoreV1().ConfigMaps(ownNamespace).Get(t.Context(), stored.EvictionLogName("berth"), metav1.GetOptions{})
+		return err == nil && strings.Contains(log.String(), "victim-0") && strings.Contains(log.String(), "victim-1")
 	})
 	berth.awaitMetric("berth_write_backlog", 0)
 	writes.take()

@@ -206,6 +206,7 @@ func TestAGangJobIsNeverBoundInPart(t *testing.T) {
 }
 
 func TestClaimsAreAllocatedWhereDRAIsServedOnlyInABetaVersion(t *testing.T) {
+	t.Parallel()
 	for version, hidden := range map[string][]string{"v1beta2": {"v1"}, "v1beta1": {"v1", "v1beta2"}} {
 		t.Run(version, func(t *testing.T) {
 			c := newCluster(t, ownCRDs, Node("n1", "", ""), Queue("q", 0, 2), Devices("n1", 4), DeviceClaim("first", 2), DeviceClaim("second", 1),

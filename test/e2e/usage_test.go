@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -35,15 +34,8 @@ func hotAndCool() []Manifest {
 	}
 }
 
-func (c *cluster) tempFile(content string) string {
-	c.t.Helper()
-	path := filepath.Join(c.t.TempDir(), "config.yaml")
-	c.must(os.WriteFile(path, []byte(content), 0o600))
-	return path
-}
-
 func (c *cluster) policyConfig(name, args string) string {
-	return c.tempFile(fmt.Sprintf("{apiVersion: %s, kind: Configuration, profiles: [{name: mine, policies: [{name: %s, args: {%s}}]}]}", v1alpha1.APIVersion, name, args))
+	return configFile(c.t, fmt.Sprintf("profiles: [{name: mine, policies: [{name: %s, args: {%s}}]}]", name, args))
 }
 
 // wantOn waits for so many pods to be bound, and checks that all are on the node.

@@ -25,7 +25,7 @@ func TestAnyReleaseOfKubernetes(t *testing.T) {
 	c.awaitRunning("sharer", 2)
 	c.awaitRunning("borrower", 7)
 
-	c.must(c.RestartAPIServer())
+	c.restartAPIServer()
 	c.create(Pods("gang", 2, "gpu=3", In("lender"), Gang("gang", 2)), Pod("cam-0", "memory=1Gi", nearTower))
 	c.awaitRunning("gang", 2)
 	c.create(Pod("cam-1", "memory=1Gi", nearTower))
