@@ -234,7 +234,7 @@ func (t *Trace) WriteNodes(w io.Writer) error {
 	rows := [][]string{{"sn", "cpu_milli", "memory_mib", "gpu", "model"}}
 	for _, node := range t.nodes {
 		has, taken := &node.Allocatable, t.daemons[node.Name]
-		gpus := min(has.GPUs+node.ClaimableGPUs+node.OtherGPUs/fw.WholeGPU, fw.MaxGPUs)
+		gpus := min(has.GPUs+fw.AddCapped(node.ClaimableGPUs, node.OtherGPUs)/fw.WholeGPU, fw.MaxGPUs)
 		rows = append(rows, []string{node.Name, number(max(0, has.CPU-taken.CPU)), number(max(0, has.Memory-taken.Memory) >> 20), number(gpus), node.GPUModel})
 	}
 	return report.WriteCSV(w, rows)

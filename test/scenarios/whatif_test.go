@@ -107,6 +107,16 @@ func TestADumpIsRecordedAsATraceThatReplaysIt(t *testing.T) {
 	}
 }
 
+func TestARecordedNodeHasTheGPUsOfItsResourceSlices(t *testing.T) {
+	dir := t.TempDir()
+	if _, stderr, status := berth(Join(Node("n1", "cpu=8", ""), GPUClass, Devices("n1", 3)), "record", dir, "-f", "-"); status != 0 {
+		t.Fatal(stderr)
+	}
+	if nodes, _ := os.ReadFile(filepath.Join(dir, "nodes.csv")); !strings.Contains(string(nodes), "n1,8000,262144,3,") {
+		t.Errorf("the nodes are\n%s", nodes)
+	}
+}
+
 func TestQueuesAndConfigurationsAreComparedByTeam(t *testing.T) {
 	const pods = podsHeader + ",creation_time,duration,queue,preemptible\nlong,1,1,2,1000,0,1000,a,\nshort,1,1,2,1000,100,100,b,no\n"
 	queues := func(name string, more ...string) string {
