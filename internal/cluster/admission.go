@@ -139,22 +139,22 @@ func (t *queueTree) settlePriorities() {
 
 // undeclaredQueue returns the leaf that pays for pods that name a missing queue, or a parent.
 // It has no quota, so others can reclaim what those pods hold.
-func (c *Cluster) undeclaredQueue(name string) *fw.Queue {
-	if known := c.undeclared[name]; known != nil {
+func (t *queueTree) undeclaredQueue(name string) *fw.Queue {
+	if known := t.undeclared[name]; known != nil {
 		return known
 	}
 	none := fw.Terms{Limit: fw.Unlimited}
-	q := &fw.Queue{Index: len(c.queues), QueueSpec: fw.QueueSpec{
+	q := &fw.Queue{Index: len(t.queues), QueueSpec: fw.QueueSpec{
 		Name: name, Terms: BasicTerms(none), Undeclared: true, Problem: fmt.Sprintf("queue %s does not exist", name),
 	}}
-	if parent := c.queuesByName[name]; parent != nil {
+	if parent := t.queuesByName[name]; parent != nil {
 		q.Name, q.ParentName, q.Parent, q.Depth = name+" (own pods)", name, parent, parent.Depth+1
 		q.Problem = fmt.Sprintf("queue %s has children, and only leaves take pods", name)
 	} else if name == notAdmitted {
 		q.Problem = "pods that berth did not bind name a queue that does not admit their namespace"
 	}
-	c.openAccounts(q)
-	c.undeclared[name], c.queues = q, append(c.queues, q)
+	t.openAccounts(q)
+	t.undeclared[name], t.queues = q, append(t.queues, q)
 	return q
 }
 
@@ -176,8 +176,8 @@ func (c *Cluster) settleUndeclaredQueues() {
 }
 
 // OwnGangs returns how many gangs still run in a queue that has been given children.
-func (c *Cluster) OwnGangs(parent *fw.Queue) int {
-	if own := c.undeclared[parent.Name]; own != nil && own.Parent == parent {
+func (t *queueTree) OwnGangs(parent *fw.Queue) int {
+	if own := t.undeclared[parent.Name]; own != nil && own.Parent == parent {
 		return own.Gangs
 	}
 	return 0

@@ -5,11 +5,9 @@
 package cluster
 
 import (
-	"cmp"
 	"iter"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -35,9 +33,8 @@ type Cluster struct {
 	// NodeRules, if set, keeps shapes off nodes for good. It must be set while the cluster is empty.
 	NodeRules fw.Filter
 
-	shapes                     map[string]*fw.Shape
-	gpuTurnover, otherTurnover int
-	leaving                    map[*fw.Pod]struct{}
+	shapeTable
+	leaving map[*fw.Pod]struct{}
 	// starting counts the pods that are Promised, Placed or Binding.
 	starting int
 	// byController is built when it is first asked for, as few clusters need it.
@@ -56,23 +53,14 @@ type Cluster struct {
 	decided bool
 
 	namespaces map[string]map[string]string
-	warnings   map[Warning]struct{}
 	events     Events
 	log        []undo
 	undoing    bool
 	commits    uint64
 	holds      [holdKinds]Holds
 
-	podObservers       []fw.PodObserver
-	objectObservers    []fw.ObjectObserver
-	rejectObservers    []fw.RejectionObserver
-	bystanderObservers []fw.BystanderObserver
-}
-
-// Warning is something unusable about an object.
-type Warning struct {
-	Object  string `json:"object"`
-	Message string `json:"message"`
+	observers
+	warningSet
 }
 
 // New returns an empty cluster.
@@ -81,47 +69,17 @@ func New() *Cluster {
 		nodesByName: map[string]*fw.Node{},
 		claimable:   claimableGPUs{users: map[poolClaim]int{}},
 		gpuSizes:    map[int64]int{},
-		shapes:      map[string]*fw.Shape{},
+		shapeTable:  shapeTable{shapes: map[string]*fw.Shape{}},
 		leaving:     map[*fw.Pod]struct{}{},
 		gangs:       map[*fw.Gang]struct{}{},
 		staged:      map[*fw.Gang]struct{}{},
 		backups:     backups{map[*fw.Pod]struct{}{}, map[*fw.Node]*Placeholder{}, map[*fw.Pod]struct{}{}},
 		namespaces:  map[string]map[string]string{},
-		warnings:    map[Warning]struct{}{},
+		warningSet:  warningSet{},
 	}
 	c.changedNamespaces, c.raised = map[string]bool{}, map[*fw.Gang]struct{}{}
 	c.SetQueues(nil)
 	return c
-}
-
-// Attach has a policy told of changes. It must be called while the cluster is empty.
-func (c *Cluster) Attach(policy fw.Policy) {
-	if o, ok := policy.(fw.PodObserver); ok {
-		c.podObservers = append(c.podObservers, o)
-	}
-	if o, ok := policy.(fw.ObjectObserver); ok {
-		c.objectObservers = append(c.objectObservers, o)
-	}
-	if o, ok := policy.(fw.BystanderObserver); ok {
-		c.bystanderObservers = append(c.bystanderObservers, o)
-	}
-	if o, ok := policy.(fw.RejectionObserver); ok {
-		c.rejectObservers = append(c.rejectObservers, o)
-	}
-}
-
-// Reject passes on that a pod has failed on a node.
-func (c *Cluster) Reject(pod *fw.PodInfo, node, reason string) {
-	for _, o := range c.rejectObservers {
-		o.PodRejected(pod, node, reason)
-	}
-}
-
-// ChangeBystander passes on a pod that a kubelet lists and the model does not count.
-func (c *Cluster) ChangeBystander(node string, pod fw.Bystander, gone bool) {
-	for _, o := range c.bystanderObservers {
-		o.BystanderChanged(node, pod, gone)
-	}
 }
 
 // Decide says that from now on this process makes the decisions, and objects only trail them.
@@ -132,9 +90,7 @@ func (c *Cluster) Decided() bool { return c.decided }
 
 // ChangeObject passes on an object that only policies understand.
 func (c *Cluster) ChangeObject(before, after runtime.Object) {
-	for _, o := range c.objectObservers {
-		o.ObjectChanged(before, after)
-	}
+	c.announceObject(before, after)
 	c.events.Kinds |= ObjectChanged
 }
 
@@ -156,24 +112,6 @@ func (c *Cluster) NamespaceLabels(name string) map[string]string {
 	}
 	return map[string]string{corev1.LabelMetadataName: name}
 }
-
-// Warn implements framework.Cluster.
-func (c *Cluster) Warn(object, message string) { c.warnings[Warning{object, message}] = struct{}{} }
-
-// TakeWarnings returns the warnings, sorted, and forgets them.
-func (c *Cluster) TakeWarnings() []Warning {
-	warnings := slices.SortedFunc(maps.Keys(c.warnings), func(a, b Warning) int {
-		return cmp.Or(strings.Compare(a.Object, b.Object), strings.Compare(a.Message, b.Message))
-	})
-	clear(c.warnings)
-	return warnings
-}
-
-// Shapes implements framework.Cluster.
-func (c *Cluster) Shapes() iter.Seq[*fw.Shape] { return maps.Values(c.shapes) }
-
-// Turnover implements framework.Cluster.
-func (c *Cluster) Turnover() (gpu, other int) { return c.gpuTurnover, c.otherTurnover }
 
 // Gangs yields every gang, in no fixed order.
 func (c *Cluster) Gangs() iter.Seq[*fw.Gang] { return maps.Keys(c.gangs) }

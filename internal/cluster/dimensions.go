@@ -27,7 +27,7 @@ func BasicTerms(terms fw.Terms) map[fw.Dimension]fw.Terms {
 }
 
 // Dimensions implements framework.Cluster.
-func (c *Cluster) Dimensions() fw.Dimensions { return c.dimensions }
+func (t *queueTree) Dimensions() fw.Dimensions { return t.dimensions }
 
 // dimensionsOf returns the basic rows, then the GPU models that some queue has terms for, then the other resources.
 func dimensionsOf(specs []fw.QueueSpec) fw.Dimensions {

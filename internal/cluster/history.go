@@ -9,10 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-const (
-	// maxHistory is how many controllers are remembered, which keeps the checkpoint well inside a ConfigMap.
-	maxHistory = 5000
-)
+// maxHistory is how many controllers are remembered, which keeps the checkpoint well inside a ConfigMap.
+const maxHistory = 5000
 
 // History counts the pods that berth has evicted, by controller, as those outlive their pods.
 type History struct {

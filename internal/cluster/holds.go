@@ -91,6 +91,11 @@ func (h *Holds) Set(owner HoldOwner, holds []Hold) {
 	}
 }
 
+// Add adds one to an owner's holds.
+func (h *Holds) Add(owner HoldOwner, hold Hold) {
+	h.Set(owner, append(slices.Clone(h.Of(owner)), hold))
+}
+
 // Len returns the number of owners.
 func (h *Holds) Len() int { return len(h.byOwner) }
 
@@ -143,9 +148,4 @@ func (c *Cluster) Nominated(pod *fw.Pod) string {
 		return holds[0].Node
 	}
 	return ""
-}
-
-// Add adds one to an owner's holds.
-func (h *Holds) Add(owner HoldOwner, hold Hold) {
-	h.Set(owner, append(slices.Clone(h.Of(owner)), hold))
 }

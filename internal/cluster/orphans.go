@@ -19,9 +19,9 @@ type Cover struct {
 }
 
 // CoverOf describes a pod that has a backup.
-func (c *Cluster) CoverOf(pod *fw.Pod) Cover {
+func (b *backups) CoverOf(pod *fw.Pod) Cover {
 	cover := Cover{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Controller: pod.Controller, Host: pod.Node.Name, Requests: Spare(pod.Shape)}
-	if c.IsOrphan(pod) {
+	if b.IsOrphan(pod) {
 		cover.Gone = pod.Deleted
 	}
 	return cover
@@ -40,8 +40,8 @@ func (c *Cluster) AddOrphan(cover Cover, backup *fw.Node) {
 }
 
 // IsOrphan reports whether a pod only stands for the claim of a deleted one.
-func (c *Cluster) IsOrphan(pod *fw.Pod) bool {
-	_, is := c.orphans[pod]
+func (b *backups) IsOrphan(pod *fw.Pod) bool {
+	_, is := b.orphans[pod]
 	return is
 }
 

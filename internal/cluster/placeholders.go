@@ -40,8 +40,8 @@ func Spare(shape *fw.Shape) fw.Resources {
 func Lost(pod *fw.Pod) bool { return pod.Backup != nil && pod.Node.Failed() && !pod.State.Planned() }
 
 // Bounded yields berth's unfinished pods that have a latency bound, and the orphans, in no fixed order.
-func (c *Cluster) Bounded(yield func(*fw.Pod) bool) {
-	for _, set := range [...]map[*fw.Pod]struct{}{c.bounded, c.orphans} {
+func (b *backups) Bounded(yield func(*fw.Pod) bool) {
+	for _, set := range [...]map[*fw.Pod]struct{}{b.bounded, b.orphans} {
 		for pod := range set {
 			if !yield(pod) {
 				return
@@ -51,12 +51,12 @@ func (c *Cluster) Bounded(yield func(*fw.Pod) bool) {
 }
 
 // HasBounded reports whether Bounded yields anything.
-func (c *Cluster) HasBounded() bool { return len(c.bounded)+len(c.orphans) > 0 }
+func (b *backups) HasBounded() bool { return len(b.bounded)+len(b.orphans) > 0 }
 
 // Placeholders returns those on nodes that have not failed, by node name.
-func (c *Cluster) Placeholders() []*Placeholder {
-	all := slices.DeleteFunc(slices.Collect(maps.Values(c.placeholders)), func(p *Placeholder) bool { return p.Node.Failed() })
-	slices.SortFunc(all, func(a, b *Placeholder) int { return strings.Compare(a.Node.Name, b.Node.Name) })
+func (b *backups) Placeholders() []*Placeholder {
+	all := slices.DeleteFunc(slices.Collect(maps.Values(b.placeholders)), func(p *Placeholder) bool { return p.Node.Failed() })
+	slices.SortFunc(all, func(x, y *Placeholder) int { return strings.Compare(x.Node.Name, y.Node.Name) })
 	return all
 }
 
@@ -73,8 +73,8 @@ func ByName(a, b *fw.Pod) int {
 
 // Growth returns by how much a node's placeholder would grow to cover one more
 // pod on a host. A nil host is one of which it covers no pod.
-func (c *Cluster) Growth(backup, host *fw.Node, spare fw.Resources) fw.Resources {
-	p := c.placeholders[backup]
+func (b *backups) Growth(backup, host *fw.Node, spare fw.Resources) fw.Resources {
+	p := b.placeholders[backup]
 	if p == nil {
 		return spare
 	}
@@ -95,11 +95,11 @@ func (c *Cluster) Lift(node *fw.Node, lifted bool) {
 	c.OnRollBack(func() { set(was) })
 }
 
-func (c *Cluster) placeholderOn(node *fw.Node) *Placeholder {
-	if c.placeholders[node] == nil {
-		c.placeholders[node] = &Placeholder{Node: node, pods: map[*fw.Pod]struct{}{}, loads: map[*fw.Node]fw.Resources{}}
+func (b *backups) placeholderOn(node *fw.Node) *Placeholder {
+	if b.placeholders[node] == nil {
+		b.placeholders[node] = &Placeholder{Node: node, pods: map[*fw.Pod]struct{}{}, loads: map[*fw.Node]fw.Resources{}}
 	}
-	return c.placeholders[node]
+	return b.placeholders[node]
 }
 
 // countInPlaceholder adds a pod to its backup's placeholder, or with sign -1 takes it out.

@@ -53,33 +53,6 @@ func (c *Cluster) SetPosition(pod *fw.Pod, at fw.Position) {
 	c.SetPod(pod, pod.PodInfo, Membership{pod.Gang, pod.Group}, at)
 }
 
-// swapShape moves a pod's count from its old shape to the shared copy of its new one.
-func (c *Cluster) swapShape(before *fw.Pod, shape *fw.Shape, state fw.State) *fw.Shape {
-	counted := func(s fw.State) bool { return s != fw.Gone && s != fw.Succeeded }
-	wasGPU := counted(before.State) && before.Shape.WantsGPU()
-	if isGPU := counted(state) && shape.WantsGPU(); isGPU != wasGPU {
-		c.gpuTurnover++
-	} else if counted(state) != counted(before.State) {
-		c.otherTurnover++
-	}
-	if counted(state) {
-		if known := c.shapes[shape.Key]; known != nil {
-			shape = known
-		} else {
-			fresh := *shape
-			fresh.Count = 0
-			shape, c.shapes[fresh.Key] = &fresh, &fresh
-		}
-		shape.Count++
-	}
-	if counted(before.State) {
-		if before.Shape.Count--; before.Shape.Count == 0 {
-			delete(c.shapes, before.Shape.Key)
-		}
-	}
-	return shape
-}
-
 // relist keeps the lists of pods by gang and by controller.
 func (c *Cluster) relist(pod, before *fw.Pod) {
 	if pod.Gang != before.Gang {
@@ -167,12 +140,6 @@ func countInGroups(pod *fw.Pod, sign int) {
 		case pod.State == fw.Succeeded:
 			g.Succeeded += sign
 		}
-	}
-}
-
-func (c *Cluster) announce(pod *fw.Pod, from fw.Position) {
-	for _, o := range c.podObservers {
-		o.PodMoved(pod, from)
 	}
 }
 

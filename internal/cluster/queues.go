@@ -37,10 +37,10 @@ type queueTree struct {
 var openTerms = fw.Terms{Limit: fw.Unlimited, Weight: 1}
 
 // Queues implements framework.Cluster.
-func (c *Cluster) Queues() []*fw.Queue { return c.queues }
+func (t *queueTree) Queues() []*fw.Queue { return t.queues }
 
 // Queue returns the queue of that name, or nil.
-func (c *Cluster) Queue(name string) *fw.Queue { return c.queuesByName[name] }
+func (t *queueTree) Queue(name string) *fw.Queue { return t.queuesByName[name] }
 
 // SetQueues replaces the queue tree. The default queue is added unless it is declared.
 func (c *Cluster) SetQueues(specs []fw.QueueSpec) {
@@ -128,11 +128,11 @@ func barsOf(q *fw.Queue, table fw.Dimensions) (warnings []string) {
 }
 
 // climb follows a queue's parents to the top.
-func (c *Cluster) climb(from *fw.Queue) (depth int, problem string) {
+func (t *queueTree) climb(from *fw.Queue) (depth int, problem string) {
 	var path []*fw.Queue
 	for q := from; ; {
 		path = append(path, q)
-		parent := c.queuesByName[q.ParentName]
+		parent := t.queuesByName[q.ParentName]
 		switch {
 		case q.Problem != "":
 			return 0, fmt.Sprintf("queue %s: %s", q.Name, q.Problem)
@@ -150,8 +150,8 @@ func (c *Cluster) climb(from *fw.Queue) (depth int, problem string) {
 }
 
 // SetUsage records a queue's past use, which changes too often to rebuild the tree for.
-func (c *Cluster) SetUsage(name string, usage map[string]float64) {
-	if q := c.queuesByName[name]; q != nil {
+func (t *queueTree) SetUsage(name string, usage map[string]float64) {
+	if q := t.queuesByName[name]; q != nil {
 		q.Usage = usage
 	}
 }
@@ -183,10 +183,10 @@ func (c *Cluster) recountQueues() {
 	}
 }
 
-func (c *Cluster) openAccounts(q *fw.Queue) {
+func (t *queueTree) openAccounts(q *fw.Queue) {
 	q.Priorities, q.Gangs, q.Demands = map[int32]int{}, 0, map[fw.Reach]*fw.Demand{}
-	q.Accounts = make([]fw.Account, len(c.dimensions))
-	for dim, d := range c.dimensions {
+	q.Accounts = make([]fw.Account, len(t.dimensions))
+	for dim, d := range t.dimensions {
 		terms, listed := q.Terms[d]
 		if !listed {
 			terms = openTerms

@@ -1,19 +1,6 @@
 package cluster
 
-import (
-	"time"
-
-	fw "github.com/berth-scheduler/berth/framework"
-)
-
-// shareShapes lets stand-ins use what is cached for alike pods that exist.
-func (c *Cluster) shareShapes(standIns []*fw.Pod) {
-	for _, pod := range standIns {
-		if known := c.shapes[pod.Shape.Key]; known != nil {
-			pod.Shape = known
-		}
-	}
-}
+import "time"
 
 // CountLaterStages works out each account's Expected, so that a queue's share has room for all that its gangs need to start.
 func (c *Cluster) CountLaterStages(now time.Time) {

@@ -1,6 +1,34 @@
 package cluster
 
-import "github.com/berth-scheduler/berth/internal/humanize"
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/berth-scheduler/berth/internal/humanize"
+)
+
+// Warning is something unusable about an object.
+type Warning struct {
+	Object  string `json:"object"`
+	Message string `json:"message"`
+}
+
+// warningSet has the warnings that nobody has taken yet.
+type warningSet map[Warning]struct{}
+
+// Warn implements framework.Cluster.
+func (set warningSet) Warn(object, message string) { set[Warning{object, message}] = struct{}{} }
+
+// TakeWarnings returns the warnings, sorted, and forgets them.
+func (set warningSet) TakeWarnings() []Warning {
+	warnings := slices.SortedFunc(maps.Keys(set), func(a, b Warning) int {
+		return cmp.Or(strings.Compare(a.Object, b.Object), strings.Compare(a.Message, b.Message))
+	})
+	clear(set)
+	return warnings
+}
 
 // FoldWarnings makes one of all the warnings that have the same message, such as those of a pool of nodes.
 func FoldWarnings(warnings []Warning) (folded []Warning) {
