@@ -42,8 +42,8 @@ type accelerators struct {
 	classes map[corev1.ResourceName][]string
 }
 
-func (a *audit) readAccelerators() *accelerators {
-	x := &accelerators{vendors: builtInVendors, stock: a.readInventory(nil), byID: map[deviceID]*device{}, classes: a.classesByResource()}
+func readAccelerators(a *audit) *accelerators {
+	x := &accelerators{vendors: builtInVendors, stock: readInventory(a, nil), byID: map[deviceID]*device{}, classes: a.classesByResource()}
 	if a.Config != nil {
 		x.vendors = slices.Concat(builtInVendors, a.Config.GPUVendors)
 	}

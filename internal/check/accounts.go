@@ -76,7 +76,7 @@ type balance struct {
 
 // checkQueues verifies that each placed pod may use its queue, and that no arrival takes a queue past a limit,
 // or its non-preemptible pods past a quota.
-func (a *audit) checkQueues() {
+func checkQueues(a *audit) {
 	balances := map[account]*balance{}
 	// A claim that a staying pod holds is charged to that pod.
 	for _, p := range a.pods {
@@ -87,19 +87,19 @@ func (a *audit) checkQueues() {
 	for _, p := range a.arrivals {
 		if p.gang != nil {
 			a.post(balances, p, a.nodes[p.after.node])
-			a.checkAdmitted(p)
+			checkAdmitted(a, p)
 		}
 	}
 	for p, node := range a.openMoves() {
 		a.post(balances, p, node)
 	}
 	for key, b := range balances {
-		a.checkBalance(key, b)
+		checkBalance(a, key, b)
 	}
 }
 
 // checkAdmitted lets a gang whose queue has closed to it replace the members that it has lost.
-func (a *audit) checkAdmitted(p *pod) {
+func checkAdmitted(a *audit, p *pod) {
 	path, usable := pathOf(a.queues, p.gang.Queue)
 	if excused := p.placed && a.onlyReplaces(p.gang); !excused && (!usable || !a.admits(p.gang.Queue, p.Namespace)) {
 		a.fault("%s gets a node although it cannot use the queue %s", p.key, p.gang.Queue)
@@ -158,7 +158,7 @@ func (b *balance) total() (sum float64) {
 }
 
 // checkLimitsAtOnce verifies that no pod is bound while victims and terminating pods still fill its queue's limit.
-func (a *audit) checkLimitsAtOnce() {
+func checkLimitsAtOnce(a *audit) {
 	if !slices.ContainsFunc(a.pods, func(p *pod) bool { return p.before.node != "" && !p.stays() }) {
 		return
 	}
@@ -174,7 +174,7 @@ func (a *audit) checkLimitsAtOnce() {
 }
 
 // surgeCredit returns the most that one arrival's Deployment holds through the ReplicaSets that it is replacing.
-func (a *audit) surgeCredit(b *balance) (most float64) {
+func surgeCredit(a *audit, b *balance) (most float64) {
 	byDeployment, byReplicaSet := map[objects.Ref]float64{}, map[objects.Ref]float64{}
 	for p, amount := range b.each {
 		if deployment := a.deploymentOf(p); deployment.Name != "" {
@@ -205,7 +205,7 @@ func (b *balance) add(p *pod, amount float64) {
 // slack allows for shares that are cut to millionths.
 const slack = 1e-3
 
-func (a *audit) checkBalance(key account, b *balance) {
+func checkBalance(a *audit, key account, b *balance) {
 	if len(b.arrivals) == 0 {
 		return
 	}
@@ -215,7 +215,7 @@ func (a *audit) checkBalance(key account, b *balance) {
 	}
 	held := b.staying + b.arriving
 	if key.nonPreemptible && b.total() > bound {
-		bound += a.surgeCredit(b)
+		bound += surgeCredit(a, b)
 	}
 	if held > bound+slack {
 		a.fault("queue %s holds %v of %s, past its %s of %v", key.queue.name, held, key.resource, what, bound)

@@ -11,7 +11,7 @@ import (
 func termKey(p *pod, term *corev1.PodAffinityTerm) string { return p.Namespace + " " + term.String() }
 
 // selectedBy returns the pods that a term of the given pod selects.
-func (a *audit) selectedBy(p *pod, term *corev1.PodAffinityTerm) []*pod {
+func selectedBy(a *audit, p *pod, term *corev1.PodAffinityTerm) []*pod {
 	namespaces, selector := term.Namespaces, selectorOf(term.NamespaceSelector)
 	if len(namespaces) == 0 && term.NamespaceSelector == nil {
 		namespaces = []string{p.Namespace}
@@ -22,7 +22,7 @@ func (a *audit) selectedBy(p *pod, term *corev1.PodAffinityTerm) []*pod {
 }
 
 // checkAntiAffinity verifies that no pod comes to a domain with a pod that it repels, or that repels it.
-func (a *audit) checkAntiAffinity() {
+func checkAntiAffinity(a *audit) {
 	if len(a.arrivals) == 0 {
 		return
 	}
@@ -37,16 +37,16 @@ func (a *audit) checkAntiAffinity() {
 		}
 	}
 	for key, term := range terms {
-		repelled := a.selectedBy(holders[key][0], term)
+		repelled := selectedBy(a, holders[key][0], term)
 		for _, m := range a.moments() {
-			a.checkApart(m, term.TopologyKey, holders[key], repelled)
-			a.checkApart(m, term.TopologyKey, repelled, holders[key])
+			checkApart(a, m, term.TopologyKey, holders[key], repelled)
+			checkApart(a, m, term.TopologyKey, repelled, holders[key])
 		}
 	}
 }
 
 // checkApart verifies that none of some pods comes to a domain that has one of the others.
-func (a *audit) checkApart(m moment, topologyKey string, some, others []*pod) {
+func checkApart(a *audit, m moment, topologyKey string, some, others []*pod) {
 	if !slices.ContainsFunc(some, (*pod).arrives) {
 		return
 	}
@@ -86,8 +86,8 @@ type affinityReplay struct {
 	selecting map[*pod][]*affinityRule
 }
 
-func (a *audit) checkAffinity() {
-	r := a.newAffinityReplay()
+func checkAffinity(a *audit) {
+	r := newAffinityReplay(a)
 	for p := range r.selecting {
 		if p.stays() {
 			r.admit(p)
@@ -102,7 +102,7 @@ func (a *audit) checkAffinity() {
 	}
 }
 
-func (a *audit) newAffinityReplay() *affinityReplay {
+func newAffinityReplay(a *audit) *affinityReplay {
 	r := &affinityReplay{a, map[*pod]*affinityRule{}, map[*pod][]*affinityRule{}}
 	rules := map[string]*affinityRule{}
 	for _, p := range a.arrivals {
@@ -128,7 +128,7 @@ func (r *affinityReplay) newRule(p *pod, terms []corev1.PodAffinityTerm) *affini
 	matches := map[*pod]int{}
 	for i := range terms {
 		rule.topologyKeys = append(rule.topologyKeys, terms[i].TopologyKey)
-		for _, other := range r.selectedBy(p, &terms[i]) {
+		for _, other := range selectedBy(r.audit, p, &terms[i]) {
 			matches[other]++
 		}
 	}

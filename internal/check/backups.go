@@ -12,8 +12,8 @@ import (
 )
 
 // checkBackups verifies latency bounds, that each pod that needs a backup has one, and that the placeholders are right and fit.
-func (a *audit) checkBackups(plan *report.Plan) {
-	net, replaced := a.readNetwork(), a.controllersThatReplace()
+func checkBackups(a *audit, plan *report.Plan) {
+	net, replaced := readNetwork(a), controllersThatReplace(a)
 	backups := map[string]string{}
 	for _, row := range plan.Placeholders {
 		for _, key := range row.Covers {
@@ -22,10 +22,10 @@ func (a *audit) checkBackups(plan *report.Plan) {
 			}
 			backups[key] = row.Node
 			if p := a.byKey[key]; p != nil {
-				a.checkCover(net, p, row.Node)
+				checkCover(a, net, p, row.Node)
 			}
 		}
-		a.checkPlaceholder(row, replaced)
+		checkPlaceholder(a, row, replaced)
 	}
 	for _, row := range plan.Placements {
 		p := a.byKey[row.Pod]
@@ -45,7 +45,7 @@ func wantsBackup(p *pod) bool {
 
 // controllersThatReplace returns those whose next pod stands in for one on a failed node, or for one that was moved.
 // Such a pod does not wait for a backup.
-func (a *audit) controllersThatReplace() map[types.UID]bool {
+func controllersThatReplace(a *audit) map[types.UID]bool {
 	controllers := map[types.UID]bool{}
 	for _, m := range a.moves {
 		controllers[m.Controller] = true
@@ -69,7 +69,7 @@ func (a *audit) controllersThatReplace() map[types.UID]bool {
 }
 
 // hostOf returns the node whose failure a pod's backup is for.
-func (a *audit) hostOf(p *pod) string {
+func hostOf(a *audit, p *pod) string {
 	if p.before.node != "" && a.failed(p.before.node) {
 		return p.before.node
 	}
@@ -80,23 +80,23 @@ func (a *audit) hostOf(p *pod) string {
 	return p.after.node
 }
 
-func (a *audit) checkCover(net *network, p *pod, backup string) {
+func checkCover(a *audit, net *network, p *pod, backup string) {
 	if !wantsBackup(p) {
 		a.fault("%s has a backup, and wants none", p.key)
 	}
-	switch host := a.hostOf(p); {
+	switch host := hostOf(a, p); {
 	case host != "" && a.failed(host):
 		// A lost pod keeps its claim as it was.
 	case host == "" || host == backup || a.failed(backup):
 		a.fault("%s cannot be the backup of %s", backup, p.key)
 	default:
-		a.checkRules(p, a.nodes[backup])
+		checkRules(a, p, a.nodes[backup])
 		net.checkBounds(p, backup)
 	}
 }
 
 // checkPlaceholder sizes a placeholder again from the pods that it covers, and fits it beside the pods that its node will have.
-func (a *audit) checkPlaceholder(row report.Placeholder, replaced map[types.UID]bool) {
+func checkPlaceholder(a *audit, row report.Placeholder, replaced map[types.UID]bool) {
 	byHost := map[string]corev1.ResourceList{}
 	allKnown, coversLost := true, false
 	for _, key := range row.Covers {
@@ -105,7 +105,7 @@ func (a *audit) checkPlaceholder(row report.Placeholder, replaced map[types.UID]
 			allKnown = false
 			continue
 		}
-		host := a.hostOf(p)
+		host := hostOf(a, p)
 		if byHost[host] == nil {
 			byHost[host] = corev1.ResourceList{}
 		}

@@ -49,7 +49,7 @@ func (c *Checker) RemoveNode(name string) { delete(c.objects, objects.Node.Ref("
 // Plan returns what is wrong with a scheduler's first plan, which lists every waiting pod, or nil.
 func (c *Checker) Plan(plan *report.Plan) error {
 	a := c.judge(plan)
-	a.checkAllListed()
+	checkAllListed(a)
 	return a.err()
 }
 
@@ -59,34 +59,34 @@ func (c *Checker) LaterPlan(plan *report.Plan) error { return c.judge(plan).err(
 func (c *Checker) judge(plan *report.Plan) *audit {
 	a := c.newAudit()
 	// A plan has placeholders of its own.
-	a.dropPlaceholderPods()
+	dropPlaceholderPods(a)
 	a.apply(plan)
-	a.seatTenants()
-	a.queues, a.gpus = a.readQueues(), a.readAccelerators()
+	seatTenants(a)
+	a.queues, a.gpus = readQueues(a), readAccelerators(a)
 	a.defaults = defaultsOf(a.queues)
-	a.readGangs()
-	a.readMoves()
+	readGangs(a)
+	readMoves(a)
 
-	a.checkNodes()
-	a.checkBackups(plan)
-	a.checkDevices()
-	a.checkVolumes()
-	a.checkAntiAffinity()
-	a.checkAffinity()
-	a.checkSpread()
-	a.checkZones()
-	a.checkGangs()
-	a.checkQueues()
-	a.checkLimitsAtOnce()
-	a.checkPinnedGPUs()
-	a.checkLending()
-	a.checkRunningGangs()
-	a.checkOrder()
-	a.checkQueueStates()
-	a.checkFleet()
-	a.checkVictims()
-	a.checkMovesComeBack()
-	a.checkBudgets()
+	checkNodes(a)
+	checkBackups(a, plan)
+	checkDevices(a)
+	checkVolumes(a)
+	checkAntiAffinity(a)
+	checkAffinity(a)
+	checkSpread(a)
+	checkZones(a)
+	checkGangs(a)
+	checkQueues(a)
+	checkLimitsAtOnce(a)
+	checkPinnedGPUs(a)
+	checkLending(a)
+	checkRunningGangs(a)
+	checkOrder(a)
+	checkQueueStates(a)
+	checkFleet(a)
+	checkVictims(a)
+	checkMovesComeBack(a)
+	checkBudgets(a)
 	return a
 }
 
@@ -99,12 +99,13 @@ func (c *Checker) Cluster() error {
 			p.placed, p.bindsNow = true, true
 		}
 	}
-	a.seatTenants()
-	a.checkNodes()
+	seatTenants(a)
+	checkNodes(a)
 	return a.err()
 }
 
-// audit is one judgement in the making.
+// audit is one judgement in the making: the cluster before and after a plan, and the faults found so far.
+// Its methods answer what several rules ask. Each rule is a function of it, in a file with what only that rule needs.
 type audit struct {
 	*Checker
 	// pods are sorted by key.

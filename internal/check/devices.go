@@ -69,13 +69,13 @@ type deviceDemand struct {
 
 // checkDevices verifies that distinct devices can be found for all the claims of arriving pods.
 // A pod that binds now can use only what is free now.
-func (a *audit) checkDevices() {
-	kept := a.keptClaims()
-	demands := append(a.claimDemands(kept), a.extendedResourceDemands()...)
+func checkDevices(a *audit) {
+	kept := keptClaims(a)
+	demands := append(claimDemands(a, kept), extendedResourceDemands(a)...)
 	if len(demands) == 0 {
 		return
 	}
-	stock := a.readInventory(kept)
+	stock := readInventory(a, kept)
 	assigned := newMatching[deviceID]()
 	for _, demand := range demands {
 		for _, request := range demand.requests {
@@ -91,7 +91,7 @@ func (a *audit) checkDevices() {
 }
 
 // keptClaims returns the allocated claims that keep their devices once all has settled.
-func (a *audit) keptClaims() map[*resourcev1.ResourceClaim]bool {
+func keptClaims(a *audit) map[*resourcev1.ResourceClaim]bool {
 	kept := map[*resourcev1.ResourceClaim]bool{}
 	for _, claim := range all[*resourcev1.ResourceClaim](a.Checker) {
 		// Only the departure of its last user frees a claim.
@@ -116,7 +116,7 @@ func (a *audit) keptClaims() map[*resourcev1.ResourceClaim]bool {
 	// A claim that no bound pod uses is allocated anew for a pod that goes elsewhere.
 	for _, p := range a.arrivals {
 		for _, u := range a.claimsOf(p) {
-			if claim := u.object; p.placed && claim != nil && claim.Status.Allocation != nil && a.isStranded(claim) && !reaches(claim.Status.Allocation.NodeSelector, a.nodes[p.after.node]) {
+			if claim := u.object; p.placed && claim != nil && claim.Status.Allocation != nil && isStranded(a, claim) && !reaches(claim.Status.Allocation.NodeSelector, a.nodes[p.after.node]) {
 				kept[claim] = false
 			}
 		}
@@ -125,7 +125,7 @@ func (a *audit) keptClaims() map[*resourcev1.ResourceClaim]bool {
 	return kept
 }
 
-func (a *audit) isStranded(claim *resourcev1.ResourceClaim) bool {
+func isStranded(a *audit, claim *resourcev1.ResourceClaim) bool {
 	return !slices.ContainsFunc(claim.Status.ReservedFor, func(user resourcev1.ResourceClaimConsumerReference) bool {
 		p := a.byKey[claim.Namespace+"/"+user.Name]
 		return user.Resource != "pods" || p == nil || !p.waits()
@@ -133,7 +133,7 @@ func (a *audit) isStranded(claim *resourcev1.ResourceClaim) bool {
 }
 
 // claimDemands also verifies that a claim that keeps its devices can be used from its new users' nodes.
-func (a *audit) claimDemands(kept map[*resourcev1.ResourceClaim]bool) (demands []*deviceDemand) {
+func claimDemands(a *audit, kept map[*resourcev1.ResourceClaim]bool) (demands []*deviceDemand) {
 	byName := map[string]*deviceDemand{}
 	for _, p := range a.arrivals {
 		for _, u := range a.claimsOf(p) {
@@ -157,7 +157,7 @@ func (a *audit) claimDemands(kept map[*resourcev1.ResourceClaim]bool) (demands [
 }
 
 // extendedResourceDemands returns the claims that stand for extended resources on nodes with no device plugin for them.
-func (a *audit) extendedResourceDemands() (demands []*deviceDemand) {
+func extendedResourceDemands(a *audit) (demands []*deviceDemand) {
 	classes := a.classesByResource()
 	for _, p := range a.arrivals {
 		for _, name := range slices.Sorted(maps.Keys(p.requests())) {
@@ -210,7 +210,7 @@ type deviceSelection struct {
 	expression string
 }
 
-func (a *audit) readInventory(kept map[*resourcev1.ResourceClaim]bool) *inventory {
+func readInventory(a *audit, kept map[*resourcev1.ResourceClaim]bool) *inventory {
 	stock := &inventory{
 		audit: a, byNode: map[string][]*device{}, takenNow: map[deviceID]bool{}, takenLater: map[deviceID]bool{},
 		verdicts: map[deviceSelection]bool{},

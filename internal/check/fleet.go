@@ -8,22 +8,18 @@ import (
 	"strings"
 	"time"
 
-	"github.com/berth-scheduler/berth/api/v1alpha1"
-	"github.com/berth-scheduler/berth/internal/cluster/power"
-
 	corev1 "k8s.io/api/core/v1"
-
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"k8s.io/apimachinery/pkg/labels"
-
+	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/cluster/power"
 )
 
 // nodesOf returns the names of those that a selector selects, and nil is every node. It reports false if that is invalid.
-func (a *audit) nodesOf(selector *metav1.LabelSelector) (names map[string]bool, valid bool) {
+func nodesOf(a *audit, selector *metav1.LabelSelector) (names map[string]bool, valid bool) {
 	parsed, err := metav1.LabelSelectorAsSelector(cmp.Or(selector, &metav1.LabelSelector{}))
 	if err != nil {
 		return nil, false
@@ -49,11 +45,11 @@ func estimateOf(p *pod) (estimate time.Duration) {
 }
 
 // checkWindows verifies that no pod goes to a node that closes before it would end. It returns the nodes that are being drained.
-func (a *audit) checkWindows() (drained map[string]bool) {
+func checkWindows(a *audit) (drained map[string]bool) {
 	drained = map[string]bool{}
 	for _, window := range all[*v1alpha1.Maintenance](a.Checker) {
 		spec := &window.Spec
-		nodes, valid := a.nodesOf(spec.NodeSelector)
+		nodes, valid := nodesOf(a, spec.NodeSelector)
 		notice := ptr.Deref(spec.Notice, metav1.Duration{Duration: 24 * time.Hour}).Duration
 		over := spec.End != nil && (!spec.End.After(a.Now) || !spec.End.After(spec.Start.Time))
 		if !valid || spec.Start.IsZero() || notice < 0 || over {
@@ -73,7 +69,7 @@ func (a *audit) checkWindows() (drained map[string]bool) {
 }
 
 // wattsOf takes a node's curve from the table of hardware, which is data, and adds up its load anew.
-func (a *audit) wattsOf(name string, tenants []tenant) float64 {
+func wattsOf(a *audit, name string, tenants []tenant) float64 {
 	node := a.nodes[name]
 	boards := fw.Share(math.Ceil(a.gpus.boardsOf(node) - slack))
 	host := fw.Resources{CPU: node.Status.Allocatable.Cpu().MilliValue()}
@@ -90,7 +86,7 @@ const wattSlack = 0.01
 
 // checkPowerBudgets verifies that no arrival adds to a group that ends up past its budget.
 // It returns the nodes of the groups that were past one that evicts.
-func (a *audit) checkPowerBudgets() (overdrawn map[string]bool) {
+func checkPowerBudgets(a *audit) (overdrawn map[string]bool) {
 	overdrawn = map[string]bool{}
 	budgets := all[*v1alpha1.PowerBudget](a.Checker)
 	if len(budgets) == 0 {
@@ -103,14 +99,14 @@ func (a *audit) checkPowerBudgets() (overdrawn map[string]bool) {
 		}
 	}
 	for _, budget := range budgets {
-		for value, nodes := range a.groupsOf(&budget.Spec) {
+		for value, nodes := range groupsOf(a, &budget.Spec) {
 			for _, m := range a.moments() {
-				with, without := a.totalWatts(nodes, m, true), a.totalWatts(nodes, m, false)
+				with, without := totalWatts(a, nodes, m, true), totalWatts(a, nodes, m, false)
 				if with > max(budget.Spec.Watts, without)+wattSlack {
 					a.fault("the group %q of the power budget %s draws %.0f W, past its %.0f W", value, budget.Name, with, budget.Spec.Watts)
 				}
 			}
-			if budget.Spec.Evict && a.totalWatts(nodes, present, true) > budget.Spec.Watts {
+			if budget.Spec.Evict && totalWatts(a, nodes, present, true) > budget.Spec.Watts {
 				for _, name := range nodes {
 					overdrawn[name] = true
 				}
@@ -120,9 +116,9 @@ func (a *audit) checkPowerBudgets() (overdrawn map[string]bool) {
 	return overdrawn
 }
 
-func (a *audit) groupsOf(spec *v1alpha1.PowerBudgetSpec) map[string][]string {
+func groupsOf(a *audit, spec *v1alpha1.PowerBudgetSpec) map[string][]string {
 	groups := map[string][]string{}
-	nodes, _ := a.nodesOf(spec.NodeSelector)
+	nodes, _ := nodesOf(a, spec.NodeSelector)
 	for name := range nodes {
 		if value, labelled := a.nodes[name].Labels[spec.Per]; spec.Watts > 0 && (labelled || spec.Per == "") {
 			groups[value] = append(groups[value], name)
@@ -131,16 +127,16 @@ func (a *audit) groupsOf(spec *v1alpha1.PowerBudgetSpec) map[string][]string {
 	return groups
 }
 
-func (a *audit) totalWatts(nodes []string, m moment, arrivals bool) (watts float64) {
+func totalWatts(a *audit, nodes []string, m moment, arrivals bool) (watts float64) {
 	for _, name := range nodes {
-		watts += a.wattsOf(name, slices.DeleteFunc(slices.Clone(m.byNode[name]), func(t tenant) bool { return t.comes && !arrivals }))
+		watts += wattsOf(a, name, slices.DeleteFunc(slices.Clone(m.byNode[name]), func(t tenant) bool { return t.comes && !arrivals }))
 	}
 	return watts
 }
 
 // checkFleet verifies windows and power budgets, and the grounds of the evictions that need no quota or priority.
-func (a *audit) checkFleet() {
-	drained, overdrawn, queues := a.checkWindows(), a.checkPowerBudgets(), a.queues
+func checkFleet(a *audit) {
+	drained, overdrawn, queues := checkWindows(a), checkPowerBudgets(a), a.queues
 	for _, p := range a.pods {
 		if !p.evicted() || p.gang == nil {
 			continue
@@ -155,13 +151,13 @@ func (a *audit) checkFleet() {
 			a.fault("%s is evicted for a power budget, but none that evicts is passed on its gang's nodes", p.key)
 		case reason == "PowerBudget" && !p.gang.Preemptible:
 			a.fault("%s is evicted for a power budget, but is not preemptible", p.key)
-		case reason == "Idle" && !a.hasForfeited(queues, p.gang):
+		case reason == "Idle" && !hasForfeited(a, queues, p.gang):
 			a.fault("%s is evicted as idle, but its gang has not been so for its queue's idleReclaimAfter", p.key)
 		}
 	}
 }
 
-func (a *audit) hasForfeited(queues map[string]*queue, g *gang) bool {
+func hasForfeited(a *audit, queues map[string]*queue, g *gang) bool {
 	var after *metav1.Duration
 	for _, spec := range a.specsAbove(queues, g.Queue) {
 		after = cmp.Or(after, spec.IdleReclaimAfter)

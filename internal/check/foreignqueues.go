@@ -11,7 +11,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/input/objects"
 )
 
-func (a *audit) hasQueue(name string) bool {
+func hasQueue(a *audit, name string) bool {
 	return a.get("", name, objects.Queue, objects.KAIQueue, objects.VolcanoQueue) != nil
 }
 
@@ -21,10 +21,10 @@ func (a *audit) foreignQueue(g *gang) string {
 	if job, is := g.object.(*objects.Workload); is {
 		name = cmp.Or(job.Spec.RunPolicy.SchedulingPolicy.Queue, name)
 	}
-	if g.Kind != "PodGroup" && a.hasQueue(name) {
+	if g.Kind != "PodGroup" && hasQueue(a, name) {
 		return name
 	}
-	return cmp.Or(a.yunikornQueue(g), a.kueueQueue(g))
+	return cmp.Or(a.yunikornQueue(g), kueueQueue(a, g))
 }
 
 func (a *audit) yunikornQueue(g *gang) string {
@@ -36,9 +36,9 @@ func (a *audit) yunikornQueue(g *gang) string {
 	if path == "" {
 		return ""
 	}
-	below, configured := strings.TrimPrefix(strings.ToLower(path), "root."), a.yunikornQueues()
+	below, configured := strings.TrimPrefix(strings.ToLower(path), "root."), yunikornQueues(a)
 	for _, name := range []string{path, below, below[strings.LastIndex(below, ".")+1:]} {
-		if a.hasQueue(name) || configured[name] != nil {
+		if hasQueue(a, name) || configured[name] != nil {
 			return name
 		}
 	}
@@ -51,7 +51,7 @@ type yunikornQueue struct {
 	Queues    []yunikornQueue
 }
 
-func (a *audit) yunikornQueues() map[string]*queue {
+func yunikornQueues(a *audit) map[string]*queue {
 	queues := map[string]*queue{}
 	var file struct{ Partitions []yunikornQueue }
 	config, known := a.objects[objects.YuniKornConfig()].(*corev1.ConfigMap)
@@ -84,13 +84,13 @@ func kueueName(clusterQueue string) string {
 	return clusterQueue
 }
 
-func (a *audit) kueueQueue(g *gang) string {
+func kueueQueue(a *audit, g *gang) string {
 	name := g.plainLabel(kueue + "queue-name")
 	if name == "" || g.plainLabel(kueue+"podset") != "" {
 		return ""
 	}
 	local, known := a.get(g.Namespace, name, objects.LocalQueue).(*objects.KueueLocalQueue)
-	if !known && a.hasQueue(name) {
+	if !known && hasQueue(a, name) {
 		return name
 	} else if !known {
 		return ""
@@ -99,12 +99,12 @@ func (a *audit) kueueQueue(g *gang) string {
 		g.kueuePriority = &class.Value
 	}
 	if q, known := a.get("", local.Spec.ClusterQueue, objects.ClusterQueue).(*objects.KueueQueue); known {
-		a.tolerateFlavors(g, q)
+		tolerateFlavors(a, g, q)
 	}
 	return kueueName(local.Spec.ClusterQueue)
 }
 
-func (a *audit) tolerateFlavors(g *gang, q *objects.KueueQueue) {
+func tolerateFlavors(a *audit, g *gang, q *objects.KueueQueue) {
 	for _, group := range q.Spec.ResourceGroups {
 		for _, given := range group.Flavors {
 			flavor, known := a.get("", given.Name, objects.ResourceFlavor).(*objects.KueueFlavor)
@@ -118,8 +118,8 @@ func (a *audit) tolerateFlavors(g *gang, q *objects.KueueQueue) {
 }
 
 // addForeignQueues adds YuniKorn's and Kueue's, where no Queue has the name. Of a cohort it knows only each member's own bound.
-func (a *audit) addForeignQueues(queues map[string]*queue) {
-	for name, q := range a.yunikornQueues() {
+func addForeignQueues(a *audit, queues map[string]*queue) {
+	for name, q := range yunikornQueues(a) {
 		queues[name] = cmp.Or(queues[name], q)
 	}
 	for ref, object := range a.objects {
@@ -157,5 +157,5 @@ func kueueLimits(q *objects.KueueQueue) map[string]float64 {
 
 // ignoresPriority reports whether a queue is another project's, in which no priority makes a pod non-preemptible.
 func (a *audit) ignoresPriority(name string) bool {
-	return a.get("", name, objects.Queue, objects.KAIQueue) == nil && (name != defaultQueue || a.hasQueue(name))
+	return a.get("", name, objects.Queue, objects.KAIQueue) == nil && (name != defaultQueue || hasQueue(a, name))
 }

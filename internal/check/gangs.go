@@ -8,7 +8,7 @@ import (
 )
 
 // checkGangs covers the gangs that the plan adds to or takes from.
-func (a *audit) checkGangs() {
+func checkGangs(a *audit) {
 	for _, g := range a.gangs {
 		placed := slices.ContainsFunc(g.members, func(p *pod) bool { return p.placed })
 		if !placed && !slices.ContainsFunc(g.members, isTaken) {
@@ -18,8 +18,8 @@ func (a *audit) checkGangs() {
 			a.fault("gang %s is placed although its PodGroup does not exist", g.key())
 		}
 		root := a.treeOf(g)
-		a.checkGroup(root)
-		a.checkIndivisible(g)
+		checkGroup(a, root)
+		checkIndivisible(a, g)
 		stale := slices.ContainsFunc(g.members, func(p *pod) bool { return p.evicted() && p.eviction.Reason == "StaleGang" })
 		if stale && root.reaches((*pod).runs) {
 			a.fault("gang %s is evicted as stale, but runs at its minimum", g.key())
@@ -48,7 +48,7 @@ func (g *group) reaches(counts func(*pod) bool) bool {
 	return pods >= g.minPods && children >= g.minChildren
 }
 
-func (a *audit) checkGroup(g *group) {
+func checkGroup(a *audit, g *group) {
 	has := func(holds func(*pod) bool) bool { return slices.ContainsFunc(g.pods, holds) }
 	// Neither a pod that waits for evictions nor a moved pod's successor runs at once, and neither may ever.
 	runsAtOnce := func(p *pod) bool { return p.stays() || p.bindsNow || failsOver(p) }
@@ -62,14 +62,14 @@ func (a *audit) checkGroup(g *group) {
 		a.fault("gang %s gets room for less than its minimum", g.name)
 	}
 	if has((*pod).arrives) {
-		a.checkTogether(g)
+		checkTogether(a, g)
 	}
 	for _, child := range g.children {
-		a.checkGroup(child)
+		checkGroup(a, child)
 	}
 }
 
-func (a *audit) checkTogether(g *group) {
+func checkTogether(a *audit, g *group) {
 	for _, key := range g.together {
 		domains := map[label]bool{}
 		for _, p := range g.pods {
@@ -86,7 +86,7 @@ func (a *audit) checkTogether(g *group) {
 	}
 }
 
-func (a *audit) checkIndivisible(g *gang) {
+func checkIndivisible(a *audit, g *gang) {
 	group, native := g.object.(*schedulingv1beta1.PodGroup)
 	if !native || group.Spec.DisruptionMode == nil || group.Spec.DisruptionMode.All == nil {
 		return

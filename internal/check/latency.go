@@ -30,7 +30,7 @@ type network struct {
 	byOwner map[string][]*pod
 }
 
-func (a *audit) readNetwork() *network {
+func readNetwork(a *audit) *network {
 	net := &network{a, map[string]*v1alpha1.NodeLatency{}, map[string]bool{}, map[string][]*pod{}}
 	for name := range a.nodes {
 		net.places[name] = true

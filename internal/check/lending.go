@@ -9,7 +9,7 @@ import (
 )
 
 // checkLending verifies that a queue that borrows leaves free the idle quota that its siblings do not lend.
-func (a *audit) checkLending() {
+func checkLending(a *audit) {
 	var before map[account]*balance
 	for _, keeper := range a.queues {
 		if path, _ := pathOf(a.queues, keeper.name); len(keeper.kept) == 0 || !isSound(path) {
@@ -20,7 +20,7 @@ func (a *audit) checkLending() {
 		}
 		for resource, kept := range keeper.kept {
 			if idle := kept - before[account{keeper, resource, false}].total(); idle > slack {
-				a.checkKeptFree(keeper, resource, idle)
+				checkKeptFree(a, keeper, resource, idle)
 			}
 		}
 	}
@@ -41,8 +41,8 @@ func (a *audit) serves(node *corev1.Node) bool {
 	return !node.Spec.Unschedulable && !a.failed(node.Name)
 }
 
-func (a *audit) checkKeptFree(keeper *queue, resource string, idle float64) {
-	free, least := a.freeBeforeArrivals(resource)
+func checkKeptFree(a *audit, keeper *queue, resource string, idle float64) {
+	free, least := freeBeforeArrivals(a, resource)
 	implicit := &queue{name: defaultQueue, terms: map[string]terms{queueCPU: {unlimited, unlimited}, queueMemory: {unlimited, unlimited}}}
 	held, taken := map[*queue]float64{}, map[*queue]float64{}
 	for _, p := range a.pods {
@@ -67,7 +67,7 @@ func (a *audit) checkKeptFree(keeper *queue, resource string, idle float64) {
 }
 
 // freeBeforeArrivals returns what the nodes that serve have free once all has left, and a function for the least of that which a pod can take.
-func (a *audit) freeBeforeArrivals(resource string) (free float64, least func(*pod) float64) {
+func freeBeforeArrivals(a *audit, resource string) (free float64, least func(*pod) float64) {
 	units := map[corev1.ResourceName]float64{}
 	for _, node := range a.nodes {
 		has := a.offersOf(node)

@@ -44,13 +44,13 @@ type gang struct {
 
 func (g *gang) key() string { return g.Namespace + "/" + g.Name + g.part }
 
-func (a *audit) readGangs() {
+func readGangs(a *audit) {
 	byID := map[gangID]*gang{}
 	for _, p := range a.pods {
 		if !p.ours || p.Status.Phase == corev1.PodFailed || p.Spec.NodeName == "" && p.DeletionTimestamp != nil {
 			continue
 		}
-		id := a.gangIDOf(p)
+		id := gangIDOf(a, p)
 		if byID[id] == nil {
 			byID[id] = &gang{gangID: id}
 			a.gangs = append(a.gangs, byID[id])
@@ -66,14 +66,14 @@ func (a *audit) readGangs() {
 	}
 	for _, g := range a.gangs {
 		slices.SortStableFunc(g.members, func(x, y *pod) int { return x.CreationTimestamp.Compare(y.CreationTimestamp.Time) })
-		a.findSources(g)
-		a.readSettings(g, defaultClass)
-		a.gangs = append(a.gangs, a.applyRecords(g)...)
+		findSources(a, g)
+		readSettings(a, g, defaultClass)
+		a.gangs = append(a.gangs, applyRecords(a, g)...)
 	}
 	a.gangs = slices.DeleteFunc(a.gangs, func(g *gang) bool { return len(g.members) == 0 })
 }
 
-func (a *audit) gangIDOf(p *pod) gangID {
+func gangIDOf(a *audit, p *pod) gangID {
 	if p.Labels[objects.LabelRayNodeType] == "redis-cleanup" {
 		return gangID{Ref: objects.Pod.Ref(p.Namespace, p.Name)}
 	}
@@ -96,7 +96,7 @@ func (a *audit) gangIDOf(p *pod) gangID {
 			return gangID{Ref: named}
 		}
 	}
-	own := a.gangByOwner(p)
+	own := gangByOwner(a, p)
 	// Volcano and KAI Scheduler name a PodGroup after the workload that they make it for.
 	if name := "podgroup-" + string(p.controller()); a.get(p.Namespace, name, objects.VolcanoPodGroup) != nil {
 		return gangID{Ref: objects.VolcanoPodGroup.Ref(p.Namespace, name)}
@@ -125,7 +125,7 @@ func (a *audit) volcanoMinimum(p *pod) int {
 	return 0
 }
 
-func (a *audit) gangByOwner(p *pod) gangID {
+func gangByOwner(a *audit, p *pod) gangID {
 	alone := gangID{Ref: objects.Pod.Ref(p.Namespace, p.Name)}
 	owners := a.ownersOf(p)
 	skips := func(o metav1.Object) bool {
@@ -140,7 +140,7 @@ func (a *audit) gangByOwner(p *pod) gangID {
 	if app := p.Labels[objects.LabelSparkApp]; app != "" {
 		return gangID{Ref: objects.Ref{GroupKind: schema.GroupKind{Kind: "SparkApplication"}, Namespace: p.Namespace, Name: app}}
 	}
-	if id, implied := a.impliedGang(p, owners); implied {
+	if id, implied := impliedGang(a, p, owners); implied {
 		return gangID{Ref: id}
 	}
 	for _, owner := range slices.Backward(owners) {
@@ -168,7 +168,7 @@ func (a *audit) ownersOf(p *pod) (owners []objects.Ref) {
 	climb := func(ref objects.Ref) {
 		for ref.Name != "" && len(owners) < maxOwners && !slices.Contains(owners, ref) {
 			owners = append(owners, ref)
-			ref = a.ownerAbove(ref, p)
+			ref = ownerAbove(a, ref, p)
 		}
 	}
 	climb(controllerOf(p))
@@ -180,7 +180,7 @@ func (a *audit) ownersOf(p *pod) (owners []objects.Ref) {
 }
 
 // ownerAbove returns the controller of one of a pod's owners, or the zero Ref.
-func (a *audit) ownerAbove(owner objects.Ref, p *pod) objects.Ref {
+func ownerAbove(a *audit, owner objects.Ref, p *pod) objects.Ref {
 	if object := a.objects[owner]; object != nil && owner.Kind != "Pod" {
 		return controllerOf(object)
 	}
@@ -201,7 +201,7 @@ func controllerOf(o metav1.Object) objects.Ref {
 	return objects.Ref{GroupKind: schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind(), Namespace: o.GetNamespace(), Name: owner.Name}
 }
 
-func (a *audit) findSources(g *gang) {
+func findSources(a *audit, g *gang) {
 	g.object = a.objects[g.Ref]
 	if g.GroupKind == objects.PodGroup.GroupKind {
 		g.object = a.get(g.Namespace, g.Name, objects.PodGroup, objects.KAIPodGroup)
@@ -247,7 +247,7 @@ func (g *gang) annotation(key string) string {
 	return g.first(func(o metav1.Object) string { return setting(o.GetAnnotations(), key) })
 }
 
-func (a *audit) readSettings(g *gang, defaultClass string) {
+func readSettings(a *audit, g *gang, defaultClass string) {
 	var class, marked string
 	var priority *int32
 	switch group := g.object.(type) {
@@ -275,7 +275,7 @@ func (a *audit) readSettings(g *gang, defaultClass string) {
 
 	var own []int32
 	for _, p := range g.members {
-		own = append(own, ptr.Deref(cmp.Or(p.Spec.Priority, a.classPriority(cmp.Or(p.Spec.PriorityClassName, defaultClass))), 0))
+		own = append(own, ptr.Deref(cmp.Or(p.Spec.Priority, classPriority(a, cmp.Or(p.Spec.PriorityClassName, defaultClass))), 0))
 		g.neverEvicts = g.neverEvicts || ptr.Deref(p.Spec.PreemptionPolicy, "") == corev1.PreemptNever
 	}
 	class = cmp.Or(class, g.first(func(o metav1.Object) string { return o.GetLabels()["priorityClassName"] }))
@@ -283,10 +283,10 @@ func (a *audit) readSettings(g *gang, defaultClass string) {
 		class = ""
 	}
 	if class == "" && defaultClass == "" {
-		class = a.classUnderKAI(g)
+		class = classUnderKAI(a, g)
 	}
-	g.Priority = ptr.Deref(cmp.Or(priority, a.classPriority(class)), slices.Max(own))
-	g.byPod = priority == nil && a.classPriority(class) == nil && !g.hasOnePriority() && slices.Min(own) < slices.Max(own)
+	g.Priority = ptr.Deref(cmp.Or(priority, classPriority(a, class)), slices.Max(own))
+	g.byPod = priority == nil && classPriority(a, class) == nil && !g.hasOnePriority() && slices.Min(own) < slices.Max(own)
 	for i, p := range g.members {
 		p.ownPriority = own[i]
 	}
@@ -296,7 +296,7 @@ func (a *audit) readSettings(g *gang, defaultClass string) {
 }
 
 // classUnderKAI returns the class that KAI Scheduler gives a gang that has none, in one of its queues.
-func (a *audit) classUnderKAI(g *gang) string {
+func classUnderKAI(a *audit, g *gang) string {
 	q, first := a.queues[g.Queue], g.members[0]
 	if q == nil || !q.kai || g.Kind == "PodGroup" || first.Spec.PriorityClassName != "" || ptr.Deref(first.Spec.Priority, 0) != 0 {
 		return ""
@@ -316,7 +316,7 @@ func (a *audit) classUnderKAI(g *gang) string {
 var builtInPriorities = map[string]int32{"train": 50, "build-preemptible": 75, "build": 100, "inference": 125}
 
 // classPriority returns nil for an unknown class.
-func (a *audit) classPriority(name string) *int32 {
+func classPriority(a *audit, name string) *int32 {
 	if class, known := a.get("", name, objects.PriorityClass).(*schedulingv1.PriorityClass); known {
 		return &class.Value
 	}

@@ -75,7 +75,7 @@ func (a *audit) treeOf(g *gang) *group {
 		}
 		// A pod that joins KAI Scheduler's group by its owner does not say which subgroup is its own.
 		if len(object.Spec.SubGroups) == 0 || !slices.ContainsFunc(g.members, func(p *pod) bool { return p.Annotations["pod-group-name"] == "" }) {
-			a.readSubgroups(root, &object.Spec, topology.Topology)
+			readSubgroups(a, root, &object.Spec, topology.Topology)
 		}
 	case *objects.GangList:
 		for _, listed := range object.Spec.PodGroups {
@@ -84,7 +84,7 @@ func (a *audit) treeOf(g *gang) *group {
 			}
 		}
 	case *objects.PeerPodGroup:
-		a.readVolcanoGroup(root, &object.Spec)
+		readVolcanoGroup(a, root, &object.Spec)
 	case *objects.GroveGang:
 		readGroveGang(root, object)
 	case *schedulingv1beta1.PodGroup:
@@ -97,7 +97,7 @@ func (a *audit) treeOf(g *gang) *group {
 	case *objects.Workload:
 		readOwner(root, objects.Lookup(g.GroupKind), &object.Spec)
 		if g.GroupKind == objects.RayCluster.GroupKind {
-			topology.RequiredTopologyLevel = a.readRayTopology(root, g)
+			topology.RequiredTopologyLevel = readRayTopology(a, root, g)
 		}
 	}
 	switch g.GroupKind {
@@ -117,14 +117,14 @@ func (a *audit) treeOf(g *gang) *group {
 	if minimum := a.volcanoMinimum(g.members[0]); minimum > 0 && g.Ref == controllerOf(g.members[0]) {
 		root.minPods = minimum
 	}
-	a.readKueue(root, g)
+	readKueue(a, root, g)
 	if g.Kind == "PodGroup" && g.object == nil {
 		root.minPods = max(1, startedWith(g.members))
 	}
 	root.declared = root.minimum()
-	a.allowForStages(root, g)
+	allowForStages(a, root, g)
 	if g.GroupKind != objects.LeaderWorkerSet.GroupKind {
-		a.allowForRun(root)
+		allowForRun(a, root)
 	}
 	if root.together == nil {
 		root.together = a.levelsOf(topology)
@@ -156,7 +156,7 @@ func (a *audit) levelsOf(c v1alpha1.TopologyConstraint) (keys []string) {
 	return nil
 }
 
-func (a *audit) readSubgroups(root *group, spec *v1alpha1.PodGroupSpec, topology string) {
+func readSubgroups(a *audit, root *group, spec *v1alpha1.PodGroupSpec, topology string) {
 	if len(spec.SubGroups) == 0 {
 		root.minPods = orOne(spec.MinMember)
 		return

@@ -23,7 +23,7 @@ type move struct {
 	At         time.Time `json:"at"`
 }
 
-func (a *audit) readMoves() {
+func readMoves(a *audit) {
 	for _, p := range a.pods {
 		for _, condition := range p.Status.Conditions {
 			var moves []move
@@ -32,7 +32,7 @@ func (a *audit) readMoves() {
 			}
 			for _, m := range moves {
 				if a.Now.Sub(m.At) <= moveHold {
-					a.moves = append(a.moves, a.identify(m))
+					a.moves = append(a.moves, identify(a, m))
 				}
 			}
 		}
@@ -40,7 +40,7 @@ func (a *audit) readMoves() {
 }
 
 // identify puts names in the place of the digests by which a move stands in another namespace's record.
-func (a *audit) identify(m move) move {
+func identify(a *audit, m move) move {
 	digest := func(uid types.UID) string { return fmt.Sprintf("sha256:%.16x", sha256.Sum256([]byte(uid))) }
 	if !strings.HasPrefix(string(m.Controller), "sha256:") {
 		return m
@@ -58,7 +58,9 @@ func (a *audit) identify(m move) move {
 }
 
 // hadRoom reports whether an earlier plan may have promised a pod the room that it gets.
-func (a *audit) hadRoom(p *pod) bool { return p.Status.NominatedNodeName != "" || a.hasMovedSibling(p) }
+func (a *audit) hadRoom(p *pod) bool {
+	return p.Status.NominatedNodeName != "" || a.hasMovedSibling(p)
+}
 
 // openMoves returns each moved pod that is still terminating, and for which no successor has a node, with the node where it still fits.
 func (a *audit) openMoves() map[*pod]*corev1.Node {

@@ -11,10 +11,10 @@ import (
 )
 
 // checkNodes verifies that each arriving pod may use its node, and has room there at both moments.
-func (a *audit) checkNodes() {
+func checkNodes(a *audit) {
 	for _, p := range a.arrivals {
 		if a.exists(p.after.node, p) {
-			a.checkRules(p, a.nodes[p.after.node])
+			checkRules(a, p, a.nodes[p.after.node])
 		}
 	}
 	classes := a.classesByResource()
@@ -24,8 +24,8 @@ func (a *audit) checkNodes() {
 			if node == nil {
 				continue
 			}
-			a.checkSharedGPUs(node, m.byNode[name])
-			a.checkPorts(m.byNode[name])
+			checkSharedGPUs(a, node, m.byNode[name])
+			checkPorts(a, m.byNode[name])
 			used, asked := use(m.byNode[name])
 			for resource := range asked {
 				has, total := node.Status.Allocatable[resource], used[resource]
@@ -59,7 +59,7 @@ func untolerated(p *pod, taints []corev1.Taint) string {
 	return taint.Key
 }
 
-func (a *audit) checkRules(p *pod, node *corev1.Node) {
+func checkRules(a *audit, p *pod, node *corev1.Node) {
 	if matches, _ := nodeaffinity.GetRequiredNodeAffinity(p.Pod).Match(node); !matches {
 		a.fault("%s does not select %s", p.key, node.Name)
 	}
@@ -98,7 +98,7 @@ func use(tenants []tenant) (used corev1.ResourceList, asked map[corev1.ResourceN
 	return used, asked
 }
 
-func (a *audit) checkSharedGPUs(node *corev1.Node, tenants []tenant) {
+func checkSharedGPUs(a *audit, node *corev1.Node, tenants []tenant) {
 	shares, entered := map[int]float64{}, map[int]bool{}
 	for _, t := range tenants {
 		distinct := slices.Compact(slices.Sorted(slices.Values(t.gpus)))
@@ -141,7 +141,7 @@ func lastingContainers(p *pod) []corev1.Container {
 	return slices.Concat(sidecars, p.Spec.Containers)
 }
 
-func (a *audit) checkPorts(tenants []tenant) {
+func checkPorts(a *audit, tenants []tenant) {
 	type taken struct {
 		by      tenant
 		address string

@@ -32,7 +32,7 @@ type numaNode struct {
 }
 
 // checkZones covers the nodes whose kubelets refuse a pod that they cannot align.
-func (a *audit) checkZones() {
+func checkZones(a *audit) {
 	ignored := a.ignoredResources()
 	for name := range a.settled.entered {
 		object, known := a.get("", name, objects.NodeTopology).(*nrt.NodeResourceTopology)
@@ -45,7 +45,7 @@ func (a *audit) checkZones() {
 		}
 		for _, t := range a.settled.byNode[name] {
 			if t.placed {
-				a.checkWidth(n, t)
+				checkWidth(a, n, t)
 			}
 		}
 		bound := slices.DeleteFunc(slices.Clone(a.atOnce.byNode[name]), func(t tenant) bool { return t.comes })
@@ -165,7 +165,7 @@ func (n *numaNode) picksOnce(p *pod) bool {
 }
 
 // checkWidth verifies that a placed pod gets as many zones as the node's policy allows.
-func (a *audit) checkWidth(n *numaNode, t tenant) {
+func checkWidth(a *audit, n *numaNode, t tenant) {
 	wanted := n.aligned(t.pod, lastingContainers(t.pod))
 	if len(wanted) == 0 {
 		return

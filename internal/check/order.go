@@ -14,7 +14,7 @@ import (
 )
 
 // checkOrder verifies that in a StrictFIFO queue no gang starts while an earlier one of its priority is left waiting for room.
-func (a *audit) checkOrder() {
+func checkOrder(a *audit) {
 	type lane struct {
 		queue    string
 		priority int32
@@ -30,7 +30,7 @@ func (a *audit) checkOrder() {
 		since, waits := waitingSince[lane{g.Queue, g.Priority}]
 		if a.starts(g) {
 			started = append(started, g)
-		} else if (!waits || latest.Before(since)) && a.waitsForRoom(g, path) {
+		} else if (!waits || latest.Before(since)) && waitsForRoom(a, g, path) {
 			waitingSince[lane{g.Queue, g.Priority}] = latest
 		}
 	}
@@ -55,7 +55,7 @@ func (g *gang) created() (earliest, latest time.Time) {
 }
 
 // waitsForRoom is true only where it is plain that the gang would start once the queues' pods had ended.
-func (a *audit) waitsForRoom(g *gang, path []*queue) bool {
+func waitsForRoom(a *audit, g *gang, path []*queue) bool {
 	if slices.ContainsFunc(g.members, func(p *pod) bool { return p.reason != "NoFit" && p.reason != "GangDoesNotFit" || !isPlain(p) }) {
 		return false
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // workloadOf returns a pod's own controller, or nil if that is not known.
-func (a *audit) workloadOf(p *pod) *objects.Workload {
+func workloadOf(a *audit, p *pod) *objects.Workload {
 	workload, _ := a.objects[controllerOf(p)].(*objects.Workload)
 	return workload
 }
@@ -20,10 +20,10 @@ func (a *audit) workloadOf(p *pod) *objects.Workload {
 func isJobs(p *pod) bool { return controllerOf(p).GroupKind == objects.Job.GroupKind }
 
 // allowForRun lowers a minimum to what a gang started with and what its owners still want, and counts their finished pods that are gone.
-func (a *audit) allowForRun(root *group) {
+func allowForRun(a *audit, root *group) {
 	byOwner, wanted := groupBy(root.pods, func(p *pod) string { return string(p.controller()) }), 0
 	for _, pods := range byOwner {
-		owner := a.workloadOf(pods[0])
+		owner := workloadOf(a, pods[0])
 		switch {
 		case owner == nil || !isJobs(pods[0]) && owner.Spec.Replicas == nil:
 			wanted += root.minPods
@@ -66,7 +66,7 @@ func isMoved(p *pod) bool {
 }
 
 // checkMovesComeBack verifies that no move ends a pod for good, or fails its Job together with the plan's other evictions.
-func (a *audit) checkMovesComeBack() {
+func checkMovesComeBack(a *audit) {
 	victims := slices.DeleteFunc(slices.Clone(a.pods), func(p *pod) bool { return !isMoved(p) })
 	for _, p := range victims {
 		if p.Annotations["karpenter.sh/do-not-disrupt"] == "true" || p.Annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"] == "false" || p.Labels["spark-role"] == "driver" {
@@ -74,7 +74,7 @@ func (a *audit) checkMovesComeBack() {
 		}
 	}
 	for _, pods := range groupBy(victims, func(p *pod) string { return string(p.controller()) }) {
-		if isJobs(pods[0]) && !survives(a.workloadOf(pods[0]), len(pods)) {
+		if isJobs(pods[0]) && !survives(workloadOf(a, pods[0]), len(pods)) {
 			a.fault("the move of %s fails its Job", pods[0].key)
 		}
 	}

@@ -200,7 +200,7 @@ func gpuIndexes(text string) (indexes []int) {
 	return indexes
 }
 
-func (a *audit) dropPlaceholderPods() {
+func dropPlaceholderPods(a *audit) {
 	for _, p := range a.pods {
 		if p.isPlaceholder() {
 			p.before, p.after = seat{}, seat{}
@@ -264,7 +264,7 @@ func (a *audit) exists(node string, p *pod) bool {
 	return a.nodes[node] != nil
 }
 
-func (a *audit) checkAllListed() {
+func checkAllListed(a *audit) {
 	for _, p := range a.pods {
 		if p.waits() && p.listed == 0 {
 			a.fault("%s is neither placed nor pending", p.key)
@@ -302,7 +302,7 @@ func (m moment) add(t tenant) {
 
 func (a *audit) moments() []moment { return []moment{a.atOnce, a.settled} }
 
-func (a *audit) seatTenants() {
+func seatTenants(a *audit) {
 	a.atOnce, a.settled = newMoment(), newMoment()
 	for _, p := range a.pods {
 		if p.arrives() {

@@ -30,7 +30,7 @@ func (g *gang) plainAnnotation(key string) string {
 }
 
 // impliedGang returns the gang of a RayJob's submitter, of a Knative pod or of a YuniKorn application.
-func (a *audit) impliedGang(p *pod, owners []objects.Ref) (objects.Ref, bool) {
+func impliedGang(a *audit, p *pod, owners []objects.Ref) (objects.Ref, bool) {
 	for _, ref := range owners {
 		job, known := a.objects[ref].(*objects.Workload)
 		if !known || ref.Kind != "RayJob" || p.Labels["ray.io/originated-from-crd"] != "RayJob" || p.Labels[objects.LabelRayGroup] != "" {
@@ -66,7 +66,7 @@ func (p *pod) shielded() bool {
 	return says(p) || p.gang.object != nil && says(p.gang.object)
 }
 
-func (a *audit) readVolcanoGroup(root *group, spec *objects.PeerPodGroupSpec) {
+func readVolcanoGroup(a *audit, root *group, spec *objects.PeerPodGroupSpec) {
 	root.minPods = int(spec.MinMember)
 	sum := 0
 	for _, minimum := range spec.MinTaskMember {
@@ -101,7 +101,7 @@ func readGroveGang(root *group, gang *objects.GroveGang) {
 }
 
 // readKueue has a Job start whole.
-func (a *audit) readKueue(root *group, g *gang) {
+func readKueue(a *audit, root *group, g *gang) {
 	job, known := g.object.(*objects.Workload)
 	partial := g.plainAnnotation(kueue+"job-min-parallelism")+g.plainAnnotation(kueue+"elastic-job")+g.annotation("batch-min-member") != ""
 	if known && g.GroupKind == objects.Job.GroupKind && g.isKueues() && !partial {
@@ -110,7 +110,7 @@ func (a *audit) readKueue(root *group, g *gang) {
 }
 
 // allowForStages has a gang whose controller makes some pods late need no more than those that exist.
-func (a *audit) allowForStages(root *group, g *gang) {
+func allowForStages(a *audit, root *group, g *gang) {
 	if !slices.ContainsFunc(g.sources, makesPodsLate) {
 		return
 	}
@@ -140,7 +140,7 @@ func makesPodsLate(owner metav1.Object) bool {
 }
 
 // readRayTopology gives each group the level that its pods require, and returns the one that the owners require of all.
-func (a *audit) readRayTopology(root *group, g *gang) string {
+func readRayTopology(a *audit, root *group, g *gang) string {
 	const key = "topology-required-placement"
 	for _, child := range root.children {
 		if len(child.pods) > 0 {

@@ -43,7 +43,7 @@ type queue struct {
 }
 
 // readQueues gives a name that several vendors declare to berth's own Queue, and else to KAI Scheduler's.
-func (a *audit) readQueues() map[string]*queue {
+func readQueues(a *audit) map[string]*queue {
 	queues := map[string]*queue{}
 	for ref := range a.objects {
 		if ref.Kind != "Queue" {
@@ -63,7 +63,7 @@ func (a *audit) readQueues() map[string]*queue {
 		}
 		queues[q.name] = q
 	}
-	a.addForeignQueues(queues)
+	addForeignQueues(a, queues)
 	for _, q := range queues {
 		if parent := queues[q.parent]; parent != nil {
 			parent.hasChildren = true

@@ -26,7 +26,7 @@ func (a *audit) specsAbove(queues map[string]*queue, name string) (specs []*v1al
 	return specs
 }
 
-func (a *audit) checkQueueStates() {
+func checkQueueStates(a *audit) {
 	for _, p := range a.arrivals {
 		if state := a.stateOf(a.queues, queueOf(p)); state != "" {
 			a.fault("%s gets a node although its queue is %s", p.key, state)

@@ -42,10 +42,10 @@ func admissionOf(p *corev1.Pod) *record {
 }
 
 // applyRecords gives a gang the terms that its pods were bound with. Members that were bound with others become gangs by themselves, and are returned.
-func (a *audit) applyRecords(g *gang) (apart []*gang) {
+func applyRecords(a *audit, g *gang) (apart []*gang) {
 	recorded := func(p *pod) bool { return p.record != nil && !p.finished() }
 	if !slices.ContainsFunc(g.members, recorded) {
-		a.noteUnrecorded(g)
+		noteUnrecorded(a, g)
 		return nil
 	}
 	// Waiting pods that need no running one go by the gang's objects.
@@ -79,7 +79,7 @@ func (g *gang) adopt(terms recordedTerms) {
 }
 
 // noteUnrecorded charges a pod that got its node in some other way to no queue that does not admit it.
-func (a *audit) noteUnrecorded(g *gang) {
+func noteUnrecorded(a *audit, g *gang) {
 	if slices.ContainsFunc(g.members, func(p *pod) bool { return p.before.node != "" }) && !a.admits(g.Queue, g.Namespace) {
 		g.Queue = "(not admitted)"
 	}

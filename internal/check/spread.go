@@ -24,7 +24,7 @@ type spreadScope struct {
 	domains map[label]bool
 }
 
-func (a *audit) checkSpread() {
+func checkSpread(a *audit) {
 	scopes, rules := map[string]*spreadScope{}, map[string]*spreadRule{}
 	for _, p := range a.arrivals {
 		hard := slices.DeleteFunc(slices.Clone(p.Spec.TopologySpreadConstraints), func(c corev1.TopologySpreadConstraint) bool {
@@ -33,7 +33,7 @@ func (a *audit) checkSpread() {
 		for i := range hard {
 			scopeKey := spreadScopeKey(p, &hard[i], hard)
 			if scopes[scopeKey] == nil {
-				scopes[scopeKey] = a.newSpreadScope(p, &hard[i], hard)
+				scopes[scopeKey] = newSpreadScope(a, p, &hard[i], hard)
 			}
 			key := p.Namespace + " " + hard[i].String() + scopeKey
 			if rules[key] == nil {
@@ -43,7 +43,7 @@ func (a *audit) checkSpread() {
 		}
 	}
 	for _, rule := range rules {
-		a.checkSkew(rule)
+		checkSkew(a, rule)
 	}
 }
 
@@ -68,7 +68,7 @@ func spreadScopeKey(p *pod, c *corev1.TopologySpreadConstraint, hard []corev1.To
 	return key
 }
 
-func (a *audit) newSpreadScope(p *pod, c *corev1.TopologySpreadConstraint, hard []corev1.TopologySpreadConstraint) *spreadScope {
+func newSpreadScope(a *audit, p *pod, c *corev1.TopologySpreadConstraint, hard []corev1.TopologySpreadConstraint) *spreadScope {
 	scope := &spreadScope{map[string]bool{}, map[label]bool{}}
 	affinity := nodeaffinity.GetRequiredNodeAffinity(p.Pod)
 	for name, node := range a.nodes {
@@ -87,7 +87,7 @@ func (a *audit) newSpreadScope(p *pod, c *corev1.TopologySpreadConstraint, hard 
 
 // checkSkew judges the last of the rule's pods to come to each domain, in the order that is kindest to it:
 // the victims of its own domain have gone, those of the others have not, and every other arrival there has come.
-func (a *audit) checkSkew(rule *spreadRule) {
+func checkSkew(a *audit, rule *spreadRule) {
 	c := rule.constraint
 	least, most := map[label]int{}, map[label]int{}
 	tally := func(counts map[label]int, node string) {

@@ -20,7 +20,7 @@ func (a *audit) usablePathOf(p *pod) []*queue {
 func (a *audit) isNew(p *pod) bool { return p.placed && !a.hadRoom(p) }
 
 // checkRunningGangs verifies maxRunningGangs.
-func (a *audit) checkRunningGangs() {
+func checkRunningGangs(a *audit) {
 	running, started := map[*queue]int{}, map[*queue]bool{}
 	for _, g := range a.gangs {
 		if !slices.ContainsFunc(g.members, func(p *pod) bool { return p.stays() || p.placed }) {
@@ -51,7 +51,7 @@ type sharedGPU struct {
 }
 
 // checkPinnedGPUs verifies that a queue keeps no more whole GPUs than it may hold, counting in full those that only its sharers use.
-func (a *audit) checkPinnedGPUs() {
+func checkPinnedGPUs(a *audit) {
 	sharers := map[sharedGPU][]*pod{}
 	for _, p := range a.pods {
 		for _, at := range []seat{p.before, p.after} {

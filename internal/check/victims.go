@@ -16,8 +16,8 @@ import (
 )
 
 // checkVictims verifies that each victim may be evicted on the grounds given.
-func (a *audit) checkVictims() {
-	exposed := a.exposedToQuota()
+func checkVictims(a *audit) {
+	exposed := exposedToQuota(a)
 	// An eviction names a placed pod, or a gang that has one.
 	claimants := map[string]*gang{}
 	for _, p := range a.arrivals {
@@ -35,14 +35,14 @@ func (a *audit) checkVictims() {
 			continue
 		}
 		claimant := claimants[p.eviction.For]
-		if objection := a.objectionTo(p, claimant, p.eviction.Reason == "Reclaim" && p.gang != nil && exposed(p)); objection != "" {
+		if objection := objectionTo(a, p, claimant, p.eviction.Reason == "Reclaim" && p.gang != nil && exposed(p)); objection != "" {
 			a.fault("%s cannot be a victim of %s: %s", p.key, p.eviction.Reason, objection)
 		}
 	}
 }
 
 // exposedToQuota returns a function that is true of a pod that may be reclaimed even if it is not preemptible.
-func (a *audit) exposedToQuota() func(*pod) bool {
+func exposedToQuota(a *audit) func(*pod) bool {
 	firstRecord := a.firstRecord()
 	var balances map[account]*balance
 	overcommitted := func(q *queue) bool {
@@ -62,13 +62,13 @@ func (a *audit) exposedToQuota() func(*pod) bool {
 		path := a.usablePathOf(p)
 		borrowed := p.gang.skippedQuota(firstRecord) && (a.ignoresPriority(p.gang.Queue) || slices.ContainsFunc(path, overcommitted))
 		return p.gang.Preemptible || len(path) == 0 || borrowed || slices.ContainsFunc(p.gang.members, func(member *pod) bool {
-			return member.evicted() && (a.fillsNode(member) || a.pinsPastQuota(member, path[0]))
+			return member.evicted() && (fillsNode(a, member) || pinsPastQuota(a, member, path[0]))
 		})
 	}
 }
 
 // fillsNode is true of a pod whose queue holds most of its node's CPU or memory, with at most half that part of its GPUs.
-func (a *audit) fillsNode(p *pod) bool {
+func fillsNode(a *audit, p *pod) bool {
 	node := a.nodes[p.before.node]
 	if node == nil {
 		return false
@@ -80,7 +80,7 @@ func (a *audit) fillsNode(p *pod) bool {
 }
 
 // pinsPastQuota is true of a sharer whose queue's non-preemptible pods have a part of more whole GPUs than its quota.
-func (a *audit) pinsPastQuota(p *pod, q *queue) bool {
+func pinsPastQuota(a *audit, p *pod, q *queue) bool {
 	if p.sharedGPUs() == 0 {
 		return false
 	}
@@ -113,7 +113,7 @@ func queueOf(p *pod) string {
 
 // objectionTo returns "" if there is none. claimant is nil unless the pod or gang that gains is placed.
 // exposed says that the pod is reclaimed, and no quota protects it from that.
-func (a *audit) objectionTo(p *pod, claimant *gang, exposed bool) string {
+func objectionTo(a *audit, p *pod, claimant *gang, exposed bool) string {
 	reason := string(p.eviction.Reason)
 	isMove := reason == "Consolidate" || reason == "Reoptimize"
 	switch {
@@ -126,11 +126,11 @@ func (a *audit) objectionTo(p *pod, claimant *gang, exposed bool) string {
 	case reason == "StaleGang" || reason == "Failover" || reason == "Drain" || reason == "PowerBudget":
 		return ""
 	case reason == "Idle":
-		return a.objectionToClaim(p, claimant)
+		return objectionToClaim(a, p, claimant)
 	// Outside a declared queue a high priority protects a pod from nothing.
 	case !exposed && (p.gang.Protected || !p.gang.Preemptible && len(a.usablePathOf(p)) > 0):
 		return "it is not preemptible"
-	case p.shielded() && (reason != "Reclaim" || a.isVolcanos(p.gang.Queue)):
+	case p.shielded() && (reason != "Reclaim" || isVolcanos(a, p.gang.Queue)):
 		return "it is marked volcano.sh/preemptable: false"
 	case isMove && p.eviction.To == "":
 		return "it has no place to go"
@@ -139,23 +139,23 @@ func (a *audit) objectionTo(p *pod, claimant *gang, exposed bool) string {
 	case reason == "Reoptimize":
 		return ""
 	}
-	return a.objectionToClaim(p, claimant)
+	return objectionToClaim(a, p, claimant)
 }
 
-func (a *audit) isVolcanos(queue string) bool {
+func isVolcanos(a *audit, queue string) bool {
 	_, is := a.get("", queue, objects.Queue, objects.KAIQueue, objects.VolcanoQueue).(*objects.PeerQueue)
 	return is
 }
 
 // outranks goes by the pods' own priorities between the namespaces of the implicit queue.
-func (a *audit) outranks(claimant *gang, p *pod) bool {
+func outranks(a *audit, claimant *gang, p *pod) bool {
 	if claimant.Namespace != p.Namespace && a.queues[claimant.Queue] == nil {
 		return slices.ContainsFunc(claimant.members, func(member *pod) bool { return member.ownPriority > p.ownPriority })
 	}
 	return claimant.Priority > p.priority
 }
 
-func (a *audit) objectionToClaim(p *pod, claimant *gang) string {
+func objectionToClaim(a *audit, p *pod, claimant *gang) string {
 	reason := string(p.eviction.Reason)
 	// A backfiller that outruns its estimate may be preempted, whatever its queue and priority.
 	mayHaveBackfilled := slices.ContainsFunc(p.gang.members, func(member *pod) bool {
@@ -170,7 +170,7 @@ func (a *audit) objectionToClaim(p *pod, claimant *gang) string {
 		return "its priority is above that of " + p.eviction.For
 	case reason == "Reclaim" && p.gang.Queue == claimant.Queue:
 		return "it is in the queue of " + p.eviction.For
-	case reason == "Preempt" && !mayHaveBackfilled && (p.gang.Queue != claimant.Queue || !a.outranks(claimant, p)):
+	case reason == "Preempt" && !mayHaveBackfilled && (p.gang.Queue != claimant.Queue || !outranks(a, claimant, p)):
 		return "it is not of a lower priority in the queue of " + p.eviction.For
 	}
 	return ""
@@ -181,7 +181,7 @@ func isUnready(p *pod) bool {
 }
 
 // checkBudgets follows the Eviction API. It leaves out lost pods, which are not healthy.
-func (a *audit) checkBudgets() {
+func checkBudgets(a *audit) {
 	victims := slices.DeleteFunc(slices.Clone(a.pods), func(p *pod) bool { return !p.evicted() || p.lost || p.Status.Phase == corev1.PodPending })
 	byNamespace := groupBy(victims, func(p *pod) string { return p.Namespace })
 	covered := map[*pod]bool{}

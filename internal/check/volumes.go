@@ -14,16 +14,16 @@ import (
 )
 
 // checkVolumes verifies that each arriving pod reaches its volumes, and that distinct volumes can be found for unbound claims.
-func (a *audit) checkVolumes() {
+func checkVolumes(a *audit) {
 	var unbound []*corev1.PersistentVolumeClaim
 	users := map[*corev1.PersistentVolumeClaim][]*pod{}
 	for _, p := range a.arrivals {
-		claims, missing := a.volumeClaimsOf(p)
+		claims, missing := volumeClaimsOf(a, p)
 		if missing != "" && p.placed {
 			a.fault("%s is placed although its volume claim %s does not exist", p.key, missing)
 		}
 		for _, claim := range claims {
-			if pv := a.volumeOf(claim); pv != nil && !volumeReaches(pv, a.nodes[p.after.node]) {
+			if pv := volumeOf(a, claim); pv != nil && !volumeReaches(pv, a.nodes[p.after.node]) {
 				a.fault("%s cannot reach its volume %s from %s", p.key, pv.Name, p.after.node)
 			}
 			if claim.Spec.VolumeName == "" && p.placed {
@@ -33,18 +33,18 @@ func (a *audit) checkVolumes() {
 		}
 	}
 	if len(unbound) > 0 {
-		a.checkUnboundClaims(unbound, users)
+		checkUnboundClaims(a, unbound, users)
 	}
 	for _, m := range a.moments() {
-		a.checkSoleUsers(m)
+		checkSoleUsers(a, m)
 		for name := range m.entered {
-			a.checkAttachLimits(name, m.byNode[name])
+			checkAttachLimits(a, name, m.byNode[name])
 		}
 	}
 }
 
 // volumeClaimsOf leaves out the ephemeral claims of a moved pod, as its successor gets new ones.
-func (a *audit) volumeClaimsOf(p *pod) (claims []*corev1.PersistentVolumeClaim, missing string) {
+func volumeClaimsOf(a *audit, p *pod) (claims []*corev1.PersistentVolumeClaim, missing string) {
 	for _, v := range p.Spec.Volumes {
 		name := p.Name + "-" + v.Name
 		if v.PersistentVolumeClaim != nil {
@@ -61,12 +61,12 @@ func (a *audit) volumeClaimsOf(p *pod) (claims []*corev1.PersistentVolumeClaim, 
 	return claims, missing
 }
 
-func (a *audit) volumeOf(claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
+func volumeOf(a *audit, claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
 	pv, _ := a.get("", claim.Spec.VolumeName, objects.Volume).(*corev1.PersistentVolume)
 	return pv
 }
 
-func (a *audit) storageClassOf(claim *corev1.PersistentVolumeClaim) *storagev1.StorageClass {
+func storageClassOf(a *audit, claim *corev1.PersistentVolumeClaim) *storagev1.StorageClass {
 	class, _ := a.get("", volume.GetPersistentVolumeClaimClass(claim), objects.StorageClass).(*storagev1.StorageClass)
 	return class
 }
@@ -80,8 +80,8 @@ func volumeReaches(pv *corev1.PersistentVolume, node *corev1.Node) bool {
 	return pv.Spec.NodeAffinity == nil || reaches(pv.Spec.NodeAffinity.Required, node)
 }
 
-func (a *audit) checkUnboundClaims(claims []*corev1.PersistentVolumeClaim, users map[*corev1.PersistentVolumeClaim][]*pod) {
-	volumes := a.indexVolumes()
+func checkUnboundClaims(a *audit, claims []*corev1.PersistentVolumeClaim, users map[*corev1.PersistentVolumeClaim][]*pod) {
+	volumes := indexVolumes(a)
 	assigned := newMatching[*corev1.PersistentVolume]()
 	judged := map[*corev1.PersistentVolumeClaim]bool{}
 	for _, claim := range claims {
@@ -89,7 +89,7 @@ func (a *audit) checkUnboundClaims(claims []*corev1.PersistentVolumeClaim, users
 			continue
 		}
 		judged[claim] = true
-		first, class := users[claim][0], a.storageClassOf(claim)
+		first, class := users[claim][0], storageClassOf(a, claim)
 		if class == nil || ptr.Deref(class.VolumeBindingMode, "") != storagev1.VolumeBindingWaitForFirstConsumer {
 			a.fault("%s is placed although its volume claim %s is not bound yet", first.key, claim.Name)
 			continue
@@ -120,7 +120,7 @@ func serves(pv *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) bo
 // volumeIndex files each volume under the node labels of which a node must have one to reach it, or else under the zero label.
 type volumeIndex map[label][]*corev1.PersistentVolume
 
-func (a *audit) indexVolumes() volumeIndex {
+func indexVolumes(a *audit) volumeIndex {
 	index := volumeIndex{}
 	for _, pv := range all[*corev1.PersistentVolume](a.Checker) {
 		if pv.Spec.NodeAffinity == nil || pv.Spec.NodeAffinity.Required == nil {
@@ -151,10 +151,10 @@ func (index volumeIndex) near(node *corev1.Node) []*corev1.PersistentVolume {
 }
 
 // checkSoleUsers verifies that no ReadWriteOncePod claim gets a second user.
-func (a *audit) checkSoleUsers(m moment) {
+func checkSoleUsers(a *audit, m moment) {
 	users := map[*corev1.PersistentVolumeClaim][]tenant{}
 	for _, t := range m.byPod {
-		claims, _ := a.volumeClaimsOf(t.pod)
+		claims, _ := volumeClaimsOf(a, t.pod)
 		for i, claim := range claims {
 			if slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod) && !slices.Contains(claims[:i], claim) {
 				users[claim] = append(users[claim], t)
@@ -170,7 +170,7 @@ func (a *audit) checkSoleUsers(m moment) {
 	}
 }
 
-func (a *audit) checkAttachLimits(node string, tenants []tenant) {
+func checkAttachLimits(a *audit, node string, tenants []tenant) {
 	limits, known := a.get("", node, objects.CSINode).(*storagev1.CSINode)
 	if !known {
 		return
@@ -181,7 +181,7 @@ func (a *audit) checkAttachLimits(node string, tenants []tenant) {
 		}
 		attached, before := map[string]bool{}, map[string]bool{}
 		for _, t := range tenants {
-			for _, handle := range a.handlesOf(t.pod, driver.Name) {
+			for _, handle := range handlesOf(a, t.pod, driver.Name) {
 				attached[handle] = true
 				if !t.comes {
 					before[handle] = true
@@ -195,10 +195,10 @@ func (a *audit) checkAttachLimits(node string, tenants []tenant) {
 }
 
 // handlesOf names the volumes of one CSI driver that a pod has, or is to get.
-func (a *audit) handlesOf(p *pod, driver string) (handles []string) {
-	claims, _ := a.volumeClaimsOf(p)
+func handlesOf(a *audit, p *pod, driver string) (handles []string) {
+	claims, _ := volumeClaimsOf(a, p)
 	for _, claim := range claims {
-		pv, class := a.volumeOf(claim), a.storageClassOf(claim)
+		pv, class := volumeOf(a, claim), storageClassOf(a, claim)
 		if pv != nil && pv.Spec.CSI != nil && pv.Spec.CSI.Driver == driver {
 			handles = append(handles, pv.Spec.CSI.VolumeHandle)
 		} else if pv == nil && class != nil && class.Provisioner == driver {
