@@ -34,12 +34,12 @@ func newAccelerators(more []v1alpha1.GPUVendor) accelerators {
 // readSlices follows a change to the resource slices or the device classes.
 func (s *Store) readSlices() {
 	a, old := &s.accelerators, s.accelerators.inventory
-	a.inventory = dra.Read(a.vendors, all[*resourcev1.ResourceSlice](s, objects.ResourceSlice))
+	a.inventory = dra.Read(a.vendors, all[*resourcev1.ResourceSlice](s.catalog, objects.ResourceSlice))
 	if !a.classesChanged && a.inventory.SameStocks(old) {
 		return
 	}
 	classes := map[string]*resourcev1.DeviceClass{}
-	for class := range all[*resourcev1.DeviceClass](s, objects.DeviceClass) {
+	for class := range all[*resourcev1.DeviceClass](s.catalog, objects.DeviceClass) {
 		classes[class.Name] = class
 	}
 	a.readClasses(classes)
@@ -71,7 +71,7 @@ func (a *accelerators) readClasses(classes map[string]*resourcev1.DeviceClass) {
 // gpuClaims returns the pod's claims that hold or ask for GPUs.
 func (s *Store) gpuClaims(p *Pod) (claims []fw.GPUClaim) {
 	for _, name := range p.claims {
-		if claim, known := s.others[objects.ResourceClaim.Ref(p.Namespace, name)].(*resourcev1.ResourceClaim); known {
+		if claim, known := s.Get(objects.ResourceClaim.Ref(p.Namespace, name)).(*resourcev1.ResourceClaim); known {
 			if size := s.accelerators.sizeOf(claim); size.Share > 0 || size.ByStock != nil {
 				// Only a claim that was made for the pod is sure to have no other user.
 				if owner := metav1.GetControllerOfNoCopy(claim); owner == nil || owner.UID != p.UID || len(claim.Status.ReservedFor) > 1 {

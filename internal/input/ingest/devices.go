@@ -65,7 +65,7 @@ type gpuRuntime struct{ cdi, needsClass, nri bool }
 // changeGPURuntime follows a change to a ClusterPolicy.
 func (s *Store) changeGPURuntime() {
 	var runtime gpuRuntime
-	for policy := range all[*objects.ClusterPolicy](s, objects.GPUOperator) {
+	for policy := range all[*objects.ClusterPolicy](s.catalog, objects.GPUOperator) {
 		release, err := version.ParseGeneric(policy.Labels["app.kubernetes.io/version"])
 		if cdi, recent := policy.Spec.CDI, err != nil || release.AtLeast(cdiByDefault); cdi.Enabled && (recent || cdi.Default) {
 			runtime = gpuRuntime{cdi: true, needsClass: recent, nri: cdi.NRIPluginEnabled}

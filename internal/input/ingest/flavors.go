@@ -23,32 +23,32 @@ type flavorAccount struct {
 	flavor, resource string
 }
 
-func (s *Store) noteFlavors(d *draft) {
+// flavorChoices has the gangs whose queue has flavors.
+type flavorChoices map[*gangEntry]flavorChoice
+
+func (choices flavorChoices) note(d *draft) {
 	if len(d.Flavors) == 0 {
-		delete(s.flavors, d.entry)
+		delete(choices, d.entry)
 		return
 	}
-	if s.flavors == nil {
-		s.flavors = map[*gangEntry]flavorChoice{}
-	}
-	s.flavors[d.entry] = flavorChoice{d.Flavors, d.Flavor}
+	choices[d.entry] = flavorChoice{d.Flavors, d.Flavor}
 }
 
-// assignFlavors gives each gang the flavor in which it runs, or else the first with quota left. It reports whether that changes any.
-func (s *Store) assignFlavors() (changed bool) {
-	if len(s.flavors) == 0 {
+// assign gives each gang the flavor in which it runs, or else the first with quota left. It reports whether that changes any.
+func (choices flavorChoices) assign(touch func(*gangEntry)) (changed bool) {
+	if len(choices) == 0 {
 		return false
 	}
-	maps.DeleteFunc(s.flavors, func(g *gangEntry, _ flavorChoice) bool { return len(g.members) == 0 })
+	maps.DeleteFunc(choices, func(g *gangEntry, _ flavorChoice) bool { return len(g.members) == 0 })
 	used := map[flavorAccount]float64{}
-	for _, g := range slices.SortedFunc(maps.Keys(s.flavors), func(x, y *gangEntry) int {
+	for _, g := range slices.SortedFunc(maps.Keys(choices), func(x, y *gangEntry) int {
 		a, b := &x.model, &y.model
 		return cmp.Or(fw.TrueFirst(a.Root.Active > 0, b.Root.Active > 0), cmp.Compare(b.Priority, a.Priority), a.Created.Compare(b.Created), strings.Compare(a.Key()+a.Kind, b.Key()+b.Kind))
 	}) {
-		choice := s.flavors[g]
+		choice := choices[g]
 		if taken := takeFlavor(&g.model, choice.among, used); taken != choice.taken {
-			s.flavors[g], changed = flavorChoice{choice.among, taken}, true
-			s.touchGang(g)
+			choices[g], changed = flavorChoice{choice.among, taken}, true
+			touch(g)
 		}
 	}
 	return changed

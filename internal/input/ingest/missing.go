@@ -10,35 +10,43 @@ import (
 // A cache that lacks an object may be behind, or of a kind that cannot be listed. Until the API server has said
 // that the object does not exist, a gang that names it is not known well enough to be started or evicted.
 
-// missingObject is one that some gangs name, and that is not in the store.
+// missingObjects are those that gangs name, and that are not in the store.
+type missingObjects struct {
+	// await is Options.AwaitOwners.
+	await   bool
+	missing map[objects.Ref]*missingObject
+	work    *worklist
+}
+
+// missingObject is one of those, with the gangs that name it.
 type missingObject struct {
 	gangs  map[*gangEntry]struct{}
 	absent bool
 }
 
 // awaits reports whether one of some objects, none of which is in the store, may yet turn up for a gang.
-func (s *Store) awaits(d *draft, refs ...objects.Ref) (awaited bool) {
+func (ms *missingObjects) awaits(d *draft, refs ...objects.Ref) (awaited bool) {
 	for _, ref := range refs {
 		kind := objects.Lookup(ref.GroupKind)
-		if !s.AwaitOwners || kind == nil || kind == objects.Pod || kind == objects.Node || kind.OnlyForWhatIf() {
+		if !ms.await || kind == nil || kind == objects.Pod || kind == objects.Node || kind.OnlyForWhatIf() {
 			continue
 		}
-		if s.missing[ref] == nil {
-			s.missing[ref] = &missingObject{gangs: map[*gangEntry]struct{}{}}
+		if ms.missing[ref] == nil {
+			ms.missing[ref] = &missingObject{gangs: map[*gangEntry]struct{}{}}
 		}
-		s.missing[ref].gangs[d.entry] = struct{}{}
-		awaited = awaited || !s.missing[ref].absent
+		ms.missing[ref].gangs[d.entry] = struct{}{}
+		awaited = awaited || !ms.missing[ref].absent
 	}
 	d.Uncertain = d.Uncertain || awaited
 	return awaited
 }
 
 // Awaited returns the objects about which the API server is to be asked.
-func (s *Store) Awaited() (refs []objects.Ref) {
-	for ref, m := range s.missing {
+func (ms *missingObjects) Awaited() (refs []objects.Ref) {
+	for ref, m := range ms.missing {
 		maps.DeleteFunc(m.gangs, func(g *gangEntry, _ struct{}) bool { return len(g.members) == 0 })
 		if len(m.gangs) == 0 {
-			delete(s.missing, ref)
+			delete(ms.missing, ref)
 		} else if !m.absent {
 			refs = append(refs, ref)
 		}
@@ -47,23 +55,23 @@ func (s *Store) Awaited() (refs []objects.Ref) {
 }
 
 // ConfirmAbsent takes the API server's word that an awaited object does not exist.
-func (s *Store) ConfirmAbsent(ref objects.Ref) {
-	if m := s.missing[ref]; m != nil {
+func (ms *missingObjects) ConfirmAbsent(ref objects.Ref) {
+	if m := ms.missing[ref]; m != nil {
 		m.absent = true
-		s.touchAwaiting(m)
+		ms.touchAwaiting(m)
 	}
 }
 
-func (s *Store) noteFound(ref objects.Ref) {
-	if m := s.missing[ref]; m != nil {
-		delete(s.missing, ref)
-		s.touchAwaiting(m)
+func (ms *missingObjects) noteFound(ref objects.Ref) {
+	if m := ms.missing[ref]; m != nil {
+		delete(ms.missing, ref)
+		ms.touchAwaiting(m)
 	}
 }
 
-func (s *Store) touchAwaiting(m *missingObject) {
+func (ms *missingObjects) touchAwaiting(m *missingObject) {
 	for g := range m.gangs {
-		s.touchGang(g)
+		ms.work.touchGang(g)
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/input/stored"
+	"github.com/berth-scheduler/berth/internal/workload"
 )
 
 // Pod is what berth keeps of a Pod object. Informers store it in the object's place.
@@ -155,7 +156,7 @@ func (p *Pod) readRole() {
 	p.info.Daemon = objects.IsDaemon(p)
 
 	p.info.TaskPriority = math.MinInt64
-	if text := either(p.Labels, "task-priority"); text != "" {
+	if text := workload.Setting(p.Labels, "task-priority"); text != "" {
 		if priority, err := strconv.ParseInt(text, 10, 64); err == nil {
 			p.info.TaskPriority = priority
 		} else {
@@ -166,28 +167,12 @@ func (p *Pod) readRole() {
 
 func (p *Pod) readMinMembers() error {
 	if text, given := p.Annotations[v1alpha1.AnnotationMinMembers]; given && p.Labels[v1alpha1.LabelGang] != "" {
-		if _, err := parseMinimum(text); err != nil {
+		if _, err := workload.ParseCount(text); err != nil {
 			return fmt.Errorf("annotation %s: %w", v1alpha1.AnnotationMinMembers, err)
 		}
 	}
 	return nil
 }
 
-func parseMinimum(text string) (int, error) {
-	n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 32)
-	if err != nil || n < 0 {
-		return 0, fmt.Errorf("%.40q is not a whole number of pods", text)
-	}
-	return int(n), nil
-}
-
-// either returns the value of a key under berth's prefix, or else under KAI Scheduler's.
-func either(values map[string]string, key string) string {
-	if len(values) == 0 {
-		return ""
-	}
-	if value := values[v1alpha1.Group+"/"+key]; value != "" {
-		return value
-	}
-	return values["kai.scheduler/"+key]
-}
+// Info returns what policies see of a pod, for judging one that is not in the model.
+func (p *Pod) Info() fw.PodInfo { return p.info }

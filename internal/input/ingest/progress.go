@@ -69,3 +69,12 @@ func readinessOf(pod *corev1.Pod) fw.Readiness {
 	}
 	return fw.NotReady
 }
+
+func idlenessOf(pod *corev1.Pod) (idle fw.Idleness) {
+	for i := range pod.Status.Conditions {
+		if c := &pod.Status.Conditions[i]; c.Type == v1alpha1.ConditionIdle && c.Status == corev1.ConditionTrue {
+			idle = fw.Idleness{Since: c.LastTransitionTime.Time, Seen: c.LastProbeTime.Time}
+		}
+	}
+	return idle
+}

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
@@ -22,9 +20,6 @@ import (
 	"github.com/berth-scheduler/berth/internal/input/stored"
 )
 
-// queueKinds are in order of precedence, should several declare one name.
-var queueKinds = []*objects.Kind{objects.Queue, objects.KAIQueue, objects.VolcanoQueue}
-
 // queueUnit converts the numbers in a Queue to the model's. They are GPUs, millicores and megabytes.
 func queueUnit(d fw.Dimension) float64 {
 	if d.Resource == fw.Memory {
@@ -35,20 +30,8 @@ func queueUnit(d fw.Dimension) float64 {
 
 const defaultQueuePriority = 100
 
-// QueueObject returns the object that declares a queue. Its Kind is nil if there is none.
-func (s *Store) QueueObject(name string) objects.Object { return s.first(queueKinds, "", name) }
-
-func (s *Store) first(kinds []*objects.Kind, namespace, name string) objects.Object {
-	for _, kind := range kinds {
-		if o := s.others[kind.Ref(namespace, name)]; o != nil {
-			return objects.Object{Kind: kind, Object: o}
-		}
-	}
-	return objects.Object{}
-}
-
 func (s *Store) readQueues() (specs []fw.QueueSpec) {
-	for ref := range s.others {
+	for ref := range s.byRef {
 		if ref.Kind != "Queue" {
 			continue
 		}
@@ -67,15 +50,16 @@ func (s *Store) readQueue(o objects.Object) fw.QueueSpec {
 	case *objects.Broken:
 		spec.Problem = q.Problem
 	case *objects.PeerQueue:
-		s.readVolcanoQueue(&spec, q)
+		root, _ := s.QueueObject(volcanoRoot).Object.(*objects.PeerQueue)
+		readVolcanoQueue(&spec, q, root, s.accelerators.vendors)
 	case *v1alpha1.Queue:
-		s.readOwnQueue(&spec, q, o.Kind == objects.KAIQueue)
+		readOwnQueue(&spec, q, o.Kind == objects.KAIQueue)
 	}
 	s.projects.AmendQueue(&spec, o.Object)
 	return spec
 }
 
-func (s *Store) readOwnQueue(spec *fw.QueueSpec, q *v1alpha1.Queue, kai bool) {
+func readOwnQueue(spec *fw.QueueSpec, q *v1alpha1.Queue, kai bool) {
 	spec.ParentName, spec.Priority = q.Spec.ParentQueue, ptr.Deref(q.Spec.Priority, defaultQueuePriority)
 	spec.PreemptMinRuntime, spec.ReclaimMinRuntime = durationOf(q.Spec.PreemptMinRuntime), durationOf(q.Spec.ReclaimMinRuntime)
 	readQueueState(spec, &q.Spec)
@@ -177,63 +161,6 @@ func durationOf(d *metav1.Duration) *time.Duration {
 	return &d.Duration
 }
 
-// volcanoRoot is the queue that Volcano makes above all others.
-const volcanoRoot = "root"
-
-// volcanoLimits leaves out what is no limit to Volcano: 0 of CPU or memory.
-func volcanoLimits(q *objects.PeerQueue) corev1.ResourceList {
-	limits := maps.Clone(q.Spec.Capability)
-	maps.DeleteFunc(limits, func(name corev1.ResourceName, amount resource.Quantity) bool {
-		return (name == fw.CPU || name == fw.Memory) && amount.Sign() <= 0
-	})
-	return limits
-}
-
-func (s *Store) readVolcanoQueue(spec *fw.QueueSpec, q *objects.PeerQueue) {
-	// The root is a parent only where it limits something. It has no quota of its own to keep to.
-	root, _ := s.QueueObject(volcanoRoot).Object.(*objects.PeerQueue)
-	if parent := cmp.Or(q.Spec.Parent, volcanoRoot); q != root && (parent != volcanoRoot || root != nil && len(volcanoLimits(root)) > 0) {
-		spec.ParentName = parent
-	}
-	// Volcano counts from 0, where berth's and KAI's queues start at 100.
-	spec.Priority = int32(min(int64(q.Spec.Priority)+defaultQueuePriority, math.MaxInt32))
-	spec.Volcano, spec.Unreclaimable = true, !ptr.Deref(q.Spec.Reclaimable, true)
-	table := cluster.BasicDimensions()
-	for _, list := range []corev1.ResourceList{q.Spec.Guarantee.Resource, q.Spec.Deserved, q.Spec.Capability} {
-		for name := range list {
-			if d := (fw.Dimension{Resource: string(name)}); !slices.Contains(table, d) {
-				table = append(table, d)
-			}
-		}
-	}
-	for dim, d := range table {
-		name := corev1.ResourceName(d.Resource)
-		read := func(list corev1.ResourceList, into *float64) {
-			if quantity, listed := list[name]; listed && name == fw.GPU {
-				*into = math.Round(max(0, quantity.AsApproximateFloat64()) * d.Unit())
-			} else if listed {
-				*into = float64(objects.Amount(name, quantity))
-			}
-		}
-		terms := openTerms(d)
-		terms.Weight = min(max(0, ptr.Deref(q.Spec.Weight, 1)), 1e100)
-		read(q.Spec.Guarantee.Resource, &terms.Quota)
-		read(q.Spec.Deserved, &terms.Quota)
-		read(volcanoLimits(q), &terms.Limit)
-		if q == root && len(volcanoLimits(root)) > 0 {
-			terms.Quota = terms.Limit
-		}
-		terms.QuotaOmitted = terms.QuotaOmitted && terms.Quota == fw.Unlimited
-		spec.Terms[d] = terms
-		// A quota of another vendor's GPUs is one of GPUs too.
-		if device, is := s.accelerators.vendors.Device(d.Resource); is && dim >= fw.Basic {
-			gpus := spec.Terms[table[fw.DimGPU]]
-			gpus.Quota += terms.Quota * float64(device.Nominal)
-			spec.Terms[table[fw.DimGPU]] = gpus
-		}
-	}
-}
-
 // UsageKey returns the annotation that has a queue's past use. Each pool of nodes has a history of its own.
 func (s *Store) UsageKey() string {
 	if s.Nodes == nil || len(s.Schedulers) == 0 {
@@ -252,3 +179,28 @@ func (s *Store) readUsage(o objects.Object) map[string]float64 {
 }
 
 func (s *Store) refreshUsage(name string) { s.c.SetUsage(name, s.readUsage(s.QueueObject(name))) }
+
+// readQueueState takes a queue whose state is unknown for broken, since its owner may have meant to hold it.
+func readQueueState(spec *fw.QueueSpec, given *v1alpha1.QueueSpec) {
+	switch given.State {
+	case "", v1alpha1.QueueOpen:
+	case v1alpha1.QueueHeld:
+		spec.State = fw.QueueIsHeld
+	case v1alpha1.QueueDraining:
+		spec.State = fw.QueueIsDraining
+	default:
+		spec.Problem = fmt.Sprintf("spec.state: %.40q is not Open, Held or Draining", given.State)
+	}
+	spec.IdleReclaimAfter = durationOf(given.IdleReclaimAfter)
+}
+
+// projectQueues returns those of the projects' queues whose names no Queue has.
+func (s *Store) projectQueues() (specs []fw.QueueSpec) {
+	taken := map[string]bool{}
+	for _, spec := range s.site.Queues {
+		if s.QueueObject(spec.Name).Kind == nil && !taken[spec.Name] {
+			specs, taken[spec.Name] = append(specs, spec), true
+		}
+	}
+	return specs
+}

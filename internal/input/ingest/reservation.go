@@ -13,6 +13,9 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 )
 
+// KAIReservations is the namespace of the pods that hold shared GPUs for KAI Scheduler.
+const KAIReservations = "kai-resource-reservation"
+
 // annotationKAIDevice is where KAI Scheduler's reservation pods report their device.
 const annotationKAIDevice = "run.ai/reserve_for_gpu_index"
 
@@ -33,7 +36,7 @@ const ReportingContainer = "report"
 
 // IsReservation reports whether a pod holds a shared GPU for this berth or for KAI Scheduler.
 func (s *Store) IsReservation(p *Pod) bool {
-	return p.Namespace == KAIReservations && p.Labels[LabelKAIGPUGroup] != "" || p.Namespace == s.Namespace && p.Labels[v1alpha1.LabelGPUReservation] != ""
+	return p.Namespace == KAIReservations && p.Labels[fw.LabelKAIGPUGroup] != "" || p.Namespace == s.Namespace && p.Labels[v1alpha1.LabelGPUReservation] != ""
 }
 
 // describeReservation takes from a reservation pod what the model counts for its sharers.
@@ -43,7 +46,7 @@ func describeReservation(info *fw.PodInfo, p *Pod) {
 	shape.Key = shapeKey(&shape)
 	info.Shape, info.Reserves = &shape, &fw.Reservation{Device: p.Reservation.Device}
 	if p.Namespace == KAIReservations {
-		info.Reserves.KAIGroup = p.Labels[LabelKAIGPUGroup]
+		info.Reserves.KAIGroup = p.Labels[fw.LabelKAIGPUGroup]
 	} else {
 		info.Reserves.Index, _ = strconv.Atoi(p.Labels[v1alpha1.LabelGPUReservation])
 	}

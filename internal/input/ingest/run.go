@@ -11,6 +11,7 @@ import (
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/input/objects"
+	"github.com/berth-scheduler/berth/internal/workload"
 )
 
 // run is what is remembered of a gang's present run, beyond the pods that still exist.
@@ -127,7 +128,7 @@ func (d *draft) readRun() {
 func (g *gangEntry) startedWith() (minimum int) {
 	for _, e := range g.members {
 		if text := e.Annotations[v1alpha1.AnnotationStartedWith]; text != "" && e.runs() {
-			started, _ := parseMinimum(text)
+			started, _ := workload.ParseCount(text)
 			minimum = max(minimum, started)
 		}
 	}

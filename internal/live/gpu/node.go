@@ -95,7 +95,7 @@ func (n *nodeState) track(pod *ingest.Pod, deleted bool) {
 	if r == nil || r.uid != pod.UID {
 		seen := &reservation{uid: pod.UID, namespace: pod.Namespace, name: pod.Name, created: pod.CreationTimestamp.Time, index: noIndex}
 		if pod.Namespace == ingest.KAIReservations {
-			seen.kaiGroup = pod.Labels[ingest.LabelKAIGPUGroup]
+			seen.kaiGroup = pod.Labels[fw.LabelKAIGPUGroup]
 		} else if r != nil && r.uid == "" {
 			seen.index, seen.searches = r.index, r.searches
 		} else if index, err := strconv.Atoi(pod.Labels[v1alpha1.LabelGPUReservation]); err == nil {

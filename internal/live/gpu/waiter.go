@@ -12,7 +12,6 @@ import (
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
-	"github.com/berth-scheduler/berth/internal/input/ingest"
 	"github.com/berth-scheduler/berth/internal/live/apiclient"
 )
 
@@ -59,7 +58,7 @@ func (w *waiter) Undo(ctx context.Context) {
 func (w *waiter) setKAILabels(ctx context.Context, member bool) error {
 	patch := apiclient.MetadataPatch{UID: w.ref.UID, Labels: map[string]string{}}
 	for _, group := range w.kaiGroups {
-		key, value := ingest.LabelKAIGPUGroup, ""
+		key, value := fw.LabelKAIGPUGroup, ""
 		if len(w.indexes) > 1 {
 			key += "/" + group
 		}
