@@ -3,19 +3,20 @@ package live
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/berth-scheduler/berth/api/v1alpha1"
 	"github.com/berth-scheduler/berth/internal/live/accounts"
 	"github.com/berth-scheduler/berth/internal/live/apiclient"
 	"github.com/berth-scheduler/berth/internal/live/collect"
 	"github.com/berth-scheduler/berth/internal/live/idleness"
 	"github.com/berth-scheduler/berth/internal/live/metrics"
 	"github.com/berth-scheduler/berth/internal/live/provision"
+	"github.com/berth-scheduler/berth/internal/live/server"
+	"github.com/berth-scheduler/berth/internal/live/taskqueue"
+	"github.com/berth-scheduler/berth/internal/live/web"
 	"github.com/berth-scheduler/berth/internal/policy/idle"
 	"github.com/berth-scheduler/berth/internal/policy/overload"
 	"github.com/berth-scheduler/berth/internal/scheduler"
@@ -24,90 +25,87 @@ import (
 // provisionInterval is how often the requests for nodes are brought up to date.
 const provisionInterval = 5 * time.Second
 
-// FleetOptions concern measuring GPUs, and the accounts.
-type FleetOptions struct {
-	// DCGM with no URL asks the Prometheus of the configuration's policies, if they have one. With no Window it asks none.
-	DCGM collect.DCGM
-	// AccountsEvery is how often the accounts are saved. With 0 there are none.
-	AccountsEvery time.Duration
-}
-
-// fleet is the part of a runner that measures GPUs, keeps the accounts and asks for nodes.
+// fleet measures GPUs, keeps the accounts and asks for nodes.
 type fleet struct {
-	book    accounts.Book
-	tracker idleness.Tracker
+	FleetOptions
+	book      accounts.Book
+	tracker   idleness.Tracker
+	requester provision.Requester
+
+	tasks   *taskqueue.Queue
+	view    server.View
+	writing func() bool
+	// model returns the present one. It and recent are for the loop only.
+	model  func() *model
+	recent *web.Recent
+	log    *slog.Logger
 }
 
-func (r *runner) setUpFleet() {
-	keeper := &accounts.Keeper{Name: r.options.Scheduler.Ingest.Schedulers[0] + "-accounts", Leading: r.leading.Load, Log: r.log}
+func (r *runner) newFleet() *fleet {
+	options, name, core := r.options.Fleet, r.options.Scheduler.Ingest.Schedulers[0], r.clients.General.CoreV1()
+	keeper := &accounts.Keeper{Name: name + "-accounts", Leading: r.leading.Load, Log: r.log}
 	if !r.options.DryRun {
-		keeper.ConfigMaps = r.clients.General.CoreV1().ConfigMaps(r.options.Namespace)
+		keeper.ConfigMaps = core.ConfigMaps(r.options.Namespace)
 	}
-	r.fleet.book = accounts.Book{Keeper: keeper, Every: r.options.Fleet.AccountsEvery}
-	r.fleet.tracker = idleness.Tracker{Client: r.clients.General.CoreV1(), Writes: r.statusWrites, Events: r.events, Writing: r.writing, Window: r.options.Fleet.DCGM.Window}
 	r.metrics.AddFleet(metrics.Fleet{Accounts: keeper.Accounts, Read: func(read func(*scheduler.Scheduler, map[string]float64)) {
 		r.readForMetrics(func(metrics.Model) { read(r.current.model.Scheduler, r.recent.GPUWatts) })
 	}})
+	return &fleet{
+		FleetOptions: options,
+		book:         accounts.Book{Keeper: keeper, Every: options.AccountsEvery},
+		tracker:      idleness.Tracker{Client: core, Writes: r.statusWrites, Events: r.events, Writing: r.writing, Window: options.DCGM.Window},
+		requester:    provision.Requester{Core: core, Dynamic: r.clients.Dynamic, Scheduler: name},
+
+		tasks: r.tasks, view: r.view, writing: r.writing, model: func() *model { return r.current.model }, recent: &r.recent, log: r.log,
+	}
 }
 
-func (r *runner) startFleet() {
-	if r.options.Fleet.AccountsEvery > 0 {
-		r.tasks.Background(func() { wait.UntilWithContext(r.running, r.fleet.book.Keeper.Save, tickInterval) })
+// start does the work that is off the loop, until the context ends.
+func (f *fleet) start(ctx context.Context) {
+	if f.AccountsEvery > 0 {
+		f.tasks.Background(func() { wait.UntilWithContext(ctx, f.book.Keeper.Save, tickInterval) })
 	}
-	if r.options.Fleet.DCGM.Window > 0 {
-		r.tasks.Background(r.measureGPUs)
+	if f.DCGM.Window > 0 {
+		f.tasks.Background(func() { f.measureGPUs(ctx) })
 	}
-	r.tasks.Background(r.requestNodes)
+	f.tasks.Background(func() { f.requestNodes(ctx) })
 }
 
-// observeFleet is part of each turn of the loop, on a standby too.
-func (r *runner) observeFleet(now time.Time, ticked bool) {
-	g := r.current
-	if r.options.Fleet.AccountsEvery > 0 {
-		g.model.catch("accounts", func() { r.fleet.book.Observe(g.model.Scheduler, now) })
+// observe is part of each turn of the loop, on a standby too.
+func (f *fleet) observe(now time.Time) {
+	if m := f.model(); f.AccountsEvery > 0 {
+		m.catch("accounts", func() { f.book.Observe(m.Scheduler, now) })
 	}
-	if !ticked || r.paused || !r.writing() {
-		return
-	}
-	g.model.catch("Maintenances and PowerBudgets", func() {
-		budgets := g.model.PowerBudgets.Usages(r.recent.GPUWatts)
-		g.fleet.Flush(now, g.model.Maintenance.Windows(), budgets)
-		for _, u := range budgets {
-			if c := meta.FindStatusCondition(u.Conditions, v1alpha1.ConditionModelTooLow); c != nil && c.Status == metav1.ConditionTrue {
-				g.model.Cluster.Warn("PowerBudget/"+u.Name, c.Message)
-			}
-		}
-	})
 }
 
 // closeAccounts saves them up to the present, before an exit. The loop must have ended.
-func (r *runner) closeAccounts(ctx context.Context) {
-	if m := r.current.model; r.options.Fleet.AccountsEvery > 0 {
-		m.catch("accounts", func() { r.fleet.book.Close(m.Scheduler, time.Now()) })
-		r.fleet.book.Keeper.Save(ctx)
+func (f *fleet) closeAccounts(ctx context.Context) {
+	if m := f.model(); f.AccountsEvery > 0 {
+		m.catch("accounts", func() { f.book.Close(m.Scheduler, time.Now()) })
+		f.book.Keeper.Save(ctx)
 	}
 }
 
 // reporter returns a function that logs each change in how a job goes.
-func (r *runner) reporter(job string) func(error) {
+func (f *fleet) reporter(ctx context.Context, job string) func(error) {
 	last := "nothing yet"
 	return func(err error) {
 		switch {
-		case r.running.Err() != nil:
+		case ctx.Err() != nil:
 		case err != nil && err.Error() != last:
 			last = err.Error()
-			r.log.Warn(job+" failed; scheduling goes on", "error", err)
+			f.log.Warn(job+" failed; scheduling goes on", "error", err)
 		case err == nil && last != "":
 			last = ""
-			r.log.Info(job + " works")
+			f.log.Info(job + " works")
 		}
 	}
 }
 
 // dcgm runs on the loop.
-func (r *runner) dcgm() collect.DCGM {
-	source := r.options.Fleet.DCGM
-	for _, estimator := range overload.Estimators(r.current.model.Policies) {
+func (f *fleet) dcgm() collect.DCGM {
+	source := f.DCGM
+	for _, estimator := range overload.Estimators(f.model().Policies) {
 		if feed := estimator.Feed(); source.URL == "" && feed.PrometheusURL != "" {
 			source.URL, source.HTTPConfig = feed.PrometheusURL, feed.PrometheusHTTPConfig
 		}
@@ -115,12 +113,12 @@ func (r *runner) dcgm() collect.DCGM {
 	return source
 }
 
-func (r *runner) measureGPUs() {
+func (f *fleet) measureGPUs(ctx context.Context) {
 	var last time.Time
-	report, window := r.reporter("measuring GPUs"), r.options.Fleet.DCGM.Window
-	wait.UntilWithContext(r.running, func(ctx context.Context) {
+	report, window := f.reporter(ctx, "measuring GPUs"), f.DCGM.Window
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		var source collect.DCGM
-		if r.tasks.Call(ctx, func() { source = r.dcgm() }) != nil || source.URL == "" {
+		if f.tasks.Call(ctx, func() { source = f.dcgm() }) != nil || source.URL == "" {
 			return
 		}
 		// A condition may be as old as this, and what its GPUs did while nobody looked must count.
@@ -137,29 +135,28 @@ func (r *runner) measureGPUs() {
 			err = errors.New("there is no recent DCGM_FI_DEV_GPU_UTIL at " + source.URL)
 		}
 		report(errors.Join(err, wattsErr))
-		_ = r.view(ctx, func(s *scheduler.Scheduler) {
-			r.recent.GPUWatts = watts
-			r.fleet.tracker.Measured(s, now, activity)
+		_ = f.view(ctx, func(s *scheduler.Scheduler) {
+			f.recent.GPUWatts = watts
+			f.tracker.Measured(s, now, activity)
 		})
 	}, min(time.Minute, window/4))
 }
 
-func (r *runner) requestNodes() {
-	requester := provision.Requester{Core: r.clients.General.CoreV1(), Dynamic: r.clients.Dynamic, Scheduler: r.options.Scheduler.Ingest.Schedulers[0]}
-	report := r.reporter("asking for nodes")
-	wait.UntilWithContext(r.running, func(ctx context.Context) {
+func (f *fleet) requestNodes(ctx context.Context) {
+	report := f.reporter(ctx, "asking for nodes")
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		var needs []provision.Need
 		optedIn, planned := false, false
-		if !r.writing() || r.view(ctx, func(s *scheduler.Scheduler) {
+		if !f.writing() || f.view(ctx, func(s *scheduler.Scheduler) {
 			// Before its first cycle a model knows of no need, which must not withdraw a predecessor's requests.
-			if planned = !r.current.model.cycleStart.IsZero(); planned {
+			if planned = !f.model().cycleStart.IsZero(); planned {
 				needs, optedIn = provision.Needs(s)
 			}
 		}) != nil {
 			return
 		}
-		if optedIn || planned && requester.Active() {
-			report(apiclient.Call(ctx, func(ctx context.Context) error { return requester.Sync(ctx, needs) }))
+		if optedIn || planned && f.requester.Active() {
+			report(apiclient.Call(ctx, func(ctx context.Context) error { return f.requester.Sync(ctx, needs) }))
 		}
 	}, provisionInterval)
 }

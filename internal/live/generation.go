@@ -5,11 +5,12 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
-	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/input/ingest"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/input/usage"
@@ -108,7 +109,7 @@ func (r *runner) newCollectors(m *model) []*collect.Collector {
 	collectors, err := collect.For(overload.Estimators(m.Policies), collect.Options{
 		Config: r.clients.Config, Log: r.log, Apply: r.tasks.Post,
 		Checkpoints: &collect.Checkpoints{Client: r.clients.General, Namespace: r.options.Namespace, MayWrite: r.writing},
-		Roster: func(ctx context.Context) (assignments *usage.Assignments, err error) {
+		Assignments: func(ctx context.Context) (assignments *usage.Assignments, err error) {
 			err = r.tasks.Call(ctx, func() {
 				m.Store.Sync()
 				assignments = usage.AssignmentsOf(m.Cluster, time.Now())
@@ -170,116 +171,6 @@ func (g *generation) objectChanged(o objects.Object, deleted bool) {
 	}
 }
 
-// apply starts the writes that a plan calls for. A panic fails only the part of the plan that caused it.
-func (g *generation) apply(now time.Time, p *work) {
-	g.noteMissingObjects(p)
-	if g.dryRun != nil {
-		g.dryRun.apply(now, p)
-		return
-	}
-	for _, step := range p.steps {
-		for i := range step.Placements {
-			g.prepare(&step.Placements[i])
-		}
-		g.binder.Add(step)
-	}
-	for _, set := range p.evictions {
-		g.evict(now, set)
-	}
-	for _, w := range p.waiting {
-		if caught := panics.Catch(func() { g.pods.Set(now, w.pod, w.Waiting) }); caught != nil {
-			g.model.warn("Pod/"+w.pod.String(), caught)
-		}
-	}
-	g.model.catch("PodGroups", func() { g.recordGangs(now, p) })
-	for replacement, lost := range p.replaced {
-		g.placeholders.Replaces(replacement, lost)
-	}
-	g.model.catch("placeholders", func() { g.placeholders.Reconcile(now) })
-}
-
-func (g *generation) noteMissingObjects(p *work) {
-	for _, step := range p.steps {
-		for _, placement := range step.Placements {
-			g.missingObjects.Delete(placement.Pod.UID)
-		}
-	}
-	for _, w := range p.waiting {
-		if mayMissObject(w.Wait) {
-			g.missingObjects.Insert(w.pod.UID)
-		} else {
-			g.missingObjects.Delete(w.pod.UID)
-		}
-	}
-}
-
-// mayMissObject reports whether a pod may wait for a queue, a group, an owner or a topology of a kind that is not watched yet.
-func mayMissObject(wait *fw.Wait) bool {
-	return wait != nil && !wait.MoreNodesHelp && (wait.Reason == fw.NoQueue || wait.Reason == fw.GangIncomplete || wait.Reason == fw.Topology)
-}
-
-// prepare adds to a placement its annotations, and what must be ready before its bind.
-func (g *generation) prepare(placement *bind.Placement) {
-	g.pods.CancelPending(placement.Pod)
-	add := func(preparation bind.Preparation) {
-		if preparation != nil {
-			placement.Preparations = append(placement.Preparations, preparation)
-		}
-	}
-	caught := panics.Catch(func() {
-		pod := g.model.pod(placement.Pod)
-		placement.Annotations = g.model.Annotations(pod)
-		if claims := g.model.Upstream.Preparation(pod); claims != nil {
-			add(claims)
-		}
-		add(g.gpus.Prepare(pod))
-		add(g.placeholders.Prepare(pod))
-	})
-	if caught != nil {
-		g.model.warn("Pod/"+placement.Pod.String(), caught)
-		add(bind.Failed(caught))
-	}
-}
-
-func (g *generation) evict(now time.Time, set evictionSet) {
-	request := evict.Request{Victims: set.victims}
-	failed := func(failure *evict.Failure) {
-		for _, n := range set.nominations {
-			g.pods.Forget(n.pod.UID)
-		}
-		g.model.evictionFailed(failure)
-	}
-	caught := panics.Catch(func() {
-		for _, n := range set.nominations {
-			request.Nominations = append(request.Nominations, g.pods.Nominate(now, n.pod, n.node, n.moves))
-		}
-	})
-	if caught != nil {
-		g.model.warn("Pod/"+set.victims[0].Pod.String(), caught)
-		failed(request.NotStarted())
-		return
-	}
-	g.evictor.Start(request, failed)
-}
-
-func (g *generation) recordGangs(now time.Time, p *work) {
-	for _, gang := range p.started {
-		g.gangs.Started(now, gang)
-	}
-	for _, gang := range p.lostPods {
-		g.gangs.Evicted(now, gang)
-	}
-	for gang, since := range p.stale {
-		g.gangs.SetStale(now, gang, since)
-	}
-	for _, gang := range p.changed {
-		g.gangs.Changed(gang)
-		if _, stale := p.stale[gang]; !stale {
-			g.gangs.ClearStale(gang)
-		}
-	}
-}
-
 // tick does what only time brings about, and the writes that are gathered for a second.
 func (g *generation) tick(now time.Time) {
 	if g.dryRun != nil {
@@ -297,6 +188,19 @@ func (g *generation) tick(now time.Time) {
 		g.model.requestReoptimize()
 		g.lastReoptimize = now
 	}
+}
+
+// writeFleetStatus takes the measured watts of each node's GPUs.
+func (g *generation) writeFleetStatus(now time.Time, measured map[string]float64) {
+	g.model.catch("Maintenances and PowerBudgets", func() {
+		budgets := g.model.PowerBudgets.Usages(measured)
+		g.fleet.Flush(now, g.model.Maintenance.Windows(), budgets)
+		for _, u := range budgets {
+			if c := meta.FindStatusCondition(u.Conditions, v1alpha1.ConditionModelTooLow); c != nil && c.Status == metav1.ConditionTrue {
+				g.model.Cluster.Warn("PowerBudget/"+u.Name, c.Message)
+			}
+		}
+	})
 }
 
 // reconcile starts the writes that follow from events, with or without a cycle.

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"net/url"
 	"os"
 	"sync/atomic"
 	"time"
@@ -23,6 +22,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
+	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/input/ingest"
 	"github.com/berth-scheduler/berth/internal/input/kube"
 	"github.com/berth-scheduler/berth/internal/input/objects"
@@ -30,17 +30,14 @@ import (
 	"github.com/berth-scheduler/berth/internal/live/bind"
 	"github.com/berth-scheduler/berth/internal/live/events"
 	"github.com/berth-scheduler/berth/internal/live/evictlog"
-	"github.com/berth-scheduler/berth/internal/live/gpu"
 	"github.com/berth-scheduler/berth/internal/live/latency"
 	"github.com/berth-scheduler/berth/internal/live/lease"
 	"github.com/berth-scheduler/berth/internal/live/metrics"
-	"github.com/berth-scheduler/berth/internal/live/placeholder"
 	"github.com/berth-scheduler/berth/internal/live/server"
 	"github.com/berth-scheduler/berth/internal/live/taskqueue"
 	"github.com/berth-scheduler/berth/internal/live/watch"
 	"github.com/berth-scheduler/berth/internal/live/web"
 	"github.com/berth-scheduler/berth/internal/live/writequeue"
-	"github.com/berth-scheduler/berth/internal/scheduler"
 )
 
 const (
@@ -56,44 +53,6 @@ var (
 	errDryRun       = errors.New("a dry run writes nothing")
 	errUnauthorized = errors.New("the API server has refused these credentials for a minute")
 )
-
-// Options configure Run.
-type Options struct {
-	Scheduler scheduler.Options
-	// Reload, if set, is asked now and then for a new configuration. It returns nil if there is none.
-	Reload func() (*v1alpha1.Configuration, error)
-	Config *rest.Config
-	// QPS and Burst limit binds and, separately, all other writes.
-	QPS   float32
-	Burst int
-	// Lease, if it has a name, is the leader election to take part in.
-	Lease Lease
-	// Namespace is berth's own, where it keeps its pods and checkpoints.
-	Namespace string
-	// DryRun decides as usual and writes nothing.
-	DryRun bool
-	GPUs   gpu.PodOptions
-	Edge   EdgeOptions
-	Fleet  FleetOptions
-	// Listener, if set, serves health and metrics to all, and the rest to this host.
-	Listener net.Listener
-	// ExposePage serves the page to all. Pprof serves Go's profiles, to this host only.
-	ExposePage, Pprof bool
-	Log               *slog.Logger
-}
-
-// Lease names the Lease that replicas compete for.
-type Lease struct{ Namespace, Name string }
-
-// EdgeOptions concern pods with a latency bound.
-type EdgeOptions struct {
-	// Goldpinger, if set, is asked for round trips at intervals of GoldpingerEvery.
-	Goldpinger      *url.URL
-	GoldpingerEvery time.Duration
-	// ReoptimizeEvery is how often running pods may move to shrink the placeholders. With 0 they never do.
-	ReoptimizeEvery time.Duration
-	Placeholders    placeholder.PodOptions
-}
 
 // runner has what lasts as long as the process. What depends on the configuration is in a generation.
 type runner struct {
@@ -113,9 +72,10 @@ type runner struct {
 	statusWrites, eventWrites *writequeue.Queue
 	events                    *events.Recorder
 	evictionLog               *evictlog.Keeper
+	evictionCounts            *evictlog.Counts
 	metrics                   *metrics.Metrics
 	recent                    web.Recent
-	fleet                     fleet
+	fleet                     *fleet
 
 	// synced is set once the first lists are in the model, and leading while this replica makes the plans.
 	synced, leading atomic.Bool
@@ -193,7 +153,11 @@ func newRunner(ctx context.Context, options Options) (r *runner, err error) {
 		Log: &r.recent.Evictions, ConfigMaps: r.clients.General.CoreV1(), Dynamic: r.clients.Dynamic, Events: r.events, Writes: r.statusWrites,
 		Namespace: options.Namespace, Scheduler: options.Scheduler.Ingest.Schedulers[0], Writing: r.writing, Logger: r.log,
 	}
-	r.setUpFleet()
+	r.evictionCounts = &evictlog.Counts{
+		ConfigMaps: r.clients.General.CoreV1(), Writes: r.statusWrites, Tasks: r.tasks, History: func() *cluster.History { return &r.current.model.Cluster.History },
+		Namespace: options.Namespace, Scheduler: options.Scheduler.Ingest.Schedulers[0], Writing: r.writing, Logger: r.log,
+	}
+	r.fleet = r.newFleet()
 	return r, nil
 }
 
@@ -265,8 +229,8 @@ func (r *runner) campaign() (release func(), err error) {
 
 func (r *runner) startWorkers() {
 	r.tasks.Background(r.binder.Run)
-	r.tasks.Background(r.keepHistory)
-	r.startFleet()
+	r.tasks.Background(func() { r.evictionCounts.Run(r.running) })
+	r.fleet.start(r.running)
 	r.tasks.Background(func() { r.statusWrites.Run(r.running) })
 	r.tasks.Background(func() { r.eventWrites.Run(r.running) })
 	r.tasks.Background(func() { r.evictionLog.Run(r.running) })
@@ -308,7 +272,7 @@ func (r *runner) finishWrites() {
 	r.loopUntil(ctx, func() bool { return r.binder.Idle() && !r.binder.Retrying() && r.current.idle() })
 	ctx, cancel = context.WithTimeout(r.running, flushTimeout)
 	defer cancel()
-	r.closeAccounts(ctx)
+	r.fleet.closeAccounts(ctx)
 	r.evictionLog.Flush(ctx)
 	r.statusWrites.Flush(ctx)
 	r.eventWrites.Flush(ctx)

@@ -117,7 +117,10 @@ func (r *runner) runOnce(now time.Time, ticked bool) {
 		r.askAboutMissing(now)
 	}
 	r.binder.Dispatch()
-	r.observeFleet(now, ticked)
+	r.fleet.observe(now)
+	if ticked && !r.paused && r.writing() {
+		g.writeFleetStatus(now, r.recent.GPUWatts)
+	}
 	r.watcher.SetEager(len(g.missingObjects) > 0)
 	r.logWarnings()
 	if now.Sub(r.lastCleanUp) >= time.Minute {

@@ -50,6 +50,11 @@ type Object struct {
 	UID        types.UID `json:"uid"`
 }
 
+// PodObject names a pod.
+func PodObject(name string, uid types.UID) Object {
+	return Object{APIVersion: "v1", Kind: "Pod", Name: name, UID: uid}
+}
+
 // ForOwner returns what the victim's owner is told.
 func (e *Eviction) ForOwner() v1alpha1.PastEviction {
 	pods := "pod " + e.Pod

@@ -156,7 +156,7 @@ func (a *Advisor) Scores(name string, pod *fw.Pod, nodes []*fw.Node) []float64 {
 // Collectors returns the collectors of measured use that the policies need. Call their Prime
 // before the first Filter or Scores. They call assignments without the lock.
 func (a *Advisor) Collectors(config *rest.Config, log *slog.Logger, assignments func(context.Context) (*usage.Assignments, error)) ([]*collect.Collector, error) {
-	return collect.For(overload.Estimators(a.all), collect.Options{Config: config, Log: log, Roster: assignments, Apply: a.Do})
+	return collect.For(overload.Estimators(a.all), collect.Options{Config: config, Log: log, Assignments: assignments, Apply: a.Do})
 }
 
 // Do takes the lock and runs a task.

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	json "github.com/go-json-experiment/json"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -19,6 +18,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/input/ingest"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/input/stored"
+	"github.com/berth-scheduler/berth/internal/live/apiclient"
 	"github.com/berth-scheduler/berth/internal/live/events"
 	"github.com/berth-scheduler/berth/internal/live/writequeue"
 )
@@ -105,7 +105,7 @@ func (w *Writer) tell(to audience, note string) {
 	slices.SortFunc(pods, func(a, b *fw.Pod) int { return cmp.Or(a.Created.Compare(b.Created), strings.Compare(a.Name, b.Name)) })
 	var all []stored.Object
 	for _, pod := range pods[:min(len(pods), podsWithEvents)] {
-		all = append(all, stored.Object{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID})
+		all = append(all, stored.PodObject(pod.Name, pod.UID))
 	}
 	// The replicas of a Deployment are gangs of their own, and would each write on it.
 	if len(to.owners) > 0 && to.gang.Kind != "Pod" {
@@ -120,21 +120,11 @@ func (w *Writer) tell(to audience, note string) {
 }
 
 func (w *Writer) setCondition(pod *ingest.Pod, answer *advice.Advice) {
-	var patch struct {
-		Metadata metav1.ObjectMeta `json:"metadata"`
-		Status   struct {
-			Conditions []corev1.PodCondition `json:"conditions"`
-		} `json:"status"`
-	}
-	patch.Metadata.UID = pod.UID
-	patch.Status.Conditions = []corev1.PodCondition{{
+	ref := apiclient.PodRef{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
+	condition := corev1.PodCondition{
 		Type: objects.ConditionAdvice, Status: corev1.ConditionTrue, Reason: string(answer.Start.Basis), Message: answer.JSON(), LastTransitionTime: metav1.NewTime(answer.At),
-	}}
-	w.Writes.Add("advice for pod "+pod.Namespace+"/"+pod.Name, writequeue.Write{Send: func(ctx context.Context) error {
-		data, err := json.Marshal(patch, objects.EncodeOptions)
-		if err == nil {
-			_, err = w.Client.Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, data, metav1.PatchOptions{}, "status")
-		}
-		return err
+	}
+	w.Writes.Add("advice for pod "+ref.String(), writequeue.Write{Send: func(ctx context.Context) error {
+		return apiclient.SetCondition(ctx, w.Client, ref, condition)
 	}})
 }

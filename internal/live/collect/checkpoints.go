@@ -8,6 +8,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/berth-scheduler/berth/internal/input/usage"
+	"github.com/berth-scheduler/berth/internal/live/apiclient"
 )
 
 // Checkpoints are ConfigMaps in berth's namespace.
@@ -36,9 +37,5 @@ func (c *Checkpoints) save(ctx context.Context, name string, statistics *usage.S
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	configMaps := c.Client.CoreV1().ConfigMaps(c.Namespace)
-	if _, err = configMaps.Update(ctx, checkpoint, metav1.UpdateOptions{}); apierrors.IsNotFound(err) {
-		_, err = configMaps.Create(ctx, checkpoint, metav1.CreateOptions{})
-	}
-	return err
+	return apiclient.SaveConfigMap(ctx, c.Client.CoreV1(), checkpoint)
 }

@@ -41,38 +41,38 @@ type archive interface {
 type Options struct {
 	// Config is nil without a cluster.
 	Config *rest.Config
-	// Roster and Apply are called off the goroutine that owns the model. Apply must get the task to it.
-	Roster func(context.Context) (*usage.Assignments, error)
-	Apply  func(task func())
+	// Assignments and Apply are called off the goroutine that owns the model. Apply must get the task to it.
+	Assignments func(context.Context) (*usage.Assignments, error)
+	Apply       func(task func())
 	// Checkpoints, if set, carry the statistics over a restart.
 	Checkpoints *Checkpoints
 	Log         *slog.Logger
 }
 
-// Collector serves the gauges that have one feed.
+// Collector serves the estimators that have one feed.
 type Collector struct {
 	Options
-	feed    usage.Feed
-	gauges  []*overload.Estimator
-	source  source
-	history *usage.History
-	saved   time.Time
+	feed       usage.Feed
+	estimators []*overload.Estimator
+	source     source
+	history    *usage.History
+	saved      time.Time
 	// complaints are the last failure of each kind, so that a lasting one is logged once.
 	complaints map[string]string
 }
 
 // For returns a collector for each feed that needs one.
-func For(gauges []*overload.Estimator, options Options) (collectors []*Collector, err error) {
-	for _, gauge := range gauges {
-		feed := gauge.Feed()
+func For(estimators []*overload.Estimator, options Options) (collectors []*Collector, err error) {
+	for _, estimator := range estimators {
+		feed := estimator.Feed()
 		if feed.Source == usage.Annotations || feed.Source == usage.Auto && options.Config == nil {
 			continue
 		}
 		if i := slices.IndexFunc(collectors, func(c *Collector) bool { return c.feed == feed }); i >= 0 {
-			collectors[i].gauges = append(collectors[i].gauges, gauge)
+			collectors[i].estimators = append(collectors[i].estimators, estimator)
 			continue
 		}
-		c := &Collector{Options: options, feed: feed, gauges: []*overload.Estimator{gauge}, history: usage.NewHistory(feed.Window.Duration), complaints: map[string]string{}}
+		c := &Collector{Options: options, feed: feed, estimators: []*overload.Estimator{estimator}, history: usage.NewHistory(feed.Window.Duration), complaints: map[string]string{}}
 		switch {
 		case options.Config == nil:
 			err = errors.New("source " + string(feed.Source) + " needs a cluster, to know which pods are on each node")
@@ -89,12 +89,12 @@ func For(gauges []*overload.Estimator, options Options) (collectors []*Collector
 	return collectors, nil
 }
 
-// Prime gives the gauges the checkpoint, or else the nodes' present use, so that
-// the first pods are not placed blind. It is called before anything else uses the gauges.
+// Prime gives the estimators the checkpoint, or else the nodes' present use, so that
+// the first pods are not placed blind. It is called before anything else uses the estimators.
 func (c *Collector) Prime(ctx context.Context) {
 	known := c.restore(ctx)
 	if known != nil && time.Since(known.At) <= usage.MaxAge {
-		c.gauges[0].Use()
+		c.estimators[0].Use()
 	} else if c.needed() {
 		known = c.glance(ctx)
 	}
@@ -105,7 +105,7 @@ func (c *Collector) Prime(ctx context.Context) {
 
 // needed is false for the default source until a pod has used the policy. Built-in profiles exist in every cluster, and most never use these.
 func (c *Collector) needed() bool {
-	return c.feed.Source != usage.Auto || slices.ContainsFunc(c.gauges, (*overload.Estimator).Used)
+	return c.feed.Source != usage.Auto || slices.ContainsFunc(c.estimators, (*overload.Estimator).Used)
 }
 
 func (c *Collector) restore(ctx context.Context) *usage.Statistics {
@@ -129,7 +129,7 @@ func (c *Collector) restore(ctx context.Context) *usage.Statistics {
 	return known
 }
 
-// glance makes do without a roster: whatever runs on a node is in the node's own figure.
+// glance makes do without knowing the pods: whatever runs on a node is in the node's own figure.
 func (c *Collector) glance(ctx context.Context) *usage.Statistics {
 	ctx, cancel := context.WithTimeout(ctx, primeTimeout)
 	defer cancel()
@@ -146,8 +146,8 @@ func (c *Collector) glance(ctx context.Context) *usage.Statistics {
 }
 
 func (c *Collector) tell(statistics *usage.Statistics) {
-	for _, gauge := range c.gauges {
-		gauge.Measured(statistics)
+	for _, estimator := range c.estimators {
+		estimator.Measured(statistics)
 	}
 }
 
@@ -177,11 +177,11 @@ func (c *Collector) Run(ctx context.Context) {
 }
 
 func (c *Collector) collect(ctx context.Context) (measured bool) {
-	roster, err := c.Roster(ctx)
+	assignments, err := c.Assignments(ctx)
 	if err != nil {
 		return false
 	}
-	pastErr := c.catchUp(ctx, roster)
+	pastErr := c.catchUp(ctx, assignments)
 	sample, err := c.source.sample(ctx, time.Now())
 	if ctx.Err() != nil {
 		return false
@@ -191,14 +191,14 @@ func (c *Collector) collect(ctx context.Context) (measured bool) {
 		return false
 	}
 	// The questions may have taken long.
-	roster, stopped := c.Roster(ctx)
+	assignments, stopped := c.Assignments(ctx)
 	if stopped != nil {
 		return false
 	}
 	sample.Span = c.feed.Interval.Duration
-	c.history.Add(sample, roster)
-	statistics := c.history.Statistics(roster)
-	if measured = len(statistics.Nodes) > 0; !measured && err == nil && len(roster.Nodes) > 0 {
+	c.history.Add(sample, assignments)
+	statistics := c.history.Statistics(assignments)
+	if measured = len(statistics.Nodes) > 0; !measured && err == nil && len(assignments.Nodes) > 0 {
 		err = errors.New("the source has figures for none of the cluster's nodes")
 	}
 	c.report(measuring, errors.Join(err, pastErr))
@@ -210,20 +210,20 @@ func (c *Collector) collect(ctx context.Context) (measured bool) {
 }
 
 // catchUp fetches what is missing of the window, at a start or after an outage.
-func (c *Collector) catchUp(ctx context.Context, roster *usage.Assignments) error {
+func (c *Collector) catchUp(ctx context.Context, assignments *usage.Assignments) error {
 	source, keeps := c.source.(archive)
-	from := roster.At.Add(-c.feed.Window.Duration)
+	from := assignments.At.Add(-c.feed.Window.Duration)
 	if last := c.history.Last(); last.After(from) {
 		from = last
 	}
-	if !keeps || roster.At.Sub(from) < 3*c.feed.Resolution() {
+	if !keeps || assignments.At.Sub(from) < 3*c.feed.Resolution() {
 		return nil
 	}
 	pods := 0
-	for _, node := range roster.Nodes {
+	for _, node := range assignments.Nodes {
 		pods += len(node.Pods)
 	}
-	return source.past(ctx, from, roster.At, pods, func(sample *usage.Sample) { c.history.Add(sample, roster) })
+	return source.past(ctx, from, assignments.At, pods, func(sample *usage.Sample) { c.history.Add(sample, assignments) })
 }
 
 func (c *Collector) save(ctx context.Context, statistics *usage.Statistics) {

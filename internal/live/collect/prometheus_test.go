@@ -27,15 +27,15 @@ func newCollector(t *testing.T, feed usage.Feed, pods ...usage.BoundPod) (*Colle
 	log := &strings.Builder{}
 	return &Collector{feed: feed, source: prometheus{feed}, history: usage.NewHistory(feed.Window.Duration), complaints: map[string]string{}, Options: Options{
 		Log: slog.New(slog.NewTextHandler(log, nil)), Apply: func(task func()) { task() },
-		Roster: func(context.Context) (*usage.Assignments, error) {
+		Assignments: func(context.Context) (*usage.Assignments, error) {
 			return &usage.Assignments{At: time.Now(), Nodes: []usage.NodePods{{Node: "n1", Pods: pods}}}, nil
 		},
 	}}, log
 }
 
 func (c *Collector) estimate(t *testing.T) usage.Estimate {
-	roster, _ := c.Roster(t.Context())
-	return c.history.Statistics(roster).Nodes["n1"]
+	assignments, _ := c.Assignments(t.Context())
+	return c.history.Statistics(assignments).Nodes["n1"]
 }
 
 // canned answers range queries. Beside 1 of its own the node has had a pod of 4, which left three hours ago, and for an hour one of 2.

@@ -64,7 +64,7 @@ func (r *Recorder) Idle(namespace string, o stored.Object, note string) {
 }
 
 func aboutPod(pod apiclient.PodRef) corev1.ObjectReference {
-	return about(pod.Namespace, stored.Object{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID})
+	return about(pod.Namespace, stored.PodObject(pod.Name, pod.UID))
 }
 
 func about(namespace string, o stored.Object) corev1.ObjectReference {

@@ -1,5 +1,5 @@
 // Package evictlog remembers the latest evictions, as the victims' pods are gone by the time anyone asks.
-// It tells each victim's owner, and keeps the log in a ConfigMap for the next leader.
+// It tells each victim's owner, and keeps the log and each controller's count in ConfigMaps for the next leader.
 package evictlog
 
 import (

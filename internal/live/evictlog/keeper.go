@@ -7,7 +7,6 @@ import (
 	"time"
 
 	json "github.com/go-json-experiment/json"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -75,11 +74,7 @@ func (k *Keeper) load(ctx context.Context) {
 	if k.loaded || time.Now().Before(k.nextLoad) {
 		return
 	}
-	var checkpoint *corev1.ConfigMap
-	err := apiclient.Call(ctx, func(ctx context.Context) (err error) {
-		checkpoint, err = k.ConfigMaps.ConfigMaps(k.Namespace).Get(ctx, stored.EvictionLogName(k.Scheduler), metav1.GetOptions{})
-		return err
-	})
+	checkpoint, err := apiclient.LoadConfigMap(ctx, k.ConfigMaps, k.Namespace, stored.EvictionLogName(k.Scheduler))
 	// A role with no rights in berth's namespace gets a log that lasts as long as the process.
 	k.loaded, k.nextLoad = err == nil || apierrors.IsNotFound(err) || apierrors.IsForbidden(err), time.Now().Add(loadRetry)
 	if err != nil {
@@ -96,12 +91,7 @@ func (k *Keeper) save(ctx context.Context) error {
 	k.Log.mu.Lock()
 	checkpoint := stored.WriteEvictionLog(k.Namespace, k.Scheduler, k.Log.settled)
 	k.Log.mu.Unlock()
-	configMaps := k.ConfigMaps.ConfigMaps(k.Namespace)
-	_, err := configMaps.Update(ctx, checkpoint, metav1.UpdateOptions{})
-	if apierrors.IsNotFound(err) {
-		_, err = configMaps.Create(ctx, checkpoint, metav1.CreateOptions{})
-	}
-	return err
+	return apiclient.SaveConfigMap(ctx, k.ConfigMaps, checkpoint)
 }
 
 // tell writes an Event on the victims' top owner and on their PodGroup, and the status of berth's own PodGroup.

@@ -16,6 +16,7 @@ import (
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/input/ingest"
+	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/live/apiclient"
 	"github.com/berth-scheduler/berth/internal/live/ownpod"
 )
@@ -61,7 +62,7 @@ func (o PodOptions) reservationPod(namespace string, node *corev1.Node, number i
 	pod.Namespace, pod.OwnerReferences = namespace, []metav1.OwnerReference{ownpod.NodeAsOwner(node)}
 	pod.Labels[v1alpha1.LabelGPUReservation], pod.Labels[v1alpha1.LabelReservationName] = strconv.Itoa(number), name
 	// To an autoscaler the sharers ask for no GPU, and it would move them to a node that has none.
-	pod.Annotations[ownpod.AnnotationSafeToEvict], pod.Annotations["karpenter.sh/do-not-disrupt"] = "false", "true"
+	pod.Annotations[objects.AnnotationSafeToEvict], pod.Annotations[objects.AnnotationDoNotDisrupt] = "false", "true"
 	maps.Copy(pod.Annotations, zones)
 	pod.Spec.PriorityClassName, pod.Spec.ServiceAccountName = o.PriorityClass, o.ServiceAccount
 	// Above 0, so that the pod is gone only once its kubelet has the device back.

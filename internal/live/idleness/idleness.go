@@ -8,8 +8,6 @@ import (
 	"math"
 	"time"
 
-	json "github.com/go-json-experiment/json"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -19,7 +17,6 @@ import (
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/input/ingest"
-	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/input/stored"
 	"github.com/berth-scheduler/berth/internal/live/apiclient"
 	"github.com/berth-scheduler/berth/internal/live/collect"
@@ -121,23 +118,12 @@ func (t *Tracker) write(pod *fw.Pod, status corev1.ConditionStatus, since, now t
 	if !t.Writing() {
 		return
 	}
-	var patch struct {
-		Metadata metav1.ObjectMeta `json:"metadata"`
-		Status   struct {
-			Conditions []corev1.PodCondition `json:"conditions"`
-		} `json:"status"`
-	}
 	ref := apiclient.RefTo(pod)
-	patch.Metadata = ref.ObjectMeta()
-	patch.Status.Conditions = []corev1.PodCondition{{
+	condition := corev1.PodCondition{
 		Type: v1alpha1.ConditionIdle, Status: status, Reason: reasons[status], LastTransitionTime: metav1.NewTime(since), LastProbeTime: metav1.NewTime(now),
-	}}
+	}
 	t.Writes.Add("idleness of pod "+ref.String(), writequeue.Write{Send: func(ctx context.Context) error {
-		data, err := json.Marshal(patch, objects.EncodeOptions)
-		if err == nil {
-			_, err = t.Client.Pods(ref.Namespace).Patch(ctx, ref.Name, types.StrategicMergePatchType, data, metav1.PatchOptions{}, "status")
-		}
-		return err
+		return apiclient.SetCondition(ctx, t.Client, ref, condition)
 	}})
 }
 
@@ -151,7 +137,7 @@ func (t *Tracker) tell(store *ingest.Store, object *ingest.Pod, pod *fw.Pod, now
 		note += fmt.Sprintf(" If all the GPUs of its gang stay idle for %s more, it is evicted as soon as other work waits for its room.", duration.HumanDuration(after))
 	}
 	owners := store.OwnersOf(object)
-	for _, o := range append(owners[max(0, len(owners)-1):], stored.Object{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}) {
+	for _, o := range append(owners[max(0, len(owners)-1):], stored.PodObject(pod.Name, pod.UID)) {
 		if t.told == nil {
 			t.told = map[types.UID]time.Time{}
 		}

@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
+	"github.com/berth-scheduler/berth/internal/live/apiclient"
 )
 
 const (
@@ -69,7 +70,7 @@ func (g *Goldpinger) Collect(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", g.URL.Redacted(), err)
 	}
-	limited, cancel := context.WithTimeout(ctx, callTimeout)
+	limited, cancel := context.WithTimeout(ctx, apiclient.CallTimeout)
 	defer cancel()
 	nodes, err := g.Client.CoreV1().Nodes().List(limited, metav1.ListOptions{ResourceVersion: "0"})
 	if err != nil {

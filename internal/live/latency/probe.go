@@ -18,6 +18,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/workqueue"
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"github.com/berth-scheduler/berth/internal/live/apiclient"
 )
 
 const (
@@ -76,7 +78,7 @@ func (p *Probe) answer() {
 }
 
 func (p *Probe) round(ctx context.Context, times recorder) error {
-	limited, cancel := context.WithTimeout(ctx, callTimeout)
+	limited, cancel := context.WithTimeout(ctx, apiclient.CallTimeout)
 	defer cancel()
 	self, err := p.Client.CoreV1().Nodes().Get(limited, p.Node, metav1.GetOptions{ResourceVersion: "0"})
 	if err != nil {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	"github.com/berth-scheduler/berth/internal/input/objects"
+	"github.com/berth-scheduler/berth/internal/live/apiclient"
 )
 
 const (
@@ -26,8 +27,6 @@ const (
 	window = 5
 	// forgetAfter is how long a time outlives its peer, which may be a failed origin.
 	forgetAfter = 24 * time.Hour
-	// callTimeout is how long one call of the API server may take.
-	callTimeout = 30 * time.Second
 )
 
 // recorder keeps the samples taken from one node, by peer.
@@ -94,7 +93,7 @@ func number(value any) (float64, bool) {
 
 // publish writes a node's NodeLatency, if it has changed. A new one is owned by the node, and goes with it.
 func (r recorder) publish(ctx context.Context, client dynamic.Interface, node *corev1.Node) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, apiclient.CallTimeout)
 	defer cancel()
 	kind := objects.NodeLatency
 	resource := client.Resource(kind.At(kind.Versions[0]))

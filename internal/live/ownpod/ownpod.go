@@ -8,9 +8,6 @@ import (
 	fw "github.com/berth-scheduler/berth/framework"
 )
 
-// AnnotationSafeToEvict tells Cluster Autoscaler whether a pod keeps its node.
-const AnnotationSafeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
-
 // ZoneRecords returns the annotations that record the NUMA zones of a node's next pods, which ask for these devices.
 type ZoneRecords func(node *fw.Node, devices ...fw.Resources) []map[string]string
 

@@ -27,6 +27,7 @@ import (
 	"github.com/berth-scheduler/berth/api/v1alpha1"
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
+	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/input/stored"
 	"github.com/berth-scheduler/berth/internal/live/apiclient"
 	"github.com/berth-scheduler/berth/internal/live/ownpod"
@@ -247,7 +248,7 @@ func (w *podWriter) complete(ctx context.Context, desired desiredPods, pods []*c
 
 // describe brings a pod's metadata up to date. Those of an earlier release have no owner.
 func (w *podWriter) describe(ctx context.Context, pod *corev1.Pod, owner []metav1.OwnerReference, covers string) error {
-	patch := apiclient.MetadataPatch{UID: pod.UID, Annotations: map[string]string{v1alpha1.AnnotationCovers: covers, ownpod.AnnotationSafeToEvict: "true"}}
+	patch := apiclient.MetadataPatch{UID: pod.UID, Annotations: map[string]string{v1alpha1.AnnotationCovers: covers, objects.AnnotationSafeToEvict: "true"}}
 	if len(pod.OwnerReferences) == 0 {
 		patch.Owners = owner
 	}
@@ -261,7 +262,7 @@ func (w *podWriter) describe(ctx context.Context, pod *corev1.Pod, owner []metav
 func (w *podWriter) newPod(desired desiredPods, size amounts, covers string) *corev1.Pod {
 	pod := ownpod.On(desired.node, w.nameOn(desired.node), []corev1.Container{{Name: "pause", Image: w.options.Image, Resources: size.requirements()}}, nil)
 	pod.OwnerReferences, pod.Labels[v1alpha1.LabelPlaceholder] = desired.owner, "true"
-	pod.Annotations[annotationHeldBy], pod.Annotations[ownpod.AnnotationSafeToEvict] = w.scheduler, "true"
+	pod.Annotations[annotationHeldBy], pod.Annotations[objects.AnnotationSafeToEvict] = w.scheduler, "true"
 	if covers != "" {
 		pod.Annotations[v1alpha1.AnnotationCovers] = covers
 	}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	json "github.com/go-json-experiment/json"
-
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -74,11 +73,7 @@ func (w *FleetWriter) Flush(now time.Time, windows []maintenance.Window, budgets
 
 func (w *FleetWriter) writeWindow(now time.Time, o *fleetObject, status v1alpha1.MaintenanceStatus) {
 	if summary, due := due(now, o, string(status.Phase), status.Conditions, status); due {
-		if observed, is := o.Object.Object.(*v1alpha1.Maintenance); is {
-			status.Conditions = dated(o, status.Conditions, observed.Status.Conditions)
-		} else {
-			status.Conditions = dated(o, status.Conditions, nil)
-		}
+		status.Conditions = dated(o, status.Conditions)
 		patchStatus(w.patcher, o.Object, summary, struct {
 			v1alpha1.MaintenanceStatus `json:",inline"`
 
@@ -89,11 +84,7 @@ func (w *FleetWriter) writeWindow(now time.Time, o *fleetObject, status v1alpha1
 
 func (w *FleetWriter) writeBudget(now time.Time, o *fleetObject, status v1alpha1.PowerBudgetStatus) {
 	if summary, due := due(now, o, "", status.Conditions, status); due {
-		if observed, is := o.Object.Object.(*v1alpha1.PowerBudget); is {
-			status.Conditions = dated(o, status.Conditions, observed.Status.Conditions)
-		} else {
-			status.Conditions = dated(o, status.Conditions, nil)
-		}
+		status.Conditions = dated(o, status.Conditions)
 		patchStatus(w.patcher, o.Object, summary, struct {
 			v1alpha1.PowerBudgetStatus `json:",inline"`
 
@@ -120,7 +111,14 @@ func due[T any](now time.Time, o *fleetObject, phase string, conditions []metav1
 }
 
 // dated gives conditions their generation, and the time at which each last changed.
-func dated(o *fleetObject, wanted, observed []metav1.Condition) []metav1.Condition {
+func dated(o *fleetObject, wanted []metav1.Condition) []metav1.Condition {
+	var observed []metav1.Condition
+	switch object := o.Object.Object.(type) {
+	case *v1alpha1.Maintenance:
+		observed = object.Status.Conditions
+	case *v1alpha1.PowerBudget:
+		observed = object.Status.Conditions
+	}
 	all := slices.DeleteFunc(slices.Clone(observed), func(c metav1.Condition) bool { return meta.FindStatusCondition(wanted, c.Type) == nil })
 	for _, c := range wanted {
 		c.ObservedGeneration = o.GetGeneration()
