@@ -27,14 +27,13 @@ type Assessor struct {
 // New returns an assessor that has seen nothing.
 func New() *Assessor { return &Assessor{idle: map[string]bool{}, ignored: newIgnored()} }
 
-// conditionIdle is true of a pod whose GPUs were measured to do nothing.
-const conditionIdle = v1alpha1.Group + "/Idle"
-
 // See takes an object with the JSON that it was read from, which has what berth does not read too.
 func (a *Assessor) See(o objects.Object, source []byte) {
 	a.ignored.see(o, source)
 	pod, isPod := o.Object.(*corev1.Pod)
-	if isPod && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == conditionIdle && c.Status == corev1.ConditionTrue }) {
+	if isPod && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == v1alpha1.ConditionIdle && c.Status == corev1.ConditionTrue
+	}) {
 		a.idle[pod.Namespace+"/"+pod.Name] = true
 	}
 }
@@ -43,12 +42,12 @@ func (a *Assessor) See(o objects.Object, source []byte) {
 func (a *Assessor) Assess(s *scheduler.Scheduler, now time.Time, skipped map[string]int) *report.Assessment {
 	s.Store.Sync()
 	found := &report.Assessment{At: now, Findings: []report.Finding{}}
-	census := takeCensus(s.Cluster)
+	before := takeSnapshot(s.Cluster)
 	held := []report.Finding{halfStarted(s.Cluster), a.idlePods(s.Cluster)}
 	s.Cycle(now, func(result *plan.Plan) {
 		found.Plan = report.NewPlan(s, result)
 		never, stuck := neverStart(s, now, result)
-		found.Add(census.describe(found, result, stuck)...)
+		found.Add(before.describe(found, result, stuck)...)
 		found.Add(held...)
 		found.Add(wouldStart(s.Cluster, result)...)
 		found.Add(packing(s, found.Plan)...)

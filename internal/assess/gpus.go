@@ -17,8 +17,8 @@ import (
 	"github.com/berth-scheduler/berth/internal/report"
 )
 
-// census is the nodes as they were before the plan.
-type census struct {
+// snapshot is the nodes as they were before the plan.
+type snapshot struct {
 	cluster *cluster.Cluster
 	nodes   []nodeRoom
 	pods    int
@@ -36,8 +36,8 @@ type nodeRoom struct {
 	cpu, memory int64
 }
 
-func takeCensus(c *cluster.Cluster) *census {
-	s := &census{cluster: c}
+func takeSnapshot(c *cluster.Cluster) *snapshot {
+	s := &snapshot{cluster: c}
 	for _, node := range c.Nodes() {
 		if node.Object == nil {
 			continue
@@ -71,7 +71,7 @@ type demand struct {
 	tolerations map[string][]corev1.Toleration
 }
 
-func (s *census) demand(result *plan.Plan, stuck map[*fw.Gang]bool) demand {
+func (s *snapshot) demand(result *plan.Plan, stuck map[*fw.Gang]bool) demand {
 	var waiting []*fw.Pod
 	for _, d := range result.Decisions {
 		for _, placement := range d.Placements {
@@ -169,7 +169,7 @@ func (d demand) scattered(room nodeRoom, starved float64) float64 {
 }
 
 // describe fills in the totals, and returns a finding for each cause.
-func (s *census) describe(into *report.Assessment, result *plan.Plan, stuck map[*fw.Gang]bool) []report.Finding {
+func (s *snapshot) describe(into *report.Assessment, result *plan.Plan, stuck map[*fw.Gang]bool) []report.Finding {
 	d := s.demand(result, stuck)
 	cordoned, tainted := report.Finding{ID: report.Cordoned, Unit: "GPUs"}, report.Finding{ID: report.Tainted, Unit: "GPUs"}
 	starved, scattered := report.Finding{ID: report.Starved, Unit: "GPUs"}, report.Finding{ID: report.Scattered, Unit: "GPUs"}

@@ -8,6 +8,8 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 
@@ -37,9 +39,6 @@ func failed(err error) error {
 	return failure{err}
 }
 
-// Main runs berth with the process's arguments, and returns its exit status.
-func Main() int { return Run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr) }
-
 // environment is what a build of berth brings to its commands.
 type environment struct {
 	outside map[string]fw.Factory
@@ -61,7 +60,13 @@ func Root(outside map[string]fw.Factory) *cobra.Command {
 	}
 	root.AddCommand(assessCommand(env), planCommand(env), explainCommand(env), queuesCommand(env), recordCommand(), simulateCommand(env), snapshotCommand(),
 		runCommand(env), extenderCommand(env), probeCommand(), crdsCommand(), holdGPUCommand())
-	polish(root)
+	addVersion(root)
+	for _, cmd := range root.Commands() {
+		addCompletions(cmd)
+	}
+	if strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe") == "kubectl-berth" {
+		speakAsPlugin(root)
+	}
 	return root
 }
 
@@ -88,4 +93,15 @@ func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	return ctx, stop
+}
+
+// speakAsPlugin makes the help show what a user of `kubectl berth` types.
+func speakAsPlugin(root *cobra.Command) {
+	root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl berth"}
+	// kubectl completes its plugins itself.
+	root.CompletionOptions.DisableDefaultCmd = true
+	invocation := regexp.MustCompile(`(?m)(^ *|\| )berth `)
+	for _, cmd := range root.Commands() {
+		cmd.Example = invocation.ReplaceAllString(cmd.Example, "${1}kubectl berth ")
+	}
 }

@@ -6,9 +6,11 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	json "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
@@ -16,6 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/berth-scheduler/berth/internal/input/config"
+	"github.com/berth-scheduler/berth/internal/input/kube"
 	"github.com/berth-scheduler/berth/internal/input/manifest"
 	"github.com/berth-scheduler/berth/internal/policy/overload"
 	"github.com/berth-scheduler/berth/internal/policy/upstream"
@@ -142,4 +145,34 @@ func (f *outputFlags) print(w io.Writer, result printable) error {
 		_, err = w.Write(data)
 	}
 	return failed(err)
+}
+
+const shortestInterval = 100 * time.Millisecond
+
+// interval is a flag for how often something is done.
+type interval struct {
+	value     *time.Duration
+	mayBeZero bool
+}
+
+func (i interval) Type() string { return "duration" }
+
+func (i interval) String() string { return i.value.String() }
+
+func (i interval) Set(text string) error {
+	d, err := time.ParseDuration(text)
+	if err != nil || d < shortestInterval && (d != 0 || !i.mayBeZero) {
+		return fmt.Errorf("want a duration such as 5m, of at least %v", shortestInterval)
+	}
+	*i.value = d
+	return nil
+}
+
+func (f *kubeFlags) connect(cmd *cobra.Command) (*kube.API, error) {
+	config, err := f.restConfig()
+	if err != nil {
+		return nil, err
+	}
+	api, err := kube.Connect(cmd.Context(), config)
+	return api, failed(err)
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
 
+	"github.com/berth-scheduler/berth/internal/input/ingest"
 	"github.com/berth-scheduler/berth/internal/input/kube"
 	"github.com/berth-scheduler/berth/internal/live/latency"
 )
@@ -58,14 +59,13 @@ func (f *probeFlags) run(cmd *cobra.Command) error {
 	if _, _, err := net.SplitHostPort(f.listen); err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
-	p.Namespace = cmp.Or(f.overrides.Context.Namespace, ownNamespace(), "berth-system")
+	p.Namespace = cmp.Or(f.overrides.Context.Namespace, ownNamespace(), ingest.DefaultNamespace)
 	p.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 	klog.SetSlogLogger(p.Log)
 	config, err := f.restConfig()
 	if err != nil {
 		return err
 	}
-	config.QPS = -1 // the interval is the limit
 	if p.Client, err = kubernetes.NewForConfig(config); err != nil {
 		return err
 	}

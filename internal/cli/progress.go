@@ -15,13 +15,12 @@ func showProgress(w io.Writer, what string) (step func(done, total int), finish 
 	const patience = 500 * time.Millisecond
 	var bar *progressbar.ProgressBar
 	var next time.Time
-	file, isFile := w.(*os.File)
 	step = func(done, total int) {
 		switch now := time.Now(); {
 		case next.IsZero():
 			next = now.Add(patience)
 		case now.Before(next) || total == 0:
-		case isFile && term.IsTerminal(int(file.Fd())):
+		case isTerminal(w):
 			if bar == nil {
 				bar = newProgressBar(w, 100)
 				bar.Describe(what)
@@ -37,4 +36,15 @@ func showProgress(w io.Writer, what string) (step func(done, total int), finish 
 			_ = bar.Finish()
 		}
 	}
+}
+
+// newProgressBar shows itself only on a terminal.
+func newProgressBar(w io.Writer, total int) *progressbar.ProgressBar {
+	return progressbar.NewOptions(max(1, total), progressbar.OptionSetWriter(w), progressbar.OptionThrottle(100*time.Millisecond),
+		progressbar.OptionClearOnFinish(), progressbar.OptionSetVisibility(isTerminal(w)))
+}
+
+func isTerminal(w io.Writer) bool {
+	file, isFile := w.(*os.File)
+	return isFile && term.IsTerminal(int(file.Fd()))
 }

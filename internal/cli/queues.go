@@ -12,8 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/berth-scheduler/berth/internal/engine/plan"
-	"github.com/berth-scheduler/berth/internal/humanize"
-	"github.com/berth-scheduler/berth/internal/input/manifest"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/report"
 )
@@ -56,8 +54,6 @@ func queuesCommand(env environment) *cobra.Command {
 	return cmd
 }
 
-func isQueue(o objects.Object) bool { return o.Kind.Kind == "Queue" }
-
 // readProposal takes the last file off the list, and returns its Queues by name.
 func (f *queuesFlags) readProposal(cmd *cobra.Command) (map[string]objects.Object, error) {
 	if len(f.files) == 0 {
@@ -77,25 +73,6 @@ func (f *queuesFlags) readProposal(cmd *cobra.Command) (map[string]objects.Objec
 		proposed[queue.GetName()] = queue
 	}
 	return proposed, err
-}
-
-// readQueues gives every object that is no Queue to other.
-func readQueues(cmd *cobra.Command, path string, other func(objects.Object) error) (queues []objects.Object, err error) {
-	reader := manifest.Reader{Stdin: cmd.InOrStdin(), Warn: func(file, message string) { warn(cmd, file+": "+message) }}
-	reader.Emit = func(o objects.Object) error {
-		if !isQueue(o) {
-			return other(o)
-		}
-		queues = append(queues, o)
-		return nil
-	}
-	if err = reader.ReadPath(path); err == nil && len(queues) == 0 {
-		err = &manifest.Error{File: path, Err: errors.New("there is no Queue in it")}
-	}
-	for _, kind := range slices.Sorted(maps.Keys(reader.Skipped)) {
-		warn(cmd, fmt.Sprintf("%s: %s of the kind %s left out, as berth does not read that", path, humanize.Count(reader.Skipped[kind], "object"), kind))
-	}
-	return queues, err
 }
 
 // compare reads the cluster once, into two schedulers.

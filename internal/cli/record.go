@@ -132,14 +132,12 @@ func (f *recordFlags) save(trace *record.Trace) error {
 }
 
 func (f *recordFlags) readDump(cmd *cobra.Command, save func() error) error {
-	reader := &manifest.Reader{
-		Stdin: cmd.InOrStdin(), Whole: true, Warn: func(file, message string) { warn(cmd, file+": "+message) },
-		Emit: func(objects.Object) error { return nil },
-		Inspect: func(o objects.Object, source []byte) {
-			if record.Reads(o.Kind) {
-				f.recorder.Set(record.See(o, source))
-			}
-		},
+	reader := fileReader(cmd)
+	reader.Whole, reader.Emit = true, func(objects.Object) error { return nil }
+	reader.Inspect = func(o objects.Object, source []byte) {
+		if record.Reads(o.Kind) {
+			f.recorder.Set(record.See(o, source))
+		}
 	}
 	for _, path := range f.files {
 		if err := reader.ReadPath(path); err != nil {

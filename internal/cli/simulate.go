@@ -11,9 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/report"
@@ -290,11 +288,4 @@ func (f *simulateFlags) write(cmd *cobra.Command, result simulated) error {
 		err = errors.Join(err, writeFile(f.reportFile, result.WriteHTML))
 	}
 	return err
-}
-
-// newProgressBar shows itself only on a terminal.
-func newProgressBar(w io.Writer, total int) *progressbar.ProgressBar {
-	file, isFile := w.(*os.File)
-	return progressbar.NewOptions(max(1, total), progressbar.OptionSetWriter(w), progressbar.OptionThrottle(100*time.Millisecond),
-		progressbar.OptionClearOnFinish(), progressbar.OptionSetVisibility(isFile && term.IsTerminal(int(file.Fd()))))
 }

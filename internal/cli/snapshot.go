@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/berth-scheduler/berth/internal/crds"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 	"github.com/berth-scheduler/berth/internal/report"
 )
@@ -72,17 +71,4 @@ func writeSnapshot(cmd *cobra.Command, flags *sourceFlags, to io.Writer) error {
 	_, _ = w.WriteString("\n]}\n")
 	cmd.PrintErrf("Saved %d objects.\n", count)
 	return failed(w.Flush())
-}
-
-func crdsCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "crds",
-		Short:   "Print the definitions of berth's custom resources",
-		Example: "  berth crds | kubectl apply -f -",
-		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := cmd.OutOrStdout().Write(crds.YAML())
-			return failed(err)
-		},
-	}
 }

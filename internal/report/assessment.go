@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"html/template"
 	"io"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -24,7 +23,7 @@ type Assessment struct {
 	At     time.Time `json:"at"`
 	Nodes  int       `json:"nodes"`
 	Pods   int       `json:"pods"`
-	GPUs   GPUCensus `json:"gpus"`
+	GPUs   GPUTotals `json:"gpus"`
 	// Findings leaves out those of which there is nothing.
 	Findings []Finding `json:"findings"`
 	// Plan is what `berth plan` would do, with the moves of the finding Repack among its evictions.
@@ -33,8 +32,8 @@ type Assessment struct {
 	Skipped map[string]int `json:"skipped"`
 }
 
-// GPUCensus counts the GPUs of every node, before the plan.
-type GPUCensus struct {
+// GPUTotals counts the GPUs of every node, before the plan.
+type GPUTotals struct {
 	Total float64 `json:"total"`
 	Held  float64 `json:"held"`
 	Free  float64 `json:"free"`
@@ -152,13 +151,6 @@ func (a *Assessment) doubts() (all []string) {
 	return all
 }
 
-func (a *Assessment) skippedKinds() (kinds []string) {
-	for _, kind := range slices.Sorted(maps.Keys(a.Skipped)) {
-		kinds = append(kinds, number(a.Skipped[kind])+" "+kind)
-	}
-	return kinds
-}
-
 // describe names an object with its part, unless that is only a count of itself.
 func (f *Finding) describe(o FindingObject) string {
 	var parts []string
@@ -190,7 +182,7 @@ func (a *Assessment) WriteTable(w io.Writer, style Style) error {
 	for i := range a.Findings {
 		a.Findings[i].write(out, style)
 	}
-	if kinds := a.skippedKinds(); len(kinds) > 0 && style.All {
+	if kinds := countedKinds(a.Skipped); len(kinds) > 0 && style.All {
 		out.heading("Not read: %s.", strings.Join(kinds, ", "))
 	} else if len(kinds) > 0 {
 		out.heading("Not read: %s.", some(kinds, 4))
@@ -239,5 +231,5 @@ func (a *Assessment) WriteHTML(w io.Writer) error {
 		Title, Version  string
 		Slices          []slice
 		Doubts, NotRead []string
-	}{a, a.title(), version.String(), a.slices(), a.doubts(), a.skippedKinds()})
+	}{a, a.title(), version.String(), a.slices(), a.doubts(), countedKinds(a.Skipped)})
 }

@@ -1,16 +1,11 @@
 package report
 
 import (
-	"cmp"
-	"fmt"
 	"maps"
-	"math"
 	"slices"
-	"strings"
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
-	"github.com/berth-scheduler/berth/internal/engine/backup"
 	"github.com/berth-scheduler/berth/internal/humanize"
 )
 
@@ -65,52 +60,4 @@ func (p *Plan) writePlaceholders(out page, style Style) {
 		out.row("  "+row.Node, humanize.Amount(fw.Memory, float64(row.MemoryBytes)), humanize.Amount(fw.CPU, float64(row.CPUMillis)), some(row.Covers, most))
 	}
 	out.more(shown, len(p.Placeholders))
-}
-
-func (x *Explanation) writeReach(out page, style Style) {
-	reach := x.Latency
-	if reach == nil {
-		return
-	}
-	origins := slices.Sorted(maps.Keys(reach.BoundsMs))
-	var bounds []string
-	for _, origin := range origins {
-		bounds = append(bounds, humanize.Number(reach.BoundsMs[origin])+" ms of "+origin)
-	}
-	out.heading("Its radius, within %s: %s", strings.Join(bounds, " and "), count(len(reach.Radius), "node"))
-	if len(reach.Nodes) == 0 {
-		return
-	}
-	// How far a node is, as a part of the bound that it comes nearest to breaking.
-	stretch := func(n backup.NodeReach) (worst float64) {
-		for _, origin := range origins {
-			ms, measured := n.RoundTripsMs[origin]
-			if !measured {
-				return math.Inf(1)
-			}
-			worst = max(worst, ms/max(reach.BoundsMs[origin], 1e-9))
-		}
-		return worst
-	}
-	nodes := slices.SortedStableFunc(slices.Values(reach.Nodes), func(a, b backup.NodeReach) int {
-		return cmp.Or(fw.TrueFirst(a.Node == x.Node, b.Node == x.Node), fw.TrueFirst(a.Node == x.Backup, b.Node == x.Backup), cmp.Compare(stretch(a), stretch(b)))
-	})
-	out.row("  NODE", "ROUND TRIP", "AS ITS BACKUP")
-	shown := style.limit(len(nodes))
-	for _, n := range nodes[:shown] {
-		var trips []string
-		for _, origin := range origins {
-			if ms, measured := n.RoundTripsMs[origin]; measured {
-				trips = append(trips, fmt.Sprintf("%s ms to %s", humanize.Number(ms), origin))
-			} else {
-				trips = append(trips, "none to "+origin)
-			}
-		}
-		verdict := "yes, its placeholder grows by " + humanize.Amount(fw.Memory, float64(n.GrowthBytes))
-		if n.NoBackup != "" {
-			verdict = "no: " + n.NoBackup
-		}
-		out.row("  "+n.Node, strings.Join(trips, ", "), verdict)
-	}
-	out.more(shown, len(nodes))
 }

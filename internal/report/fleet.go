@@ -9,7 +9,6 @@ import (
 	"github.com/berth-scheduler/berth/internal/input/offline"
 	"github.com/berth-scheduler/berth/internal/policy/maintenance"
 	"github.com/berth-scheduler/berth/internal/policy/powerbudget"
-	"github.com/berth-scheduler/berth/internal/scheduler"
 )
 
 // Fleet is the maintenance windows and the power budgets as a plan leaves them.
@@ -18,11 +17,6 @@ type Fleet struct {
 	PowerBudgets []powerbudget.Usage  `json:"powerBudgets,omitempty"`
 	// Damage is what a what-if's drained and failed nodes stop.
 	Damage []offline.Damage `json:"damage,omitempty"`
-}
-
-// NewFleet takes the measured watts of each node's GPUs, which may be nil.
-func NewFleet(s *scheduler.Scheduler, measured map[string]float64) Fleet {
-	return Fleet{Maintenance: s.Maintenance.Windows(), PowerBudgets: s.PowerBudgets.Usages(measured)}
 }
 
 func (f *Fleet) write(out page, style Style) {
@@ -64,5 +58,3 @@ func (f *Fleet) writeDamage(out page, style Style) {
 	}
 	out.more(shown, len(f.Damage))
 }
-
-func watts(amount float64) string { return number(int(min(amount, 1e15))) }

@@ -153,7 +153,7 @@ func NewPlan(s *scheduler.Scheduler, result *plan.Plan) *Plan {
 	slices.SortFunc(p.Reservations, func(a, b Reservation) int {
 		return cmp.Or(strings.Compare(a.For, b.For), slices.Compare(a.Nodes, b.Nodes))
 	})
-	p.Fleet = NewFleet(s, nil)
+	p.Fleet = Fleet{Maintenance: s.Maintenance.Windows(), PowerBudgets: s.PowerBudgets.Usages(nil)}
 	p.Power.Watts, p.fullness = s.Meter.Watts(s.Cluster), measure(s.Cluster)
 	return p
 }

@@ -31,11 +31,7 @@ func (p *Plan) WriteTable(w io.Writer, style Style) error {
 	p.write(out, style)
 	out.warnings(p.Warnings, style)
 	if len(p.Stats.Skipped) > 0 {
-		var kinds []string
-		for _, kind := range slices.Sorted(maps.Keys(p.Stats.Skipped)) {
-			kinds = append(kinds, number(p.Stats.Skipped[kind])+" "+kind)
-		}
-		out.heading("Skipped, as berth does not read these kinds: %s.", some(kinds, 8))
+		out.heading("Skipped, as berth does not read these kinds: %s.", some(countedKinds(p.Stats.Skipped), 8))
 	}
 	return out.flush()
 }
@@ -164,7 +160,7 @@ func (p *Plan) writeFullness(out page) {
 	if f.down > 0 {
 		down = fmt.Sprintf(", %s cordoned or not ready", number(f.down))
 	}
-	out.heading("After the plan: %s of %s in use%s, about %s W", number(f.busy), count(f.nodes, "node"), down, number(int(min(p.Power.Watts, 1e15))))
+	out.heading("After the plan: %s of %s in use%s, about %s W", number(f.busy), count(f.nodes, "node"), down, watts(p.Power.Watts))
 	for dim, d := range f.dimensions.Resources {
 		if f.capacity[dim] > 0 {
 			out.row("  "+humanize.Noun(d), bar(f.used[dim], f.capacity[dim]), fmt.Sprintf("%5.1f %%", 100*f.used[dim]/f.capacity[dim]),

@@ -3,7 +3,9 @@ package report
 import (
 	"fmt"
 	"io"
+	"maps"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -112,3 +114,13 @@ func some(names []string, most int) string {
 	}
 	return strings.Join(names[:most], ", ") + " and " + number(len(names)-most) + " more"
 }
+
+// countedKinds words a count of objects by kind, such as "3 Secret".
+func countedKinds(counts map[string]int) (kinds []string) {
+	for _, kind := range slices.Sorted(maps.Keys(counts)) {
+		kinds = append(kinds, number(counts[kind])+" "+kind)
+	}
+	return kinds
+}
+
+func watts(amount float64) string { return number(int(min(amount, 1e15))) }

@@ -120,11 +120,11 @@ func (p *Policy) pinnedPart(step *fw.Step) float64 {
 	}
 	more := 0
 	for b, pods := range joining {
-		before := b.census()
+		before := b.podCounts()
 		if owner := pods[0].Owner; owner != nil {
 			before.wanted = owner.Wants
 		}
-		after := census{before.running + len(pods), before.wanted, max(before.gang, step.Gang.Root.Minimum()), before.scalable && isScalable(pods[0])}
+		after := podCounts{before.running + len(pods), before.wanted, max(before.gang, step.Gang.Root.Minimum()), before.scalable && isScalable(pods[0])}
 		more += max(0, b.pins(after)-b.pins(before))
 	}
 	return float64(more) / float64(len(step.Pods))

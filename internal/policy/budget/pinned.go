@@ -25,8 +25,8 @@ func promiseOf(pdb *policyv1.PodDisruptionBudget) promise {
 	return promise{pdb.Spec.MinAvailable, pdb.Spec.MaxUnavailable, int(pdb.Status.ExpectedPods), int(pdb.Status.DisruptionsAllowed)}
 }
 
-// census is what a budget's pods are like.
-type census struct {
+// podCounts is what a budget's pods are like.
+type podCounts struct {
 	// wanted is how many their controller means to run, and gang how many must go together.
 	running, wanted, gang int
 	// scalable says that the disruption controller can tell the size of their workloads.
@@ -34,7 +34,7 @@ type census struct {
 }
 
 // pins returns how many of the running pods would never be let go.
-func (p *promise) pins(pods census) int {
+func (p *promise) pins(pods podCounts) int {
 	expected, stay := max(pods.running, pods.wanted, p.expected), pods.running
 	scaled := func(value *intstr.IntOrString) int {
 		n, _ := intstr.GetScaledValueFromIntOrPercent(value, expected, true)
@@ -65,8 +65,8 @@ type members struct {
 	held map[*fw.Queue][]int64
 }
 
-func (m *members) census() census {
-	c := census{running: m.running, scalable: m.unscalable == 0}
+func (m *members) podCounts() podCounts {
+	c := podCounts{running: m.running, scalable: m.unscalable == 0}
 	for size := range m.gangs {
 		c.gang = max(c.gang, size)
 	}
@@ -188,7 +188,7 @@ func (p *pinned) post(b *budget, sign int64) {
 	if b.running == 0 {
 		return
 	}
-	part := float64(b.pins(b.census())) / float64(b.running)
+	part := float64(b.pins(b.podCounts())) / float64(b.running)
 	for leaf, held := range b.held {
 		amounts := make([]int64, len(held))
 		for dim := range held {
