@@ -107,6 +107,11 @@ func (s *Sandbox) linkedServer(ctx context.Context, listener net.Listener) (run 
 	}
 	front := config.Aggregator.GenericConfig
 	front.EffectiveVersion = namedVersion{front.EffectiveVersion}
+	if s.WithoutOpenAPI {
+		config.KubeAPIs.ControlPlane.Generic.SkipOpenAPIInstallation = true
+		config.ApiExtensions.GenericConfig.SkipOpenAPIInstallation = true
+		front.OpenAPIConfig = nil
+	}
 	whole, err := config.Complete()
 	if err != nil {
 		return nil, err

@@ -27,6 +27,8 @@ const startTimeout = 2 * time.Minute
 type Options struct {
 	// APIServer, if set, is the path of a kube-apiserver to run in place of the one that is linked in.
 	APIServer string
+	// WithoutOpenAPI spares the linked server a quarter of its start. kubectl, Helm and mutating admission policies need OpenAPI.
+	WithoutOpenAPI bool
 }
 
 // Sandbox is a running cluster.

@@ -46,8 +46,8 @@ func TestMain(m *testing.M) {
 		os.Exit(cli.RunWith(context.Background(), outsidePolicies, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 	}
 	klog.SetLogger(logr.Discard())
-	if server, is := os.LookupEnv(asSandbox); is {
-		if err := serveSandbox(server); err != nil {
+	if options, is := os.LookupEnv(asSandbox); is {
+		if err := serveSandbox(options); err != nil {
 			stdlog.Fatal(err)
 		}
 		return
@@ -75,13 +75,24 @@ type cluster struct {
 	account *account
 }
 
-// newCluster also lets the test run beside others.
 func newCluster(t *testing.T, manifests ...Manifest) *cluster {
+	t.Helper()
+	return startCluster(t, sandbox.Options{APIServer: *apiServer, WithoutOpenAPI: true}, manifests)
+}
+
+// newFullCluster also serves OpenAPI, for Helm and the chart's mutating policies.
+func newFullCluster(t *testing.T, manifests ...Manifest) *cluster {
+	t.Helper()
+	return startCluster(t, sandbox.Options{APIServer: *apiServer}, manifests)
+}
+
+// startCluster also lets the test run beside others.
+func startCluster(t *testing.T, options sandbox.Options, manifests []Manifest) *cluster {
 	t.Helper()
 	t.Parallel()
 	c := &cluster{t: t}
 	var err error
-	c.sandbox, err = startSandbox(t)
+	c.sandbox, err = startSandbox(t, options)
 	c.must(err)
 	kubeconfig, err := c.sandbox.awaitReady()
 	c.must(err)

@@ -113,7 +113,7 @@ func monitoringCRD(kind string) Manifest {
 func TestHelmInstallsUpgradesAndRemoves(t *testing.T) {
 	chart, older := copyOfChart(t), copyOfChart(t)
 	mustTool(t, "helm", "version")
-	c := newCluster(t, restricted("berth-east"), restricted("berth-west"))
+	c := newFullCluster(t, restricted("berth-east"), restricted("berth-west"))
 	east, west := release{c, "berth-east"}, release{c, "berth-west"}
 	c.create(monitoringCRD("ServiceMonitor"), monitoringCRD("PrometheusRule"))
 
@@ -173,7 +173,7 @@ func TestHelmInstallsUpgradesAndRemoves(t *testing.T) {
 }
 
 func TestThePlainManifests(t *testing.T) {
-	c := newCluster(t)
+	c := newFullCluster(t)
 	for _, name := range []string{"berth.yaml", "crds.yaml", "optional/gpu-sharing.yaml"} {
 		c.create(Manifest(textOf(t, "../../deploy/"+name)))
 	}

@@ -3,6 +3,7 @@ package e2e
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -13,14 +14,18 @@ import (
 	"github.com/berth-scheduler/berth/internal/sandbox"
 )
 
-// asSandbox makes the test binary a sandbox. Its value is that of -apiserver. Kubernetes' API server
+// asSandbox makes the test binary a sandbox. Its value is the options, as JSON. Kubernetes' API server
 // has process-wide state, so tests that run side by side each need one in a process of its own.
 const asSandbox = "BERTH_E2E_SANDBOX"
 
 // serveSandbox prints the path of its kubeconfig whenever it is ready. Each line of
 // its input restarts the API server, and the end of the input stops it all.
-func serveSandbox(apiServer string) error {
-	box, err := sandbox.Options{APIServer: apiServer}.Start(context.Background())
+func serveSandbox(optionsJSON string) error {
+	var options sandbox.Options
+	if err := json.Unmarshal([]byte(optionsJSON), &options); err != nil {
+		return err
+	}
+	box, err := options.Start(context.Background())
 	if err != nil {
 		return err
 	}
@@ -41,10 +46,14 @@ type sandboxProcess struct {
 	answers  *bufio.Reader
 }
 
-func startSandbox(t *testing.T) (*sandboxProcess, error) {
+func startSandbox(t *testing.T, options sandbox.Options) (*sandboxProcess, error) {
+	optionsJSON, err := json.Marshal(options)
+	if err != nil {
+		return nil, err
+	}
 	cmd := exec.Command(os.Args[0])
 	// A server that starts makes much garbage, and this one does not live long.
-	cmd.Env, cmd.Stderr = append(os.Environ(), asSandbox+"="+*apiServer, "GOGC=250"), os.Stderr
+	cmd.Env, cmd.Stderr = append(os.Environ(), asSandbox+"="+string(optionsJSON), "GOGC=250"), os.Stderr
 	requests, err := cmd.StdinPipe()
 	if err != nil {
 		return nil, err

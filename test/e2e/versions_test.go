@@ -16,7 +16,7 @@ import (
 
 // TestAnyReleaseOfKubernetes uses only what every supported release has. Give -apiserver to try one.
 func TestAnyReleaseOfKubernetes(t *testing.T) {
-	c := newCluster(t, restricted(ownNamespace), Node("n1", "gpu=4", ""), Node("n2", "gpu=4", ""))
+	c := newFullCluster(t, restricted(ownNamespace), Node("n1", "gpu=4", ""), Node("n2", "gpu=4", ""))
 	installed := release{c, ownNamespace}
 	installed.helm("install", copyOfChart(t))
 	installed.start()
