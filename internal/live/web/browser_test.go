@@ -111,18 +111,20 @@ func TestThePageInABrowser(t *testing.T) {
 		b.sees(`document.querySelectorAll("#waiting tbody tr").length`, "1")
 		b.press("#waiting tbody button", kb.Enter)
 		b.shows("dialog", Namespace+"/big-0 waits, OverLimit")
-		b.do(chromedp.KeyEvent(kb.Escape))
-		b.sees(`document.querySelector("dialog").open`, "false")
 
+		// The page is redrawn behind the dialog, and again after it.
 		s.recent.Evictions.Add(time.Now(), stored.Eviction{
 			Namespace: "ml", Pod: "victim", Pods: 1, Node: "a", For: "ml/claimant", ForQueue: "vision", Why: "Reclaim: it is owed", LostGPUSeconds: 5400,
 		})
 		b.shows("#evictions tbody", "ml/victim 1 a ml/claimant queue vision Reclaim: it is owed 1.5")
+		b.do(chromedp.KeyEvent(kb.Escape))
+		b.sees(`document.querySelector("dialog").open`, "false")
 		b.sees(`"focus on " + document.activeElement.textContent`, "focus on "+Namespace+"/big")
 		s.fail(errors.New("it is stopping"))
 		b.shows("#notice", "berth does not answer")
 		s.fail(nil)
 		b.sees(`"[" + document.querySelector("#notice").textContent + "]"`, "[]")
+		b.sees(`"focus on " + document.activeElement.textContent`, "focus on "+Namespace+"/big")
 	})
 
 	t.Run("keeps names and messages as text", func(t *testing.T) {

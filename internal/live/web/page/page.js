@@ -1,6 +1,6 @@
 import {chart} from "./history.js";
 import {NodeMap} from "./map.js";
-import {Table, bar, button, count, element, matcher, number, redraw, span, watts} from "./parts.js";
+import {Table, bar, button, count, element, markFocus, matcher, number, redraw, span, watts} from "./parts.js";
 
 const GPU = 0, CPU = 1, MEMORY = 2;
 const refreshMs = 3000, settleMs = 150, patienceMs = 10000;
@@ -219,6 +219,7 @@ function showWaiting() {
 function explain(pod) {
   $("#explained").textContent = pod;
   $("dialog pre").textContent = "Asking the scheduler…";
+  $("dialog").onclose = markFocus(document.activeElement.closest("section"));
   $("dialog").showModal();
   showExplanation();
 }

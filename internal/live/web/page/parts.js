@@ -15,10 +15,18 @@ export function button(key, label, onClick) {
   return b;
 }
 
+// markFocus returns a way to give the focus back to the button that has it now, or to one drawn in its place.
+export function markFocus(parent) {
+  const key = parent?.contains(document.activeElement) && document.activeElement.dataset.key;
+  return () => {
+    if (key) [...parent.querySelectorAll("button")].find(b => b.dataset.key === key)?.focus({preventScroll: true});
+  };
+}
+
 export function redraw(parent, children) {
-  const key = parent.contains(document.activeElement) && document.activeElement.dataset.key;
+  const restoreFocus = markFocus(parent);
   parent.replaceChildren(...children);
-  if (key) [...parent.querySelectorAll("button")].find(b => b.dataset.key === key)?.focus({preventScroll: true});
+  restoreFocus();
 }
 
 const decimals = new Intl.NumberFormat("en", {maximumFractionDigits: 2});
