@@ -147,6 +147,8 @@ type SubsetRequest struct {
 	// Alike of the pods have the commonest shape, and Slots says how many such a node could take.
 	Alike int
 	Slots func(node *Node) int
+	// SlotsKey, unless it is 0, is equal for requests whose Slots agree on every node that has not changed.
+	SlotsKey uint64
 	// Failed, which may be nil, has sets that were yielded before and are known not to do. They may be left out.
 	Failed map[*NodeSet]bool
 	// Crowded asks for the widest sets allowed, whether they have room or not.

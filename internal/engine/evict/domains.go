@@ -13,33 +13,35 @@ import (
 
 const (
 	// maxMoveDomains is in how many domains a gang looks for moves. It takes those with the most room, which need the fewest.
-	maxMoveDomains = 8
+	maxMoveDomains = 4
 	// domainBatch is how many domains at a time, in the order of their floors, a gang estimates in full.
 	domainBatch = 8
 )
 
 // prospect is how promising a domain is, which is the cost of its cheapest node.
 type prospect struct {
-	index int
-	cost  cost
-	rough bool
+	domain *fw.NodeSet
+	index  int
+	cost   cost
+	rough  bool
 }
 
-func prospectOf(index int, e *estimate) prospect {
-	if e == nil {
-		return prospect{index: index, cost: cost{verdict: fw.Forbidden}}
+func (p prospect) costing(e *estimate) prospect {
+	if p.cost, p.rough = (cost{verdict: fw.Forbidden}), false; e != nil {
+		p.cost, p.rough = e.cost, e.rough
 	}
-	return prospect{index, e.cost, e.rough}
+	return p
 }
 
 // Domains implements framework.Search.
 func (s *search) Domains() iter.Seq[*fw.NodeSet] {
-	domains := slices.Collect(s.placer.Attempt(place.Request{Step: s.step}).Domains())
-	if len(domains) < 2 {
-		return slices.Values(domains)
+	domains := s.placer.Attempt(place.Request{Step: s.step}).Domains()
+	if !s.policies.Constrained(s.step) {
+		return domains
 	}
 	shape := slices.MinFunc(s.step.Pods, place.LargestFirst).Shape
-	all, batch := s.roomy(domains, shape), len(domains)
+	all := s.roomy(domains, shape)
+	batch := len(all)
 	if len(s.step.Pods) > 1 {
 		batch = domainBatch
 	}
@@ -52,8 +54,8 @@ func (s *search) Domains() iter.Seq[*fw.NodeSet] {
 				}
 			}
 			if next := left.Pop(); next.rough {
-				left.Push(prospectOf(next.index, s.cheapest(s.estimatesFor(shape), shape, domains[next.index])))
-			} else if !yield(domains[next.index]) {
+				left.Push(next.costing(s.cheapest(s.estimatesFor(shape), shape, next.domain)))
+			} else if !yield(next.domain) {
 				return
 			}
 		}
@@ -65,11 +67,11 @@ func compareProspects(x, y prospect) int {
 }
 
 // roomy leaves out the domains that could not take the step's pods of one shape even if all within reach were evicted.
-func (s *search) roomy(domains []*fw.NodeSet, shape *fw.Shape) (kept []prospect) {
+func (s *search) roomy(domains iter.Seq[*fw.NodeSet], shape *fw.Shape) (kept []prospect) {
 	sets := plan.PodSets(s.step.Pods)
 	count := sets[slices.IndexFunc(sets, func(set plan.PodSet) bool { return set.Shape == shape })].Count
 	f, free := s.caches.floorsFor(s.scope, shape), s.placer.Ranker.SlotCounter(shape, s.profile.Unlimited())
-	for i, domain := range domains {
+	for domain := range domains {
 		var least *estimate
 		slots := 0
 		for _, node := range s.placer.Ranker.Nodes(domain) {
@@ -83,7 +85,7 @@ func (s *search) roomy(domains []*fw.NodeSet, shape *fw.Shape) (kept []prospect)
 			}
 		}
 		if slots >= count {
-			kept = append(kept, prospectOf(i, least))
+			kept = append(kept, prospect{domain: domain, index: len(kept)}.costing(least))
 		}
 		if s.moves() && len(s.step.Pods) > 1 && len(kept) == maxMoveDomains {
 			break

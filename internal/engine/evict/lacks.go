@@ -61,7 +61,7 @@ func (t *tools) usableNodesLack(step *fw.Step, dim int) bool {
 			// Devices that come by claim or in parts are not in the ledgers' count.
 			return resource == fw.GPU && (set.Shape.WantsGPU() || slices.ContainsFunc(step.Pods, func(pod *fw.Pod) bool { return len(pod.Claims) > 0 }))
 		}
-		for _, node := range t.cluster.Nodes() {
+		for node := range t.placer.Ranker.WithRoomFor(demand) {
 			if slots := demand.Slots(node, &node.Soon); slots > 0 && node.Object != nil && t.placer.Ranker.FitsIfEmpty(set.Shape, profile, node) {
 				set.Count -= slots
 			}

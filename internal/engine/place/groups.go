@@ -183,7 +183,7 @@ func splitEach(sets iter.Seq[*fw.NodeSet], subsetter fw.Subsetter, request fw.Su
 func (a *Attempt) subsetRequest(g *groupPods, crowded bool) fw.SubsetRequest {
 	commonest := slices.MaxFunc(plan.PodSets(g.all), func(x, y plan.PodSet) int { return x.Count - y.Count })
 	request := fw.SubsetRequest{Gang: a.Step.Gang, Group: g.group, Crowded: crowded, Failed: a.fullDomains, Alike: commonest.Count,
-		Slots: a.placer.Ranker.SlotCounter(commonest.Shape, a.profile)}
+		Slots: a.placer.Ranker.SlotCounter(commonest.Shape, a.profile), SlotsKey: a.placer.Ranker.SlotsKey(commonest.Shape, a.profile)}
 	table := a.cluster.Dimensions()
 	request.Need = make([]float64, len(table))
 	for dim, d := range table.Resources {

@@ -181,18 +181,32 @@ func (a *Attempt) fitsAlone(g *groupPods, within *fw.NodeSet) bool {
 	return a.placeGroup(g, within, done)
 }
 
+// comparedDomains is how many domains with some room, from the emptiest on, are compared for a message.
+const comparedDomains = 32
+
 func (a *Attempt) roomiestDomain(g *groupPods) (best *fw.NodeSet) {
-	most, sets := -1, plan.PodSets(g.all)
+	most, compared, sets := -1, 0, plan.PodSets(g.all)
+	var counters []func(*fw.Node) int
+	for _, set := range sets {
+		counters = append(counters, a.placer.Ranker.SlotCounter(set.Shape, a.profile))
+	}
 	for domain := range a.domains(g, nil, true) {
 		if domain == nil || len(domain.Nodes) == 0 {
 			continue
 		}
 		fitting := 0
-		for _, set := range sets {
-			fitting += min(set.Count, a.placer.Ranker.Slots(set.Shape, a.profile, domain.Nodes...))
+		for i, set := range sets {
+			slots := 0
+			for _, node := range domain.Nodes {
+				slots += counters[i](node)
+			}
+			fitting += min(set.Count, slots)
 		}
 		if fitting > most || fitting == most && domain.Name < best.Name {
 			best, most = domain, fitting
+		}
+		if compared += min(1, fitting); compared == comparedDomains {
+			break
 		}
 	}
 	return best

@@ -25,6 +25,7 @@ type Ranker struct {
 	index       freeIndex
 	tournaments tournaments
 	part        part
+	slotsKeys   slotsKeys
 	gpus        []int // a buffer
 }
 
@@ -102,12 +103,15 @@ func (r *Ranker) Best(shape *fw.Shape, profile *policyset.Profile, within *fw.No
 
 // FitsSomewhere reports whether any node has room for the shape, now or soon, and passes the filters.
 func (r *Ranker) FitsSomewhere(shape *fw.Shape, profile *policyset.Profile) bool {
-	return r.Best(shape, profile, nil).Fit != Never
+	return r.FitsElsewhere(shape, profile, nil)
 }
 
 // FitsElsewhere is FitsSomewhere for the nodes but one.
 func (r *Ranker) FitsElsewhere(shape *fw.Shape, profile *policyset.Profile, except *fw.Node) bool {
-	if best := r.Best(shape, profile, nil); best.Node != except {
+	if r.stillFits(shape, profile, except) {
+		return true
+	}
+	if best := r.Best(shape, profile, nil); best.Node != except || except == nil {
 		return best.Fit != Never
 	}
 	for c := range r.Candidates(shape, profile, nil) {
@@ -116,6 +120,29 @@ func (r *Ranker) FitsElsewhere(shape *fw.Shape, profile *policyset.Profile, exce
 		}
 	}
 	return false
+}
+
+// stillFits reports whether the last winner for a shape has not changed, which saves catching up with the nodes that have.
+func (r *Ranker) stillFits(shape *fw.Shape, profile *policyset.Profile, except *fw.Node) bool {
+	t, nodes := r.tournaments.byKey[tournamentKey{shape, profile}], r.cluster.Nodes()
+	if t == nil || len(profile.Limiters) > 0 || t.epoch != profile.Base.Epoch || len(t.entries) != len(nodes) {
+		return false
+	}
+	last := t.winner(nodes).Node
+	return last != nil && last != except && last.Version == t.entries[last.ID].version
+}
+
+// WithRoomFor yields the nodes that may have room for a demand. It passes over full ones without reading them.
+func (r *Ranker) WithRoomFor(demand fit.Demand) iter.Seq[*fw.Node] {
+	return func(yield func(*fw.Node) bool) {
+		least, _ := demand.Least()
+		rows := r.index.update().rows
+		for id, node := range r.cluster.Nodes() {
+			if (r.disableCaches || rows[id].free.Covers(&least)) && !yield(node) {
+				return
+			}
+		}
+	}
 }
 
 // smallSet is the size up to which rating a set anew beats updating a tournament.
@@ -158,39 +185,6 @@ func (r *Ranker) Candidates(shape *fw.Shape, profile *policyset.Profile, within 
 				return
 			}
 		}
-	}
-}
-
-// Slots returns how many pods of a shape some nodes could take, at most.
-func (r *Ranker) Slots(shape *fw.Shape, profile *policyset.Profile, nodes ...*fw.Node) (total int) {
-	count := r.SlotCounter(shape, profile)
-	for _, node := range nodes {
-		total += count(node)
-	}
-	return total
-}
-
-// SlotCounter returns Slots for one node at a time.
-func (r *Ranker) SlotCounter(shape *fw.Shape, profile *policyset.Profile) func(*fw.Node) int {
-	demand, key := r.Demand(shape), tournamentKey{shape, profile}
-	var t *tournament
-	asked := 0
-	return func(node *fw.Node) int {
-		if asked++; asked == 2*smallSet && !r.disableCaches {
-			t = r.tournament(shape, profile)
-		}
-		rated := t != nil && t.key == key && t.entries[node.ID].version == node.Version
-		if rated && t.entries[node.ID].Fit == Never {
-			return 0
-		}
-		slots := demand.Slots(node, &node.Soon)
-		if slots == 0 || !rated && r.Rate(shape, profile, node).Fit == Never {
-			return 0
-		}
-		if len(shape.Ports) > 0 {
-			return 1
-		}
-		return slots
 	}
 }
 

@@ -20,6 +20,9 @@ type admission struct {
 	memoryAffinities []zoneMask
 	// memory is scratch space for minZones.
 	memory []int64
+	// descriptions are by a key of all that they mention, for which key is scratch space.
+	descriptions map[string]string
+	key          []byte
 }
 
 func zeroed[S ~[]int64](s S, n int) S {

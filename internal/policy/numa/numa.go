@@ -202,7 +202,10 @@ func (p *Policy) Filter(shape *fw.Shape, node *fw.Node) *fw.Refusal {
 	case ever:
 		return notFreeYet
 	}
-	refusal := refuse(node, p.admission.describe())
+	refusal := &fw.Refusal{Cause: "its NUMA zones are full"}
+	if hasRoom(node, shape) {
+		refusal = refuse(node, p.admission.describe())
+	}
 	refusal.Remedies = func() [][]fw.Gap { return p.remedies(shape, node) }
 	return refusal
 }

@@ -1,6 +1,7 @@
 package numa
 
 import (
+	"encoding/binary"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,8 +17,49 @@ func refuse(node *fw.Node, cause string) *fw.Refusal {
 	})}}
 }
 
-// describe says why the latest unit found no zones.
+// hasRoom reports whether it is worth saying why the zones refuse a pod. Searches for victims ask about many full nodes.
+func hasRoom(node *fw.Node, shape *fw.Shape) bool {
+	l, want := &node.Soon, &shape.Requests
+	return (want.CPU == 0 || want.CPU <= node.Free(l, fw.CPU)) && (want.Memory == 0 || want.Memory <= node.Free(l, fw.Memory)) &&
+		(want.GPUs == 0 || node.ClaimableDevices > 0 || want.GPUs <= node.IdleGPUs(l))
+}
+
+// maxDescriptions bounds the cache of them.
+const maxDescriptions = 4096
+
+// describe says why the latest unit found no zones. Full nodes mostly look alike, so it keeps the words.
 func (a *admission) describe() string {
+	key := append(a.key[:0], a.policy...)
+	key = strconv.AppendBool(key, a.podScope)
+	key = binary.AppendUvarint(binary.AppendUvarint(key, uint64(a.required)), uint64(a.zoneCount(a.policy)))
+	for _, id := range a.ids {
+		key = binary.AppendVarint(key, int64(id))
+	}
+	for r, want := range a.want {
+		if want == 0 {
+			continue
+		}
+		key = binary.AppendVarint(binary.AppendVarint(append(key, a.resources[r]...), want), int64(a.minZones(r)))
+		for _, room := range a.row(a.available, r) {
+			key = binary.AppendVarint(key, room)
+		}
+	}
+	for _, group := range a.groups {
+		key = binary.AppendUvarint(key, uint64(group))
+	}
+	a.key = key
+	if text, known := a.descriptions[string(key)]; known {
+		return text
+	}
+	if a.descriptions == nil || len(a.descriptions) == maxDescriptions {
+		a.descriptions = map[string]string{}
+	}
+	text := a.putIntoWords()
+	a.descriptions[string(key)] = text
+	return text
+}
+
+func (a *admission) putIntoWords() string {
 	var text strings.Builder
 	write := func(parts ...string) {
 		for _, part := range parts {

@@ -4,6 +4,7 @@ package topology
 import (
 	"cmp"
 	"iter"
+	"math"
 	"slices"
 	"strings"
 
@@ -63,11 +64,12 @@ func (p *Policy) Subsets(request fw.SubsetRequest) iter.Seq[*fw.NodeSet] {
 			return more
 		}
 		c := request.Group.Topology
-		s := selection{request, p.tree(c), placedNodes(request)}
+		s := selection{SubsetRequest: request, tree: p.tree(c), placed: placedNodes(request)}
 		if request.Crowded {
 			s.emptiestFirst(s.domains(c.Required), yield)
 			return
 		}
+		s.counts = s.tree.countsFor(request.SlotsKey)
 		more := s.tightestFirst(s.domains(c.Preferred), yield)
 		for depth := c.Preferred - 1; more && depth >= c.Required; depth-- {
 			more = s.spanning(s.domains(depth), yield)
@@ -92,6 +94,7 @@ type selection struct {
 	fw.SubsetRequest
 	tree   *tree
 	placed []*fw.Node
+	counts []slotCount
 }
 
 // domains returns the domains at a depth that hold all of the group's placed pods.
@@ -113,8 +116,7 @@ func (s *selection) domains(depth int) []*domain {
 type candidate struct {
 	*domain
 	tightness float64
-	// parts are its domains of the preferred level, in the order of use. partsNeeded is how many of them the pods should fill.
-	parts       []*domain
+	// partsNeeded is how many of its domains of the preferred level the pods should fill.
 	partsNeeded int
 }
 
@@ -138,20 +140,14 @@ func (s *selection) compareParents(a, b *domain) int {
 
 func (s *selection) candidates(domains []*domain) (candidates []candidate) {
 	for _, d := range domains {
+		if s.knownShort(d) {
+			continue
+		}
 		if tightness := d.tightness(s.Need); tightness <= 1 && !s.Failed[&d.NodeSet] {
 			candidates = append(candidates, candidate{domain: d, tightness: tightness})
 		}
 	}
 	return candidates
-}
-
-// hasSlots rules out a domain whose free room is in scraps, or on nodes that the pods cannot use.
-func (s *selection) hasSlots(d *domain) bool {
-	slots := 0
-	return slices.ContainsFunc(d.Nodes, func(node *fw.Node) bool {
-		slots += s.Slots(node)
-		return slots >= s.Alike
-	})
 }
 
 func (s *selection) tightestFirst(domains []*domain, yield func(*fw.NodeSet) bool) bool {
@@ -166,28 +162,31 @@ func (s *selection) tightestFirst(domains []*domain, yield func(*fw.NodeSet) boo
 }
 
 func (s *selection) emptiestFirst(domains []*domain, yield func(*fw.NodeSet) bool) {
-	for _, d := range slices.SortedStableFunc(slices.Values(domains), func(a, b *domain) int {
-		return cmp.Compare(a.tightness(s.Need), b.tightness(s.Need))
-	}) {
-		if !yield(&d.NodeSet) {
-			return
-		}
+	all := make([]candidate, len(domains))
+	for i, d := range domains {
+		all[i] = candidate{domain: d, tightness: d.tightness(s.Need)}
+	}
+	left := heap.New(all, func(a, b candidate) int { return cmp.Or(cmp.Compare(a.tightness, b.tightness), a.rank-b.rank) })
+	for left.Len() > 0 && yield(&left.First().NodeSet) {
+		left.Pop()
 	}
 }
 
 // spanning yields, for each wider domain, as few of its preferred domains as
 // should do, and then more and more of them.
 func (s *selection) spanning(domains []*domain, yield func(*fw.NodeSet) bool) bool {
-	candidates := s.candidates(domains)
-	for i := range candidates {
-		s.orderParts(&candidates[i])
+	candidates := slices.DeleteFunc(s.candidates(domains), func(c candidate) bool { return !s.hasSlots(c.domain) })
+	partsOf := make(map[*domain][]*domain, len(candidates))
+	for i, c := range candidates {
+		partsOf[c.domain], candidates[i].partsNeeded = s.orderParts(c.domain)
 	}
 	slices.SortFunc(candidates, s.compare)
 	for _, c := range candidates {
 		var nodes []*fw.Node
-		for n, used, stride := c.partsNeeded, 0, 1; used < len(c.parts); n, stride = n+stride, 2*stride {
-			for ; used < min(n, len(c.parts)); used++ {
-				nodes = append(nodes, c.parts[used].Nodes...)
+		parts := partsOf[c.domain]
+		for n, used, stride := c.partsNeeded, 0, 1; used < len(parts); n, stride = n+stride, 2*stride {
+			for ; used < min(n, len(parts)); used++ {
+				nodes = append(nodes, parts[used].Nodes...)
 			}
 			if !yield(&fw.NodeSet{Level: c.Level, Name: c.Name, Nodes: nodes}) {
 				return false
@@ -197,25 +196,25 @@ func (s *selection) spanning(domains []*domain, yield func(*fw.NodeSet) bool) bo
 	return true
 }
 
-// orderParts orders a candidate's preferred domains: those that the group already uses, then those with the most room.
-func (s *selection) orderParts(c *candidate) {
+// orderParts returns a domain's preferred ones, first those that the group already
+// uses and then those with the most room, and how many of them the pods should fill.
+func (s *selection) orderParts(whole *domain) (parts []*domain, needed int) {
 	depth := s.Group.Topology.Preferred
-	c.parts = s.tree.split(&c.NodeSet, depth)
-	inUse, slots := map[int]bool{}, map[int]int{}
+	parts = s.tree.below(whole, depth)
+	inUse, slots := map[int]bool{}, make(map[int]int, len(parts))
 	for _, node := range s.placed {
 		if d := s.tree.at(node, depth); d != nil {
 			inUse[d.rank] = true
 		}
 	}
-	for _, part := range c.parts {
-		for _, node := range part.Nodes {
-			slots[part.rank] += s.Slots(node)
-		}
+	for _, part := range parts {
+		slots[part.rank] = s.slotsIn(part, math.MaxInt)
 	}
-	slices.SortStableFunc(c.parts, func(a, b *domain) int {
+	slices.SortStableFunc(parts, func(a, b *domain) int {
 		return cmp.Or(fw.TrueFirst(inUse[a.rank], inUse[b.rank]), slots[b.rank]-slots[a.rank])
 	})
-	for left := s.Alike; left > 0 && c.partsNeeded < len(c.parts); c.partsNeeded++ {
-		left -= slots[c.parts[c.partsNeeded].rank]
+	for left := s.Alike; left > 0 && needed < len(parts); needed++ {
+		left -= slots[parts[needed].rank]
 	}
+	return parts, needed
 }

@@ -2,6 +2,7 @@ package topology
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -15,6 +16,9 @@ type tree struct {
 	nodes      []nodeEntry // by NodeID
 	dimensions fw.Dimensions
 	cursor     fw.Cursor
+	// size is the number of domains, and slots has their counts by id.
+	size  int
+	slots map[uint64][]slotCount
 }
 
 // domain is the nodes that agree on a level's label and on all wider ones.
@@ -25,7 +29,10 @@ type domain struct {
 	depth    int
 	// rank is its place in its level.
 	rank int
-	free []fw.Sum // by dimension
+	// id is unique in the tree, and 0 for a part of a domain. version rises when one of its nodes changes.
+	id      int
+	version uint64
+	free    []fw.Sum // by dimension
 	// busy counts the nodes on which a GPU is in use.
 	busy int
 }
@@ -40,7 +47,7 @@ type nodeEntry struct {
 func newTree(c *fw.Constraint, nodes []*fw.Node, dimensions fw.Dimensions) *tree {
 	root := &domain{NodeSet: fw.NodeSet{Level: "domain", Name: "the whole topology"}, free: make([]fw.Sum, len(dimensions))}
 	t := &tree{byDepth: make([][]*domain, len(c.Levels)+1), nodes: make([]nodeEntry, len(nodes)), dimensions: dimensions}
-	t.byDepth[0] = []*domain{root}
+	t.byDepth[0], root.id, root.version, t.size = []*domain{root}, 1, 1, 1
 	for _, node := range nodes {
 		path, inside := c.Path(node)
 		if !inside {
@@ -68,7 +75,8 @@ func (t *tree) child(parent *domain, label, value string) *domain {
 		return d
 	}
 	d := &domain{NodeSet: fw.NodeSet{Level: label[strings.LastIndexByte(label, '/')+1:], Name: value}, parent: parent, depth: parent.depth + 1}
-	d.free = make([]fw.Sum, len(t.dimensions))
+	t.size++
+	d.free, d.id, d.version = make([]fw.Sum, len(t.dimensions)), t.size, 1
 	if parent.children == nil {
 		parent.children = map[string]*domain{}
 	}
@@ -84,6 +92,9 @@ func (t *tree) update(cluster fw.Cluster) {
 		}
 		m := &t.nodes[node.ID]
 		m.noteUse(node)
+		for d := m.leaf; d != nil; d = d.parent {
+			d.version++
+		}
 		for dim, dimension := range t.dimensions {
 			free := dimension.Free(node)
 			for d := m.leaf; d != nil && free != m.free[dim]; d = d.parent {
@@ -129,6 +140,23 @@ func (t *tree) split(within *fw.NodeSet, depth int) []*domain {
 		for dim, free := range t.nodes[node.ID].free {
 			part.free[dim].Add(free, +1)
 		}
+	}
+	slices.SortFunc(parts, func(a, b *domain) int { return a.rank - b.rank })
+	return parts
+}
+
+// below is split for the nodes of one domain.
+func (t *tree) below(d *domain, depth int) []*domain {
+	if d.id == 0 {
+		return t.split(&d.NodeSet, depth)
+	}
+	parts := []*domain{d}
+	for range depth - d.depth {
+		var next []*domain
+		for _, part := range parts {
+			next = slices.AppendSeq(next, maps.Values(part.children))
+		}
+		parts = next
 	}
 	slices.SortFunc(parts, func(a, b *domain) int { return a.rank - b.rank })
 	return parts
