@@ -57,9 +57,32 @@ type Claim struct {
 // Brisk reports whether BriskUntil is set.
 func (c *Claim) Brisk() bool { return !c.BriskUntil.IsZero() }
 
-// Strands reports whether a pod holds more than its part of the CPU or memory that a claimant
-// lacks for its GPU quota, with no stated quota behind that.
+// Strands reports whether a pod Crowds the claimant off GPUs that are not its own. One that holds a GPU does
+// so only beside an idle one. If it holds less than twice its part, brisk turnover gets its chance first.
 func (c *Claim) Strands(pod *Pod) bool {
+	if pod.Node == nil || pod.HeldGPUs() == 0 {
+		return c.Crowds(pod)
+	}
+	if !hasIdleGPU(pod.Node, &pod.Gang.Queue.Accounts[DimGPU].Dimension) || !c.Crowds(pod) {
+		return false
+	}
+	if !c.Brisk() || !c.Now.Before(c.PatienceEnds) || pod.hoardsBy(2, CPU) || pod.hoardsBy(2, Memory) {
+		return true
+	}
+	c.RetryAt(c.PatienceEnds)
+	return false
+}
+
+func hasIdleGPU(node *Node, gpu *Dimension) bool {
+	if node.Soon.SharedGPUs > 0 {
+		return node.IdleGPUs(&node.Soon) > 0
+	}
+	return gpu.Free(node) > 0
+}
+
+// Crowds reports whether a pod holds more than its part of the CPU or memory that a claimant
+// lacks for its GPU quota, with no stated quota behind that.
+func (c *Claim) Crowds(pod *Pod) bool {
 	if !c.ForQuota || c.Step.Charge[DimGPU] == 0 || pod.Node == nil {
 		return false
 	}

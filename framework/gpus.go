@@ -114,8 +114,10 @@ func (p *Pod) HeldGPUs() Share {
 }
 
 // Hoards reports whether a pod holds a larger part of a GPU node's CPU or memory than of its GPUs.
-func (p *Pod) Hoards(resource string) bool {
-	return float64(p.Shape.Requests.Get(resource))*float64(p.Node.GPUs()) > float64(p.HeldGPUs())*float64(p.Node.Allocatable.Get(resource))
+func (p *Pod) Hoards(resource string) bool { return p.hoardsBy(1, resource) }
+
+func (p *Pod) hoardsBy(factor float64, resource string) bool {
+	return float64(p.Shape.Requests.Get(resource))*float64(p.Node.GPUs()) > factor*float64(p.HeldGPUs())*float64(p.Node.Allocatable.Get(resource))
 }
 
 // SoleUser returns the queue whose sharers alone are active on a GPU, or nil, and what its non-preemptible ones hold of it.

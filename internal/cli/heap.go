@@ -9,6 +9,16 @@ import (
 	"github.com/berth-scheduler/berth/internal/input/objects"
 )
 
+// simulationGCPercent suits a small heap that is made anew many times.
+const simulationGCPercent = 300
+
+// setGCPercent yields to the user's own setting.
+func setGCPercent(percent int) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(percent)
+	}
+}
+
 // largeCluster is how many bound pods make memory matter more than the garbage collector's time.
 const largeCluster = 100_000
 
@@ -19,8 +29,8 @@ func limitHeapOfLargeCluster(emit func(objects.Object) error) func(objects.Objec
 	return func(o objects.Object) error {
 		if pod, is := o.Object.(*corev1.Pod); is && pod.Spec.NodeName != "" {
 			bound++
-			if bound == largeCluster && os.Getenv("GOGC") == "" {
-				debug.SetGCPercent(40)
+			if bound == largeCluster {
+				setGCPercent(40)
 			}
 		}
 		return emit(o)

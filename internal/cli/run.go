@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"net"
 	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -85,9 +84,7 @@ func (f *runFlags) run(cmd *cobra.Command) error {
 			return failed(fmt.Errorf("--listen: %w", err))
 		}
 	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
+	setGCPercent(gcPercent)
 	klog.SetSlogLogger(options.Log)
 	options.Log.Info("starting", "version", version.String())
 	ctx, stop := untilSignal(cmd.Context())

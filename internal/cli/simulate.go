@@ -210,6 +210,7 @@ func (f *simulateFlags) loadTrace(warn func(string)) (trace *sim.Trace, series [
 }
 
 func (f *simulateFlags) run(cmd *cobra.Command) error {
+	setGCPercent(simulationGCPercent)
 	if err := f.check(); err != nil {
 		return err
 	}

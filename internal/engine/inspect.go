@@ -78,4 +78,8 @@ func (e *Engine) Reoptimize() { e.backups.Planner.Reoptimize = true }
 func (e *Engine) ShowProgress(show func(done, total int)) { e.backups.Planner.Progress = show }
 
 // Work returns the steps that all cycles so far have taken.
-func (e *Engine) Work() place.Work { return e.placer.Work }
+func (e *Engine) Work() place.Work {
+	work := e.placer.Work
+	work.Rated = e.placer.Ranker.Rated
+	return work
+}

@@ -83,6 +83,7 @@ var ruled = []struct {
 	{"soft-anti-affinity", func(app, _ string, _ int) (Option, Manifest) {
 		return Spec(fmt.Sprintf("affinity: {podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, podAffinityTerm: {topologyKey: %s, labelSelector: {matchLabels: {app: %s}}}}]}}", hostname, app)), ""
 	}},
+	{"device-claim", func(_, pod string, _ int) (Option, Manifest) { return Claims(pod), DeviceClaim(pod, 1) }},
 	{"bound-volume", func(_, pod string, i int) (Option, Manifest) {
 		return Mounts(pod), boundVolume(pod, "zone", fmt.Sprint("z", i%3))
 	}},
@@ -104,13 +105,13 @@ func boundVolume(name, key, value string) Manifest {
  nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: %s, operator: In, values: [%s]}]}]}}}, status: {phase: Bound}`, name, key, value))
 }
 
-// busySite has 5,000 nodes in three zones, and 150,000 running pods in apps of
+// busySite has 5,000 nodes in three zones with 8 devices each, and 150,000 running pods in apps of
 // 30. One app in 10 has anti-affinity, and one in 50 volumes.
 func busySite(b *testing.B) []objects.Object {
-	site := cluster{Objectf(objects.StorageClass, "disk", "provisioner: disk.example.com, volumeBindingMode: WaitForFirstConsumer"), Objectf(objects.Namespace, Namespace, "spec: {}")}
+	site := cluster{Objectf(objects.StorageClass, "disk", "provisioner: disk.example.com, volumeBindingMode: WaitForFirstConsumer"), Objectf(objects.Namespace, Namespace, "spec: {}"), GPUClass}
 	for i := range 5000 {
 		name := fmt.Sprintf("node-%05d", i)
-		site = append(site, Node(name, "", fmt.Sprint("zone=z", i*3/5000)),
+		site = append(site, Node(name, "", fmt.Sprint("zone=z", i*3/5000)), Devices(name, 8),
 			Objectf(objects.CSINode, name, "spec: {drivers: [{name: disk.example.com, nodeID: x, allocatable: {count: 200}}]}"))
 	}
 	var pods []objects.Object

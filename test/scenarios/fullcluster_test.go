@@ -67,3 +67,32 @@ func TestAPodWithAChoiceLeavesAnotherItsOnlyNode(t *testing.T) {
 			want: `placed("first-*") == 2; pending("choosy") == 1`},
 	})
 }
+
+func TestQueuesWithinQuotaDoNotTakeTurnsEvictingEachOther(t *testing.T) {
+	halves := func(queue string, from, to int) Manifest {
+		return each(to-from, func(i int) Manifest {
+			return Pod(fmt.Sprint(queue, i), "", On("n1"), In(queue), Replica, Notes(fmt.Sprint("gpu-fraction=0.5 berth.scheduler/gpus=", from+i)))
+		})
+	}
+	sharer := Pod("new", "", In("b"), Notes("gpu-fraction=0.8"))
+	hoarder := cluster{Queue("a", 2, -1), Queue("b", 2, -1), Node("n2", "gpu=2 cpu=1", ""), Pod("new", "gpu=1 cpu=4", In("b")), Pod("old", "gpu=1 cpu=15", On("n1"), In("a"), Replica)}
+	runAll(t, []scenario{{
+		name:    "sharers that pin more than their quota yield",
+		cluster: cluster{Node("n1", "gpu=4", ""), Queue("a", 2, -1), Queue("b", 2, -1), halves("a", 0, 3), halves("b", 3, 4), sharer},
+		want:    `evicted("a*") == 1; placed("new") == 1`,
+	}, {
+		name:    "but not to a queue that would then pin more than its own",
+		cluster: cluster{Node("n1", "gpu=5", ""), Queue("a", 2, -1), Queue("b", 2, -1), halves("a", 0, 3), halves("b", 3, 5), sharer},
+		batch:   "maxMoves: 0",
+		want:    `evicted() == 0`,
+	}, {
+		name:    "a pod whose CPUs keep a GPU idle yields",
+		cluster: append(cluster{Node("n1", "gpu=2 cpu=16", "")}, hoarder...),
+		want:    `evicted("old") == 1; placed("new") == 1`,
+	}, {
+		name:    "but not where every GPU is in use",
+		cluster: append(cluster{Node("n1", "gpu=2 cpu=16", ""), Pod("other", "gpu=1", On("n1"), In("a"), Replica)}, hoarder...),
+		batch:   "maxMoves: 0",
+		want:    `evicted() == 0`,
+	}})
+}

@@ -37,7 +37,7 @@ type caches struct {
 	// endings is nil until a search asks for them.
 	endings []ending
 	// pools last until the next decision, and failures until one that could help.
-	pools    map[rights]*pool
+	pools    map[poolKey]*pool
 	failures map[rights][]failure
 	// remedied says that a filter has named gaps of its own, so a pod that asks for more may be the easier one.
 	remedied bool
@@ -52,7 +52,7 @@ type caches struct {
 func newCaches(t *tools) *caches {
 	hasOwn := func(q *fw.Queue) bool { return q.PreemptMinRuntime != nil || q.ReclaimMinRuntime != nil }
 	return &caches{tools: t, holders: holders{tools: t, measured: map[*fw.Group]measuredGroup{}}, floors: map[floorsKey]*floors{},
-		estimates: map[estimatesKey]*estimates{}, pools: map[rights]*pool{}, failures: map[rights][]failure{},
+		estimates: map[estimatesKey]*estimates{}, pools: map[poolKey]*pool{}, failures: map[rights][]failure{},
 		unmovable:   map[*fw.Shape]*policyset.Profile{},
 		minRuntimes: t.batch.PreemptMinRuntime.Duration+t.batch.ReclaimMinRuntime.Duration > 0 || slices.ContainsFunc(t.cluster.Queues(), hasOwn)}
 }
@@ -72,6 +72,8 @@ func (c *caches) rightsOf(claim *fw.Claim) rights {
 	if claim.Action != fw.Reclaim {
 		return r
 	}
+	// Siblings meet any lender at the same level of the tree, and their scopes leave out the queues that lend nothing.
+	r.queue = gang.Queue.Parent
 	r.priority, r.patient = 0, !claim.Now.Before(claim.PatienceEnds)
 	for q := gang.Queue; q != nil; q = q.Parent {
 		if c.policies.Shares.WithinQuota(q, claim) {
@@ -138,6 +140,11 @@ type pool struct {
 	sorted     bool
 }
 
+type poolKey struct {
+	rights
+	scope scope
+}
+
 type estimatesKey struct {
 	rights
 	scope   scope
@@ -152,7 +159,7 @@ const (
 	maxFailures  = 64
 )
 
-func (c *caches) keepPool(key rights, p *pool) {
+func (c *caches) keepPool(key poolKey, p *pool) {
 	if len(c.pools) == maxPools {
 		clear(c.pools)
 	}
@@ -180,7 +187,7 @@ type failure struct {
 
 // covers reports whether a step with the same rights is no easier.
 func (f *failure) covers(key *plan.ClaimKey) bool {
-	return key.Count >= f.Count && key.Profile == f.Profile && key.Queue == f.Queue && key.Priority == f.Priority &&
+	return key.Count >= f.Count && key.Profile == f.Profile && key.Examined == f.Examined && key.Queue == f.Queue && key.Priority == f.Priority &&
 		key.Preemptible == f.Preemptible && key.Class == f.Class && key.Estimate == f.Estimate && key.Deadline == f.Deadline && (f.Constraint == nil || key.Constraint == f.Constraint) &&
 		(key.Shape == f.Shape || !f.exact && noEasierThan(key.Shape, f.Shape))
 }

@@ -93,8 +93,8 @@ func (h *holders) noteDecision(gang *fw.Gang) {
 }
 
 func (h *holders) on(node *fw.Node, groupCosts map[*fw.Group]cost) (all []holder) {
-	var groups []*fw.Group
-	for i, pod := range node.Pods {
+	groups, pods := make([]*fw.Group, 0, 16), slices.Clone(node.Pods)
+	for i, pod := range pods {
 		if pod.Gang == nil || !h.draft.Evictable(pod) {
 			continue
 		}
@@ -111,7 +111,10 @@ func (h *holders) on(node *fw.Node, groupCosts map[*fw.Group]cost) (all []holder
 			groupCosts[group] = c
 		}
 		groups = append(groups, group)
-		all = append(all, holder{slices.Clone(node.Pods[i : i+1]), c, pod.Gang.Queue.Index, pod.Priority(), h.policies.Forfeited(pod.Gang)})
+		if all == nil {
+			all = make([]holder, 0, len(pods)-i)
+		}
+		all = append(all, holder{pods[i : i+1 : i+1], c, pod.Gang.Queue.Index, pod.Priority(), h.policies.Forfeited(pod.Gang)})
 	}
 	slices.SortFunc(all, func(a, b holder) int { return a.cost.compare(b.cost) })
 	return all
@@ -122,7 +125,7 @@ func (h *holders) leastCostOf(pod *fw.Pod, group *fw.Group) cost {
 		return noCost
 	}
 	var c cost
-	if group != nil {
+	if group != nil && len(pod.Gang.Pods) > 1 {
 		c = costOf(h.measure(pod.Gang, group))
 	} else {
 		c = costOf(new(h.draft.Measure(h.draft.EvictionOf(pod))))

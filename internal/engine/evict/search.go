@@ -191,13 +191,13 @@ func (s *search) meetLimits() bool {
 }
 
 func (s *search) pool() *pool {
-	if known := s.caches.pools[s.rights]; known != nil {
+	if known := s.caches.pools[poolKey{s.rights, s.scope}]; known != nil {
 		return known
 	}
 	p := &pool{candidates: s.candidates.everywhere(math.MaxInt)}
 	// What is listed in the middle of a scenario holds for that scenario only.
 	if len(s.taken) == 0 {
-		s.caches.keepPool(s.rights, p)
+		s.caches.keepPool(poolKey{s.rights, s.scope}, p)
 	}
 	return p
 }
@@ -218,12 +218,12 @@ func (s *search) Victims() iter.Seq[*fw.Pod] {
 }
 
 func (s *search) CountVictims(limit int) int {
-	if known := s.caches.pools[s.rights]; known != nil {
+	if known := s.caches.pools[poolKey{s.rights, s.scope}]; known != nil {
 		return min(limit, len(known.candidates))
 	}
 	found := s.candidates.everywhere(limit)
 	if len(found) < limit && len(s.taken) == 0 {
-		s.caches.keepPool(s.rights, &pool{candidates: found})
+		s.caches.keepPool(poolKey{s.rights, s.scope}, &pool{candidates: found})
 	}
 	return len(found)
 }

@@ -52,7 +52,7 @@ func (m *Meter) Of(pods []*fw.Pod, now time.Time) (loss Loss) {
 			weight += size * (unsaved + m.RestartCost).Seconds() * m.surcharge(ends)
 		}
 	})
-	if total > 0 {
+	if total > 0 && total != 1 {
 		weight /= math.Pow(total, bulkDiscount)
 	}
 	loss.Weight = int64(min(1000*weight, 1e17))

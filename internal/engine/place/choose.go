@@ -42,7 +42,10 @@ func (a *Attempt) choose(pod *fw.Pod, within *fw.NodeSet, limit int) []choice {
 			return chosen
 		}
 	}
-	return a.chooseAmong(pod, a.placer.Narrow(pod, within), limit)
+	if within = a.placer.Narrow(pod, within); within == nil {
+		within = a.placer.Ranker.NamedBy(pod.Shape)
+	}
+	return a.chooseAmong(pod, within, limit)
 }
 
 func (a *Attempt) chooseAmong(pod *fw.Pod, within *fw.NodeSet, limit int) []choice {
@@ -97,6 +100,9 @@ func (a *Attempt) chooseAmong(pod *fw.Pod, within *fw.NodeSet, limit int) []choi
 // scan puts in chosen the best node that the rules pass, if there is one. They judge only a node that would be the best so far.
 func (a *Attempt) scan(pod *fw.Pod, profile *policyset.Profile, within *fw.NodeSet, rules Rules) (found bool) {
 	best := &a.chosen[0]
+	if found, settled := a.pastRepelled(pod, profile, within, rules); settled {
+		return found
+	}
 	for next := range a.placer.Ranker.Candidates(pod.Shape, profile, within) {
 		if next.Fit < a.leastFit() || found && next.Compare(&best.Candidate) > 0 {
 			continue
@@ -106,6 +112,26 @@ func (a *Attempt) scan(pod *fw.Pod, profile *policyset.Profile, within *fw.NodeS
 		}
 	}
 	return found
+}
+
+// pastRepelled is a scan that skips the nodes which are known to repel the pod. It gives up at any other refusal.
+func (a *Attempt) pastRepelled(pod *fw.Pod, profile *policyset.Profile, within *fw.NodeSet, rules Rules) (found, settled bool) {
+	repelled := rules.repelled()
+	for within == nil && repelled != nil {
+		next, known := a.placer.Ranker.BestBut(pod.Shape, profile, repelled)
+		if !known || next.Fit < a.leastFit() {
+			return false, known
+		}
+		listed := len(repelled.Nodes)
+		a.chosen[0] = choice{Candidate: next}
+		if rules.judge(&a.chosen[0]) == nil {
+			return true, a.chosen[0].Fit == next.Fit
+		}
+		if len(repelled.Nodes) == listed {
+			break
+		}
+	}
+	return false, false
 }
 
 func bestOf(field []choice) choice {

@@ -54,6 +54,8 @@ type Work struct {
 	// Judged is the nodes that were put to rules that span nodes, Placed the pods that were
 	// given a node even if only in a trial, and Estimates the nodes whose victims were weighed.
 	Judged, Placed, Estimates int
+	// Rated is the Ranker's count.
+	Rated int
 }
 
 // New returns a placer.

@@ -2,6 +2,7 @@ package place
 
 import (
 	fw "github.com/berth-scheduler/berth/framework"
+	"github.com/berth-scheduler/berth/internal/engine/policyset"
 	"github.com/berth-scheduler/berth/internal/engine/rank"
 )
 
@@ -62,6 +63,15 @@ func (r Rules) judge(c *choice) *fw.Refusal {
 		c.second, c.Fit = second, min(c.Fit, second.Fit)
 	}
 	return refusal
+}
+
+func (r Rules) repelled() *fw.NodeSet {
+	for _, examination := range r.examinations {
+		if repeller, lists := examination.(policyset.Repeller); lists {
+			return repeller.Repelled()
+		}
+	}
+	return nil
 }
 
 func (r Rules) wishful() (some []fw.WishfulExamination) {

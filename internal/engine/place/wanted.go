@@ -47,7 +47,7 @@ func (p *Placer) wantsMore(a, b *fw.Pod) bool {
 
 // onlyNodeFor returns nil unless exactly one node has room for a shape now.
 func (p *Placer) onlyNodeFor(shape *fw.Shape, gang *fw.Gang) (only *fw.Node) {
-	for c := range p.Ranker.Candidates(shape, p.policies.ProfileOf(gang), nil) {
+	for c := range p.Ranker.Candidates(shape, p.policies.ProfileOf(gang), p.Ranker.NamedBy(shape)) {
 		if c.Fit != rank.Now {
 			continue
 		}

@@ -18,18 +18,21 @@ type FitKey struct {
 	Count      int
 	Profile    *policyset.Profile
 	Constraint *fw.Constraint
+	// Examined is the fingerprint of the rules that span nodes.
+	Examined string
 }
 
 // FitKeyOf reports false for a step whose fit depends on more than a key can hold.
 func FitKeyOf(policies *policyset.Set, step *fw.Step) (FitKey, bool) {
 	root := step.Gang.Root
-	if policies.Examined(step.Pods...) || policies.Uneven(step.Pods) || len(step.Gang.Later) > 0 {
+	examined, known := policies.Fingerprint(step.Pods)
+	if !known || policies.Uneven(step.Pods) || len(step.Gang.Later) > 0 {
 		return FitKey{}, false
 	}
 	if policies.Constrained(step) && (root.Active > 0 || len(root.Children) > 0 || len(policies.Subsetters) > 1) {
 		return FitKey{}, false
 	}
-	key := FitKey{Shape: step.Pods[0].Shape, Count: len(step.Pods), Profile: policies.ProfileFor(step.Pods...), Constraint: root.Topology}
+	key := FitKey{Shape: step.Pods[0].Shape, Count: len(step.Pods), Profile: policies.ProfileFor(step.Pods...), Constraint: root.Topology, Examined: examined}
 	if !Uniform(step.Pods) {
 		var mix strings.Builder
 		for _, set := range PodSets(step.Pods) {

@@ -66,6 +66,18 @@ type Crowd interface {
 	TooMany(pods []*fw.Pod, nodes iter.Seq[*fw.Node]) bool
 }
 
+// Fingerprinter is an Examiner that can tell which pods it is sure to judge alike, and to refuse until some pod leaves.
+type Fingerprinter interface {
+	// Fingerprint reports false for a pod that is like no other.
+	Fingerprint(pod *fw.Pod) (string, bool)
+}
+
+// Repeller is an Examination that lists the nodes that it has refused, and will refuse until some pod leaves.
+type Repeller interface {
+	// Repelled may return nil. Alike pods get the same list, which only grows; when a pod has left it is another.
+	Repelled() *fw.NodeSet
+}
+
 // Symmetric is a policy whose cached answers are the same for identical nodes: those that
 // differ only in name and labels, and have the same CPU, memory, GPUs and pod slots free.
 // That need not hold for a shape that selects by label or asks for other resources.

@@ -201,6 +201,25 @@ func (s *Set) Examined(pods ...*fw.Pod) bool {
 	return false
 }
 
+// Fingerprint is equal for steps that the Examiners judge alike, and empty if they touch none of the pods. It may report false instead.
+func (s *Set) Fingerprint(pods []*fw.Pod) (all string, known bool) {
+	for _, examiner := range s.Examiners {
+		if !slices.ContainsFunc(pods, examiner.Touches) {
+			continue
+		}
+		f, can := examiner.(Fingerprinter)
+		if !can || len(pods) > 1 {
+			return "", false
+		}
+		own, known := f.Fingerprint(pods[0])
+		if !known {
+			return "", false
+		}
+		all += own
+	}
+	return all, true
+}
+
 // DependsOnPods reports whether a pod may fit only beside certain others.
 func (s *Set) DependsOnPods(pod *fw.Pod) bool {
 	return slices.ContainsFunc(s.Dependencies, func(d Dependency) bool { return d.DependsOnPods(pod) })

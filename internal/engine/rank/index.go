@@ -1,8 +1,11 @@
 package rank
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
@@ -20,6 +23,8 @@ type freeIndex struct {
 	nameOrder []int32
 	byName    *fw.NodeSet
 	idsByName []fw.NodeID
+	// byHostname is nil until it is needed.
+	byHostname map[string]*fw.NodeSet
 
 	// largest is the most of each resource that any node has.
 	largest   fit.Summary
@@ -43,6 +48,7 @@ func (x *freeIndex) update() *freeIndex {
 		x.nodeEpoch = x.cluster.NodeEpoch()
 		x.rows = append(x.rows, make([]row, len(nodes)-len(x.rows))...)
 		x.sortByName(nodes)
+		x.byHostname = nil
 		x.largest = fit.Summary{}
 		for _, node := range nodes {
 			x.largest.Widen(fit.Free(node, &fw.Ledger{}))
@@ -84,6 +90,28 @@ func (r *Ranker) SortedByName(set *fw.NodeSet) *fw.NodeSet {
 		return set
 	}
 	return &fw.NodeSet{Nodes: slices.SortedFunc(slices.Values(set.Nodes), compareNames)}
+}
+
+// NamedBy returns the only nodes that a shape's selector lets it use, or nil unless that names a host.
+func (r *Ranker) NamedBy(shape *fw.Shape) *fw.NodeSet {
+	if shape.Rules == nil || shape.Rules.Selector[corev1.LabelHostname] == "" || r.disableCaches {
+		return nil
+	}
+	x := r.index.update()
+	if x.byHostname == nil {
+		x.byHostname = map[string]*fw.NodeSet{}
+		for _, node := range x.byName.Nodes {
+			if node.Object == nil {
+				continue
+			}
+			name := node.Object.Labels[corev1.LabelHostname]
+			if x.byHostname[name] == nil {
+				x.byHostname[name] = &fw.NodeSet{}
+			}
+			x.byHostname[name].Nodes = append(x.byHostname[name].Nodes, node)
+		}
+	}
+	return cmp.Or(x.byHostname[shape.Rules.Selector[corev1.LabelHostname]], &fw.NodeSet{})
 }
 
 // VisitRejections goes through the known nodes, and returns their number. ask judges one in

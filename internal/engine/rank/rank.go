@@ -19,12 +19,15 @@ type Ranker struct {
 	policies      *policyset.Set
 	disableCaches bool
 
+	// Rated counts the ratings that were worked out.
+	Rated int
 	// Limited counts the times that a limit has kept a shape off a node.
 	Limited uint64
 
 	index       freeIndex
 	tournaments tournaments
 	part        part
+	rest        rest
 	slotsKeys   slotsKeys
 	gpus        []int // a buffer
 }
@@ -39,6 +42,7 @@ func (r *Ranker) Demand(shape *fw.Shape) fit.Demand { return fit.Of(shape, r.pol
 
 // Rate rates one node, with no cache. It leaves out limits, which depend on other nodes too.
 func (r *Ranker) Rate(shape *fw.Shape, profile *policyset.Profile, node *fw.Node) (rating Rating) {
+	r.Rated++
 	demand := r.Demand(shape)
 	if node.Object == nil || !demand.Fits(node, &node.Soon) || fit.TakenPort(shape, node, fw.State.InSoon) != 0 {
 		return Rating{}

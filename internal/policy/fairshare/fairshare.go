@@ -30,6 +30,8 @@ type Policy struct {
 	claim   *fw.Claim
 	// withinQuota says, by depth, whether the claimant's queue there stays within quota with the step.
 	withinQuota [fw.MaxQueueDepth]bool
+	// pinsWithinQuota says the same of the whole GPUs that it would keep to itself.
+	pinsWithinQuota [fw.MaxQueueDepth]bool
 }
 
 // state is a queue at the start of the cycle, by dimension.

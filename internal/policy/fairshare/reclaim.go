@@ -27,6 +27,7 @@ func (p *Policy) MayClaim(claim *fw.Claim) bool {
 	forShare := false
 	for q := own; q != nil; q = q.Parent {
 		p.withinQuota[q.Depth] = p.WithinQuota(q, claim)
+		p.pinsWithinQuota[q.Depth] = !q.Accounts[fw.DimGPU].Dimension.Above(p.pinned(q)+wholeGPUs(charge[fw.DimGPU]), wholeGPUs(p.quota(q, fw.DimGPU)))
 		forShare = forShare || !p.withinQuota[q.Depth]
 	}
 	// Turnover may slacken before that, which lets it take young work.
@@ -83,7 +84,7 @@ func passes(q *fw.Queue, bound bound, dim int, more []float64) bool {
 // claimant lacks. nil victims stand for any. GPUs go only for GPUs, if those are lacked.
 func (p *Policy) borrows(q *fw.Queue, bound bound, victims []*fw.Pod) bool {
 	claim := p.claim
-	if claim.Step.Charge[fw.DimGPU] > 0 && (victims == nil || slices.ContainsFunc(victims, isSharer)) && p.pins(q, bound) {
+	if claim.Step.Charge[fw.DimGPU] > 0 && (victims == nil || slices.ContainsFunc(victims, isSharer)) && p.pinsAgainstClaim(q, bound) {
 		return true
 	}
 	for dim := range q.Accounts {
@@ -105,9 +106,23 @@ func isSharer(pod *fw.Pod) bool { return len(pod.GPUs) > 0 }
 
 // pins reports whether a queue's sharers keep more whole GPUs to themselves than a bound would give it.
 func (p *Policy) pins(q *fw.Queue, bound bound) bool {
-	stranded, account := p.cluster.Stranded(q).All, &q.Accounts[fw.DimGPU]
-	whole := account.Dimension.Unit()
-	return stranded > 0 && account.Dimension.Above(account.Allocated.Float()+float64(stranded), math.Ceil(bound(q, fw.DimGPU)/whole)*whole)
+	return p.cluster.Stranded(q).All > 0 && q.Accounts[fw.DimGPU].Dimension.Above(p.pinned(q), wholeGPUs(bound(q, fw.DimGPU)))
+}
+
+// pinsAgainstClaim is pins for a claimant that stays within its quota by the same count.
+// Otherwise two queues that are both just over would take turns evicting each other.
+func (p *Policy) pinsAgainstClaim(q *fw.Queue, bound bound) bool {
+	ours, _ := fw.Branches(p.claim.Step.Gang.Queue, q)
+	return p.pinsWithinQuota[ours.Depth] && p.pins(q, bound)
+}
+
+// pinned returns the GPU that a queue holds, with the rest of each one that it alone shares.
+func (p *Policy) pinned(q *fw.Queue) float64 {
+	return q.Accounts[fw.DimGPU].Allocated.Float() + float64(p.cluster.Stranded(q).All)
+}
+
+func wholeGPUs(amount float64) float64 {
+	return math.Ceil(amount/float64(fw.WholeGPU)) * float64(fw.WholeGPU)
 }
 
 // strands reports whether victims, or with nil any pods of their leaf, may keep the claimant
@@ -168,7 +183,7 @@ func (p *Policy) enoughToReclaim(charge []float64) bool {
 		// A queue that is over in another resource, or in a model, may lose every GPU.
 		kept := floor(theirs, fw.DimGPU)
 		if above(theirs, func(q *fw.Queue, dim int) float64 { return max(floor(q, dim), unlimitedIf(dim == fw.DimGPU)) }, charge, false) ||
-			p.pins(theirs, floor) || p.strands(leaf, nil) {
+			p.pinsAgainstClaim(theirs, floor) || p.strands(leaf, nil) {
 			kept = 0
 		}
 		if lacking -= max(0, theirs.Accounts[fw.DimGPU].Allocated.Float()-kept); lacking <= 0 {
@@ -290,7 +305,7 @@ func (p *Policy) ValidScenario(claim *fw.Claim, evictions []fw.Eviction) bool {
 // tradesHoarders reports whether GPUs within their quota would be taken for a claimant that holds more than its own part of its node.
 func (p *Policy) tradesHoarders(claim *fw.Claim, theirs *fw.Queue, eviction fw.Eviction) bool {
 	hoards := func(pod *fw.Pod) bool { return pod.Node != nil && (pod.Hoards(fw.CPU) || pod.Hoards(fw.Memory)) }
-	if !slices.ContainsFunc(eviction.Pods, claim.Strands) || !slices.ContainsFunc(claim.Step.Pods, hoards) {
+	if !slices.ContainsFunc(eviction.Pods, claim.Crowds) || !slices.ContainsFunc(claim.Step.Pods, hoards) {
 		return false
 	}
 	charge := p.chargeOf(eviction)

@@ -26,8 +26,8 @@ type counts struct {
 	// domains has a node of each domain of a spread, and arrived the pods that have come since those were last visited.
 	domains []*fw.Node
 	arrived []fwk.PodInfo
-	// repelled has the refusals that only a pod's departure can end.
-	repelled map[*fw.Node]*fwk.Status
+	// repelled is nil unless the counts are kept.
+	repelled *barred
 	// size is how many nodes its pods were on, and idle counts the moves since its last use.
 	size, idle int
 }
@@ -59,14 +59,14 @@ func (p *Policy) countsFor(pl plugin, model *fw.Pod, pod *corev1.Pod, l ledger) 
 	p.snapshot.listed, c.size = c.partial.nodes, len(c.partial.nodes)
 	_, status := pl.PreFilter(p.ctx, c.state, pod, c.partial.nodes)
 	if status.IsSuccess() && c.size >= minCountedNodes && len(c.domains) <= maxCountedDomains {
-		c.repelled = map[*fw.Node]*fwk.Status{}
+		c.repelled = &barred{}
 		p.counted = append(p.counted[max(0, len(p.counted)-maxCounts+1):], c)
 	}
 	return c, status
 }
 
 func (p *Policy) forgetCounts() {
-	p.counted, p.attractions, p.countedEpoch = nil, nil, p.cluster.NodeEpoch()
+	p.counted, p.attractions, p.exhausted, p.countedEpoch = nil, nil, nil, p.cluster.NodeEpoch()
 }
 
 func (p *Policy) forgetOutdated() {
@@ -102,6 +102,9 @@ func (p *Policy) followMove(pod *fw.Pod, from fw.Position) {
 	// The pod itself may have changed, or now count for some terms only.
 	if from.State == pod.State && from.Node == pod.Node || from.State == fw.Stuck || pod.State == fw.Stuck || !pod.Deleted.IsZero() {
 		p.forgetCounts()
+	}
+	if len(p.exhausted) > 0 && soon.has(from) && (!soon.has(pod.Position) || pod.Node != from.Node) && p.wantsDevices(pod) {
+		p.exhausted = nil
 	}
 	p.attractions = slices.DeleteFunc(p.attractions, func(a *attraction) bool {
 		a.idle++
@@ -149,7 +152,9 @@ func (p *Policy) uncount(c *counts, pod fwk.PodInfo, node *fw.Node) {
 	info := c.partial.add(node)
 	info.pods = slices.DeleteFunc(info.pods, func(other fwk.PodInfo) bool { return other == pod })
 	c.plugin.PreFilterExtensions().RemovePod(p.ctx, c.state, c.pod, pod, info)
-	clear(c.repelled)
+	if len(c.repelled.Nodes) > 0 {
+		c.repelled = &barred{}
+	}
 }
 
 // findLeastDomain shows the spread plugin every domain again. It tracks only the two
@@ -167,12 +172,12 @@ func (p *Policy) findLeastDomain(c *counts) {
 
 // filter runs the plugin's Filter for a pod that is alike to the counted one.
 func (c *counts) filter(ctx context.Context, pod *corev1.Pod, node *fw.Node) *fwk.Status {
-	if status := c.repelled[node]; status != nil {
+	if status := c.repelled.of(node); status != nil {
 		return status
 	}
 	status := c.plugin.Filter(ctx, c.state, pod, c.partial.nodeInfo(node))
-	if c.repelled != nil && status != nil && status.Message() == interpodaffinity.ErrReasonAntiAffinityRulesNotMatch {
-		c.repelled[node] = status
+	if status != nil && status.Message() == interpodaffinity.ErrReasonAntiAffinityRulesNotMatch {
+		c.repelled.add(node, status)
 	}
 	return status
 }

@@ -43,3 +43,32 @@ func (e *examination) repelledFrom(node *fw.Node) bool {
 	status := e.soon.filter(node)
 	return status != nil && status.Message() == interpodaffinity.ErrReasonAntiAffinityRulesNotMatch
 }
+
+// Repelled implements policyset.Repeller.
+func (e *examination) Repelled() *fw.NodeSet {
+	for _, f := range e.soon.filters {
+		if f.plugin == e.soon.affinity && f.counts.repelled != nil && len(f.counts.repelled.Nodes) > 0 {
+			return &f.counts.repelled.NodeSet
+		}
+		if f.exhausted != nil {
+			return &f.exhausted.NodeSet
+		}
+	}
+	return nil
+}
+
+// Fingerprint implements policyset.Fingerprinter, for a pod that only anti-affinity touches.
+func (p *Policy) Fingerprint(pod *fw.Pod) (string, bool) {
+	if plugins := p.pluginsFor(pod); len(plugins) != 1 || plugins[0] != p.affinity {
+		return "", false
+	}
+	var terms []byte
+	if hasPodAffinity(pod.Object) {
+		a := pod.Object.Spec.Affinity
+		if a.PodAffinity != nil {
+			return "", false
+		}
+		terms, _ = a.PodAntiAffinity.Marshal()
+	}
+	return pod.Namespace + " " + labels.Set(pod.Labels).String() + " " + string(terms), true
+}

@@ -42,6 +42,8 @@ type filter struct {
 	plugin
 	// counts is set for an inter-pod plugin.
 	counts *counts
+	// exhausted may be set for the plugin of devices.
+	exhausted *barred
 	// volumeSelectors must match a node before the plugin is called for it.
 	volumeSelectors []*nodeaffinity.NodeSelector
 }
@@ -81,6 +83,12 @@ func (p *Policy) newPodCycle(model *fw.Pod, pod *corev1.Pod, plugins []plugin, l
 		case !result.AllNodes():
 			c.nodeNames = result.NodeNames
 		}
+		if anew != nil {
+			p.exhausted = nil // Its placement may free devices.
+		} else if pl == plugin(p.devices) && l == soon {
+			p.forgetOutdated()
+			f.exhausted = p.exhaustedFor(model, pod)
+		}
 		f.volumeSelectors, volumeSelectors = volumeSelectors, nil
 		c.filters = append(c.filters, f)
 	}
@@ -118,11 +126,18 @@ func (c *podCycle) run(f *filter, node *fw.Node) *fwk.Status {
 	if f.plugin != plugin(c.devices) {
 		return f.Filter(c.ctx, c.state, c.pod, c.snapshot.withVolumes(node))
 	}
+	if status := f.exhausted.of(node); status != nil {
+		return status
+	}
 	// Its PreFilter makes the allocator, which is to know of this node's devices only.
 	if _, status := f.PreFilter(c.ctx, c.state, c.pod, nil); !status.IsSuccess() {
 		return status
 	}
-	return f.Filter(&stepLimit{Context: c.ctx, left: maxAllocatorSteps}, c.state, c.pod, c.snapshot.withVolumes(node))
+	status := f.Filter(&stepLimit{Context: c.ctx, left: maxAllocatorSteps}, c.state, c.pod, c.snapshot.withVolumes(node))
+	if status.IsRejected() {
+		f.exhausted.add(node, status)
+	}
+	return status
 }
 
 const maxAllocatorSteps = 100_000

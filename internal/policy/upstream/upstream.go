@@ -51,9 +51,10 @@ type Policy struct {
 	antiAffinity, scoring termIndex
 	domains               domainCache
 	labelValues           labelValues
-	// counted and attractions are kept for alike pods, as of a NodeEpoch.
+	// These three are kept for alike pods, as of a NodeEpoch.
 	attractions  []*attraction
 	counted      []*counts
+	exhausted    []*exhausted
 	countedEpoch uint64
 	// refusals caches one Refusal for each message of the plugins.
 	refusals map[string]*fw.Refusal
@@ -162,7 +163,7 @@ func (*Policy) Name() string { return "Upstream" }
 func (p *Policy) ObjectChanged(before, after runtime.Object) {
 	p.stores.change(before, after)
 	p.claims.change(before, after)
-	p.lastFiltered = [2]*podCycle{}
+	p.lastFiltered, p.exhausted = [2]*podCycle{}, nil
 }
 
 // PodMoved implements framework.PodObserver.
