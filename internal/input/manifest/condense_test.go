@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
+	"github.com/berth-scheduler/berth/api/v1alpha1"
 	"github.com/berth-scheduler/berth/internal/input/objects"
 )
 
@@ -124,7 +125,17 @@ func served(t testing.TB, kind *objects.Kind) []byte {
 
 func TestCondensingDropsOnlyWhatDecodingSkips(t *testing.T) {
 	for _, kind := range []*objects.Kind{objects.Pod, objects.Node} {
-		text := served(t, kind)
+		// The times of these conditions are read.
+		text := bytes.Replace(served(t, kind), []byte("\n  conditions:\n"), []byte(`
+  conditions:
+  - lastProbeTime: "2026-01-01T11:59:00Z"
+    lastTransitionTime: "2026-01-01T10:00:00Z"
+    status: "True"
+    type: `+v1alpha1.ConditionIdle+`
+  - lastTransitionTime: "2026-01-01T11:59:50Z"
+    status: "False"
+    type: Ready
+`), 1)
 		whole, _ := yaml.YAMLToJSON(text)
 		condensed, ok := piece{text: text}.condense(nil, unread)
 		if !ok || len(condensed) >= len(whole) {

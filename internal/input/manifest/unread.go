@@ -33,6 +33,6 @@ var unread = func() fields {
 	})
 	spec["template"] = fields{"metadata": metadata, "spec": spec}
 	return fields{"metadata": metadata, "spec": spec, "status": without("images hostIPs podIPs ephemeralContainerStatuses", fields{
-		"containerStatuses": containerStatus, "initContainerStatuses": containerStatus, "conditions": without("lastProbeTime lastHeartbeatTime lastTransitionTime", nil),
+		"containerStatuses": containerStatus, "initContainerStatuses": containerStatus, "conditions": without("lastHeartbeatTime", nil),
 	})}
 }()
