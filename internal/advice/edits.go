@@ -116,7 +116,8 @@ func onModel(pods []*fw.Pod, model string) (standIns []*fw.Pod) {
 }
 
 func rulesForModel(rules *fw.NodeRules, model string) *fw.NodeRules {
-	changed := &fw.NodeRules{Key: rules.Key + " on " + model, Selector: maps.Clone(rules.Selector), Affinity: rules.Affinity.DeepCopy(), Tolerations: rules.Tolerations}
+	changed := new(*rules)
+	changed.Key, changed.Selector, changed.Affinity = rules.Key+" on "+model, maps.Clone(rules.Selector), rules.Affinity.DeepCopy()
 	namesModel := func(label string) bool {
 		return slices.ContainsFunc(gpuvendor.Known, func(v gpuvendor.Vendor) bool { return v.ModelLabel == label })
 	}
