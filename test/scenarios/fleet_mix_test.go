@@ -7,16 +7,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/berth-scheduler/berth/api/v1alpha1"
-
 	corev1 "k8s.io/api/core/v1"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	. "github.com/berth-scheduler/berth/internal/testkit"
-
+	"github.com/berth-scheduler/berth/api/v1alpha1"
 	"github.com/berth-scheduler/berth/internal/cluster/power"
 	"github.com/berth-scheduler/berth/internal/input/objects"
+	. "github.com/berth-scheduler/berth/internal/testkit"
 )
 
 // fleetSeeds is the first seed whose cluster also has windows, power budgets, idle pods and queues that close.

@@ -3,14 +3,13 @@ package ingest
 import (
 	"slices"
 
-	"github.com/berth-scheduler/berth/internal/workload/projects"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/input/objects"
+	"github.com/berth-scheduler/berth/internal/workload/projects"
 )
 
 // controller is the nearest owner of some of berth's pods.

@@ -5,14 +5,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth-scheduler/berth/internal/workload"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/input/objects"
+	"github.com/berth-scheduler/berth/internal/workload"
 )
 
 // losses are the members that gangs have lost to something other than berth.

@@ -58,12 +58,12 @@ func ClaimNames(pod *corev1.Pod) (names []string) {
 	return names
 }
 
-// kubernetesVersion is that of the scheduler code that berth links.
-var kubernetesVersion = version.MajorMinor(1, 37)
+// LinkedVersion is the release of Kubernetes whose scheduler code berth links.
+var LinkedVersion = version.MajorMinor(1, 37)
 
 // NeedsNodeFeatures reports whether a pod runs only on nodes that declare some feature.
 func NeedsNodeFeatures(pod *corev1.Pod) bool {
-	features, _ := nodedeclaredfeatures.DefaultFramework.InferForPodScheduling(&nodedeclaredfeatures.PodInfo{Spec: &pod.Spec}, kubernetesVersion)
+	features, _ := nodedeclaredfeatures.DefaultFramework.InferForPodScheduling(&nodedeclaredfeatures.PodInfo{Spec: &pod.Spec}, LinkedVersion)
 	return !features.IsEmpty()
 }
 

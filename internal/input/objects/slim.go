@@ -4,21 +4,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth-scheduler/berth/api/v1alpha1"
-
 	batchv1 "k8s.io/api/batch/v1"
-
 	corev1 "k8s.io/api/core/v1"
-
 	resourcev1 "k8s.io/api/resource/v1"
-
 	storagev1 "k8s.io/api/storage/v1"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-)
 
-// ConditionMoves is the pod condition in which a claimant records the moves made for it.
-const ConditionMoves corev1.PodConditionType = "berth.scheduler/Moves"
+	"github.com/berth-scheduler/berth/api/v1alpha1"
+)
 
 // Annotations that keep autoscalers off a pod.
 const (

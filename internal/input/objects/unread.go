@@ -3,14 +3,12 @@ package objects
 import (
 	"time"
 
-	"github.com/berth-scheduler/berth/api/v1alpha1"
-
 	json "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-
 	corev1 "k8s.io/api/core/v1"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/berth-scheduler/berth/api/v1alpha1"
 )
 
 // skipUnread has the decoder pass over the bulk of a dump, which scheduling does

@@ -56,6 +56,13 @@ type VolcanoBatchJob struct {
 	} `json:"status,omitzero"`
 }
 
+// VolcanoPolicy is what a Volcano Job does about some events.
+type VolcanoPolicy struct {
+	Action string   `json:"action,omitempty"`
+	Event  string   `json:"event,omitempty"`
+	Events []string `json:"events,omitempty"`
+}
+
 // VolcanoTask is the pods of a Volcano Job that have one template.
 type VolcanoTask struct {
 	Name           string                  `json:"name,omitempty"`

@@ -7,13 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/berth-scheduler/berth/internal/workload"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/berth-scheduler/berth/internal/input/objects"
+	"github.com/berth-scheduler/berth/internal/workload"
 )
 
 // expandWorkloads makes the pods of every workload that has none yet.

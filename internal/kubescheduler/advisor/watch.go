@@ -14,29 +14,23 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/berth-scheduler/berth/internal/input/objects"
+	"github.com/berth-scheduler/berth/internal/live/watch"
 )
 
 // Watch starts an informer and feeds the model from it. changed, if set, is called after each event, with the lock held.
 func (a *Advisor) Watch(ctx context.Context, kind *objects.Kind, informer cache.SharedIndexInformer, changed func(objects.Object)) (cache.DoneChecker, error) {
-	handle := func(item any, apply func(objects.Object)) {
-		if tombstone, is := item.(cache.DeletedFinalStateUnknown); is {
-			item = tombstone.Obj
+	handler, err := informer.AddEventHandler(watch.Handler(func(o objects.Object, deleted bool) {
+		a.Lock()
+		defer a.Unlock()
+		if deleted {
+			a.Store.Delete(o)
+		} else {
+			a.Store.Set(o)
 		}
-		if object, is := item.(metav1.Object); is {
-			o := objects.Object{Kind: kind, Object: object}
-			a.Do(func() {
-				apply(o)
-				if changed != nil {
-					changed(o)
-				}
-			})
+		if changed != nil {
+			changed(o)
 		}
-	}
-	handler, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(item any) { handle(item, a.Store.Set) },
-		UpdateFunc: func(_, item any) { handle(item, a.Store.Set) },
-		DeleteFunc: func(item any) { handle(item, a.Store.Delete) },
-	})
+	}).For(kind))
 	if err != nil {
 		return nil, err
 	}

@@ -16,10 +16,11 @@ import (
 	"k8s.io/kubernetes/pkg/features"
 
 	"github.com/berth-scheduler/berth/internal/input/kube"
+	"github.com/berth-scheduler/berth/internal/input/objects"
 )
 
-// The release of the linked kube-scheduler, and the oldest that it can emulate.
-var linked, oldestEmulated = version.MajorMinor(1, 37), version.MajorMinor(1, 34)
+// oldestEmulated is the oldest release that the linked kube-scheduler can emulate.
+var oldestEmulated = version.MajorMinor(1, 34)
 
 // emulateCluster has kube-scheduler behave as the cluster's release, unless the flags name one.
 // It would otherwise wait for ever to list kinds that an older API server lacks.
@@ -28,7 +29,7 @@ func emulateCluster(ctx context.Context, flags *pflag.FlagSet) error {
 		return nil
 	}
 	cluster, err := clusterVersion(ctx, flags)
-	if err != nil || cluster == nil || cluster.AtLeast(linked) {
+	if err != nil || cluster == nil || cluster.AtLeast(objects.LinkedVersion) {
 		return err
 	}
 	if cluster.LessThan(oldestEmulated) {

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	json "github.com/go-json-experiment/json"
-
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"

@@ -70,29 +70,34 @@ func startInformer(ctx context.Context, clients *apiclient.Clients, kind *object
 	return one, nil
 }
 
-func (i *informer) setHandler(handler Handler) (err error) {
+func (i *informer) setHandler(handler Handler) error {
 	if i.registration != nil {
 		if err := i.RemoveEventHandler(i.registration); err != nil {
 			return err
 		}
 	}
+	registration, err := i.AddEventHandler(handler.For(i.kind))
+	if err == nil {
+		i.registration = registration
+	}
+	return err
+}
+
+// For returns what passes the events of one kind's informer to the handler.
+func (h Handler) For(kind *objects.Kind) cache.ResourceEventHandler {
 	notify := func(item any, deleted bool) {
 		if tombstone, is := item.(cache.DeletedFinalStateUnknown); is {
 			item = tombstone.Obj
 		}
 		if object, is := item.(metav1.Object); is {
-			handler(objects.Object{Kind: i.kind, Object: object}, deleted)
+			h(objects.Object{Kind: kind, Object: object}, deleted)
 		}
 	}
-	registration, err := i.AddEventHandler(cache.ResourceEventHandlerFuncs{
+	return cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(item any) { notify(item, false) },
 		UpdateFunc: func(_, item any) { notify(item, false) },
 		DeleteFunc: func(item any) { notify(item, true) },
-	})
-	if err == nil {
-		i.registration = registration
 	}
-	return err
 }
 
 func newSharedInformer(clients *apiclient.Clients, kind *objects.Kind, version string, untyped bool, reader *ingest.PodReader) (cache.SharedIndexInformer, error) {

@@ -35,10 +35,3 @@ type ArgoRetry struct {
 	Limit       *intstr.IntOrString `json:"limit,omitempty"`
 	RetryPolicy string              `json:"retryPolicy,omitempty"`
 }
-
-// VolcanoPolicy is what a Volcano Job does about some events.
-type VolcanoPolicy struct {
-	Action string   `json:"action,omitempty"`
-	Event  string   `json:"event,omitempty"`
-	Events []string `json:"events,omitempty"`
-}
