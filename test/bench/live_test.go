@@ -61,7 +61,7 @@ type arena struct {
 	stopWatching func()
 }
 
-func newArena(b *testing.B) *arena {
+func newArena(b *testing.B, nodes int) *arena {
 	box, err := sandbox.StartBare()
 	if err != nil {
 		b.Fatal(err)
@@ -73,8 +73,8 @@ func newArena(b *testing.B) *arena {
 	config := rest.CopyConfig(box.Config)
 	config.ContentType = runtime.ContentTypeProtobuf
 	client := kubernetes.NewForConfigOrDie(config).CoreV1()
-	a := &arena{Sandbox: box, b: b, pods: client.Pods(Namespace), bound: make(chan time.Time, backlog)}
-	a.must(box.Create(b.Context(), strings.NewReader(string(Join(all...)))))
+	a := &arena{Sandbox: box, b: b, pods: client.Pods(Namespace), bound: make(chan time.Time, 2*backlog)}
+	a.apply(all...)
 	// The API server drops a watch that falls behind, and an informer resumes it.
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 		ListerWatcher: cache.NewListWatchFromClient(client.RESTClient(), "pods", Namespace, fields.OneTermNotEqualSelector("spec.nodeName", "")),
@@ -98,19 +98,32 @@ func (a *arena) must(err error) {
 	}
 }
 
+func (a *arena) apply(manifests ...Manifest) {
+	a.must(a.Create(a.b.Context(), strings.NewReader(string(Join(manifests...)))))
+}
+
 func (a *arena) create(i, gang int) error {
 	pod := NewPod(fmt.Sprint("p", i), requests)
 	if gang > 1 {
 		Gang(fmt.Sprint("g", i/gang), gang)(pod)
 	}
+	return a.add(pod)
+}
+
+func (a *arena) add(pod *corev1.Pod) error {
 	_, err := a.pods.Create(a.b.Context(), pod, metav1.CreateOptions{})
 	return err
 }
 
-func (a *arena) forEachPod(do func(i int) error) {
+func (a *arena) bind(pod string, node int) error {
+	binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: pod}, Target: corev1.ObjectReference{Name: fmt.Sprint("n", node)}}
+	return a.pods.Bind(a.b.Context(), binding, metav1.CreateOptions{})
+}
+
+func (a *arena) forEach(count int, do func(i int) error) {
 	var group errgroup.Group
 	group.SetLimit(workers)
-	for i := range backlog {
+	for i := range count {
 		group.Go(func() error { return do(i) })
 	}
 	a.must(group.Wait())
@@ -174,16 +187,13 @@ func BenchmarkBacklog(b *testing.B) {
 	results := medians{}
 	for range rounds {
 		for _, c := range []contender{{name: "binds-alone"}, berth, {"berth-gangs", berth.program, 8}, kube} {
-			a := newArena(b)
-			a.forEachPod(func(i int) error { return a.create(i, c.gang) })
+			a := newArena(b, nodes)
+			a.forEach(backlog, func(i int) error { return a.create(i, c.gang) })
 			stop := func() (float64, float64) { return 0, 0 }
 			if c.program != "" {
 				stop = a.start(c)
 			} else {
-				a.forEachPod(func(i int) error {
-					binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("p", i)}, Target: corev1.ObjectReference{Name: fmt.Sprint("n", i/8)}}
-					return a.pods.Bind(b.Context(), binding, metav1.CreateOptions{})
-				})
+				a.forEach(backlog, func(i int) error { return a.bind(fmt.Sprint("p", i), i/8) })
 			}
 			first := a.nextBind()
 			last := first
@@ -201,30 +211,38 @@ func BenchmarkBacklog(b *testing.B) {
 	results.report(b)
 }
 
-// BenchmarkTrickle creates 20 pods a second, and times each from its creation to its bind.
-func BenchmarkTrickle(b *testing.B) {
+// trickle creates 20 small pods a second, and returns the median and 99th percentile of the milliseconds from creation to bind.
+func (a *arena) trickle(pod func(name string) *corev1.Pod, between func()) (median, p99 float64) {
 	const pods = 200
+	var waits []float64
+	for i := range pods + 1 {
+		created := time.Now()
+		a.must(a.add(pod(fmt.Sprint("small-", i))))
+		// The first also waits for the scheduler to start.
+		if wait := a.nextBind().Sub(created); i > 0 {
+			waits = append(waits, 1000*wait.Seconds())
+		} else {
+			between()
+		}
+		time.Sleep(time.Until(created.Add(50 * time.Millisecond)))
+	}
+	slices.Sort(waits)
+	return waits[pods/2], waits[pods*99/100]
+}
+
+// BenchmarkTrickle times pods that come one at a time.
+func BenchmarkTrickle(b *testing.B) {
 	berth, kube := build(b)
 	results := medians{}
 	for range rounds {
 		for _, c := range []contender{berth, kube} {
-			a := newArena(b)
+			a := newArena(b, nodes)
 			stop := a.start(c)
-			var waits []float64
-			for i := range pods + 1 {
-				created := time.Now()
-				a.must(a.create(i, 1))
-				// The first also waits for the scheduler to start.
-				if wait := a.nextBind().Sub(created); i > 0 {
-					waits = append(waits, 1000*wait.Seconds())
-				}
-				time.Sleep(time.Until(created.Add(50 * time.Millisecond)))
-			}
+			median, p99 := a.trickle(func(name string) *corev1.Pod { return NewPod(name, requests) }, func() {})
 			stop()
 			a.close()
-			slices.Sort(waits)
-			results.add(c.name+"-median-ms", waits[pods/2])
-			results.add(c.name+"-p99-ms", waits[pods*99/100])
+			results.add(c.name+"-median-ms", median)
+			results.add(c.name+"-p99-ms", p99)
 		}
 	}
 	results.report(b)
