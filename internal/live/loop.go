@@ -21,6 +21,9 @@ const (
 	tickInterval = time.Second
 	// busyPause lets events gather while the binder has plenty to do, which saves a cycle for each.
 	busyPause = 5 * time.Millisecond
+	// While evictions queue up, each cycle goes over all the room that is promised. The loop then rests so many times as long as it has worked.
+	evictingRest     = 8
+	maxEvictingPause = 200 * time.Millisecond
 	// unhealthyAfter is how long the loop may be silent before the process counts as unhealthy.
 	unhealthyAfter = 5 * time.Minute
 	// scrapeTimeout is how long a scrape waits for the loop before it goes without the model's gauges.
@@ -57,11 +60,14 @@ func (r *runner) schedule(ctx context.Context) {
 func (r *runner) loopUntil(ctx context.Context, done func() bool) bool {
 	for ticked := false; ; {
 		r.tasks.RunPending()
-		r.runOnce(time.Now(), ticked)
+		start := time.Now()
+		r.runOnce(start, ticked)
 		if done() {
 			return true
 		}
-		if r.binder.Busy() {
+		if r.current.evictor.Busy() {
+			time.Sleep(min(evictingRest*time.Since(start), maxEvictingPause))
+		} else if r.binder.Busy() {
 			time.Sleep(busyPause)
 		}
 		select {

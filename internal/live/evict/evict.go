@@ -102,6 +102,9 @@ func (e *Evictor) Start(request Request, failed func(*Failure)) {
 	})
 }
 
+// Busy reports whether requests wait for a worker.
+func (e *Evictor) Busy() bool { return e.running > workers }
+
 // Idle reports whether every request has ended.
 func (e *Evictor) Idle() bool { return e.running == 0 }
 
