@@ -50,6 +50,10 @@ func (a *Attempt) explain(pod *fw.Pod, within *fw.NodeSet) {
 
 // Survey describes every node for a pod, by name, and changes nothing.
 func (a *Attempt) Survey(pod *fw.Pod, within *fw.NodeSet) []Candidate {
+	return diagnose(a).survey(pod, within)
+}
+
+func (a diagnosis) survey(pod *fw.Pod, within *fw.NodeSet) []Candidate {
 	nodes := a.cluster.Nodes()
 	all := make([]Candidate, len(nodes))
 	for i, c := range a.choose(pod, within, len(nodes)+1) {
@@ -93,7 +97,7 @@ func (a *Attempt) Survey(pod *fw.Pod, within *fw.NodeSet) []Candidate {
 	return all
 }
 
-func (a *Attempt) scores(shape *fw.Shape, c choice) map[string]float64 {
+func (a diagnosis) scores(shape *fw.Shape, c choice) map[string]float64 {
 	var gpus []int
 	if shape.Slice.Devices > 0 {
 		gpus, _ = rank.PickGPUs(nil, shape, a.profile, c.Node, c.Fit)
@@ -108,7 +112,7 @@ func (a *Attempt) scores(shape *fw.Shape, c choice) map[string]float64 {
 	return scores
 }
 
-func (a *Attempt) addFieldScores(pod *fw.Pod, all []Candidate) {
+func (a diagnosis) addFieldScores(pod *fw.Pod, all []Candidate) {
 	fitting := slices.DeleteFunc(slices.Clone(all), func(c Candidate) bool { return !c.Fits })
 	nodes := make([]*fw.Node, len(fitting))
 	for i, c := range fitting {

@@ -18,8 +18,11 @@ type groupPods struct {
 	children []*groupPods
 }
 
+// domainSearch is the part of an attempt that gives each constrained group a domain.
+type domainSearch struct{ *Attempt }
+
 // split returns the tree of the step's constraints.
-func (a *Attempt) split() *groupPods {
+func (a domainSearch) split() *groupPods {
 	gang := a.Step.Gang
 	byGroup := map[*fw.Group]*groupPods{gang.Root: {group: gang.Root}}
 	var enter func(group *fw.Group, pod *fw.Pod) *groupPods
@@ -52,15 +55,21 @@ func (a *Attempt) split() *groupPods {
 }
 
 // Domains yields the widest sets of nodes that the step could be kept to, whether they have room or not.
-func (a *Attempt) Domains() iter.Seq[*fw.NodeSet] { return a.domains(a.split(), nil, true) }
+func (a *Attempt) Domains() iter.Seq[*fw.NodeSet] {
+	s := domainSearch{a}
+	return s.domains(s.split(), nil, true)
+}
 
 // PlaceIn places the whole step inside one of its Domains, or changes nothing.
-func (a *Attempt) PlaceIn(domain *fw.NodeSet) bool { return a.fill(a.split(), domain, done) }
+func (a *Attempt) PlaceIn(domain *fw.NodeSet) bool {
+	s := domainSearch{a}
+	return s.fill(s.split(), domain, done)
+}
 
 func done() bool { return true }
 
 // placeGroup places a group in the first of its domains after which rest succeeds too, or changes nothing.
-func (a *Attempt) placeGroup(g *groupPods, within *fw.NodeSet, rest func() bool) bool {
+func (a domainSearch) placeGroup(g *groupPods, within *fw.NodeSet, rest func() bool) bool {
 	for domain := range a.domains(g, within, a.MakeRoom != nil) {
 		limited := a.placer.Ranker.Limited
 		if a.fill(g, domain, rest) {
@@ -76,7 +85,7 @@ func (a *Attempt) placeGroup(g *groupPods, within *fw.NodeSet, rest func() bool)
 }
 
 // fill places a group inside one domain and then calls rest, or changes nothing.
-func (a *Attempt) fill(g *groupPods, domain *fw.NodeSet, rest func() bool) bool {
+func (a domainSearch) fill(g *groupPods, domain *fw.NodeSet, rest func() bool) bool {
 	if a.backtracking {
 		return a.fillFrom(g, 0, domain, rest)
 	}
@@ -91,7 +100,7 @@ func (a *Attempt) fill(g *groupPods, domain *fw.NodeSet, rest func() bool) bool 
 
 // fillInOrder gives each child its first domain with room, and then places the group's own
 // pods. It returns the child that found none, or the group itself for its own pods, or nil.
-func (a *Attempt) fillInOrder(g *groupPods, children []*groupPods, domain *fw.NodeSet) (failed *groupPods) {
+func (a domainSearch) fillInOrder(g *groupPods, children []*groupPods, domain *fw.NodeSet) (failed *groupPods) {
 	for _, child := range children {
 		if child == g && !a.placePods(g.own, domain) || child != g && !a.placeGroup(child, domain, done) {
 			return child
@@ -105,7 +114,7 @@ func (a *Attempt) fillInOrder(g *groupPods, children []*groupPods, domain *fw.No
 
 // rearrange follows a part's failure beside its siblings, which may have taken the only room that suits it.
 // Letting the part that fails go first mostly does. If not, it tries the siblings' other domains.
-func (a *Attempt) rearrange(g, failed *groupPods, domain *fw.NodeSet, rest func() bool) bool {
+func (a domainSearch) rearrange(g, failed *groupPods, domain *fw.NodeSet, rest func() bool) bool {
 	if len(g.children) == 0 || failed == g.children[0] || g.interchangeable() {
 		return false
 	}
@@ -132,7 +141,7 @@ func (a *Attempt) rearrange(g, failed *groupPods, domain *fw.NodeSet, rest func(
 }
 
 // fillFrom is the depth-first search over the domains of a group's children, from one of them on.
-func (a *Attempt) fillFrom(g *groupPods, child int, domain *fw.NodeSet, rest func() bool) bool {
+func (a domainSearch) fillFrom(g *groupPods, child int, domain *fw.NodeSet, rest func() bool) bool {
 	if child < len(g.children) {
 		return a.placeGroup(g.children[child], domain, func() bool { return a.fillFrom(g, child+1, domain, rest) })
 	}
@@ -153,7 +162,7 @@ func (g *groupPods) interchangeable() bool {
 }
 
 // domains has each Subsetter split every set of the one before.
-func (a *Attempt) domains(g *groupPods, within *fw.NodeSet, crowded bool) iter.Seq[*fw.NodeSet] {
+func (a domainSearch) domains(g *groupPods, within *fw.NodeSet, crowded bool) iter.Seq[*fw.NodeSet] {
 	policies, gang := a.placer.policies, a.Step.Gang
 	sets := slices.Values([]*fw.NodeSet{within})
 	if policies.InnermostConstrained(gang, g.group) != g.group {
@@ -180,7 +189,7 @@ func splitEach(sets iter.Seq[*fw.NodeSet], subsetter fw.Subsetter, request fw.Su
 	}
 }
 
-func (a *Attempt) subsetRequest(g *groupPods, crowded bool) fw.SubsetRequest {
+func (a domainSearch) subsetRequest(g *groupPods, crowded bool) fw.SubsetRequest {
 	commonest := slices.MaxFunc(plan.PodSets(g.all), func(x, y plan.PodSet) int { return x.Count - y.Count })
 	request := fw.SubsetRequest{Gang: a.Step.Gang, Group: g.group, Crowded: crowded, Failed: a.fullDomains, Alike: commonest.Count,
 		Slots: a.placer.Ranker.SlotCounter(commonest.Shape, a.profile), SlotsKey: a.placer.Ranker.SlotsKey(commonest.Shape, a.profile)}

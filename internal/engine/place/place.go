@@ -157,17 +157,18 @@ func (a *Attempt) Place() bool {
 	if a.anywhere || !a.placer.policies.Constrained(a.Step) {
 		return a.placePods(a.Step.Pods, nil)
 	}
-	root := a.split()
+	s := domainSearch{a}
+	root := s.split()
 	// A domain with room now beats a tighter one that must be waited for.
 	if !a.NowOnly && a.cluster.AnyLeaving() {
 		a.NowOnly = true
-		placed := a.placeGroup(root, nil, done)
+		placed := s.placeGroup(root, nil, done)
 		a.NowOnly = false
 		if placed {
 			return true
 		}
 	}
-	return a.placeGroup(root, nil, done)
+	return s.placeGroup(root, nil, done)
 }
 
 // WouldFit is Place without the placing.

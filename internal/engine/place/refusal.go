@@ -28,13 +28,13 @@ func (p *Placer) PlaceOrRefuse(step *fw.Step) *plan.Refusal {
 		return nil
 	}
 	metLimit := p.Ranker.Limited != limited || len(a.fullDomains) > 0
-	refusal := &plan.Refusal{Wait: a.reason(), Wake: plan.Wake{Lacks: plan.LacksRoom}}
+	refusal := &plan.Refusal{Wait: diagnose(a).reason(), Wake: plan.Wake{Lacks: plan.LacksRoom}}
 	if later := len(step.Pods) - len(step.Existing().Pods); later > 0 {
 		wait := *refusal.Wait
 		wait.Detail, refusal.Wait = fw.Sayf("with the %s that it has yet to make: %s", humanize.Count(later, "pod"), wait.Detail), &wait
 	}
 	if a.FitsEmptyNodes() {
-		refusal.FitOn = a.helpfulEvents(refusal.Wait)
+		refusal.FitOn = diagnose(a).helpfulEvents(refusal.Wait)
 	} else {
 		refusal.Lacks = plan.LacksNode
 	}
@@ -62,8 +62,13 @@ func (p *Placer) knownRefusal(step *fw.Step) *plan.Refusal {
 	return known.Refusal
 }
 
+// diagnosis works out why an attempt fails. It changes nothing.
+type diagnosis struct{ domainSearch }
+
+func diagnose(a *Attempt) diagnosis { return diagnosis{domainSearch{a}} }
+
 // helpfulEvents returns those that could let a failed step fit with no more room on any node that suits it.
-func (a *Attempt) helpfulEvents(wait *fw.Wait) (kinds cluster.EventKinds) {
+func (a diagnosis) helpfulEvents(wait *fw.Wait) (kinds cluster.EventKinds) {
 	policies, pods := a.placer.policies, a.Step.Pods
 	if a.metReservation {
 		kinds |= cluster.RoomFreed | cluster.SharesChanged
@@ -85,8 +90,8 @@ func (a *Attempt) helpfulEvents(wait *fw.Wait) (kinds cluster.EventKinds) {
 
 // reason follows a failed Place. Reserved and Topology each mean that the step would fit but for
 // that one thing, so it tries again without what the attempt has run into.
-func (a *Attempt) reason() *fw.Wait {
-	free := a.placer.Attempt(Request{Step: a.Step, IgnoreReservations: true})
+func (a diagnosis) reason() *fw.Wait {
+	free := diagnose(a.placer.Attempt(Request{Step: a.Step, IgnoreReservations: true}))
 	if a.metReservation {
 		if wait := free.reservationInTheWay(); wait != nil {
 			return wait
@@ -103,7 +108,7 @@ func (a *Attempt) reason() *fw.Wait {
 }
 
 // reservationInTheWay returns nil unless the step fits once reservations are ignored.
-func (a *Attempt) reservationInTheWay() *fw.Wait {
+func (a diagnosis) reservationInTheWay() *fw.Wait {
 	defer a.cluster.RollBack(a.cluster.Mark())
 	if !a.Place() {
 		return nil
@@ -117,7 +122,7 @@ func (a *Attempt) reservationInTheWay() *fw.Wait {
 }
 
 // nearestFit places what it can of the step, and describes the first pod that it cannot.
-func (a *Attempt) nearestFit() *fw.Wait {
+func (a diagnosis) nearestFit() *fw.Wait {
 	defer a.cluster.RollBack(a.cluster.Mark())
 	var first *fw.Wait
 	var failed *fw.Shape
@@ -145,7 +150,7 @@ func (a *Attempt) nearestFit() *fw.Wait {
 }
 
 // nearestDomain describes the domain that comes nearest to holding the group that fits in none.
-func (a *Attempt) nearestDomain() *fw.Wait {
+func (a diagnosis) nearestDomain() *fw.Wait {
 	a.anywhere = false
 	g := a.innermostUnplaceable(a.split())
 	subject := ""
@@ -167,7 +172,7 @@ func (a *Attempt) nearestDomain() *fw.Wait {
 	return wait
 }
 
-func (a *Attempt) innermostUnplaceable(g *groupPods) *groupPods {
+func (a diagnosis) innermostUnplaceable(g *groupPods) *groupPods {
 	for _, child := range g.children {
 		if !a.fitsAlone(child, nil) {
 			return a.innermostUnplaceable(child)
@@ -176,7 +181,7 @@ func (a *Attempt) innermostUnplaceable(g *groupPods) *groupPods {
 	return g
 }
 
-func (a *Attempt) fitsAlone(g *groupPods, within *fw.NodeSet) bool {
+func (a diagnosis) fitsAlone(g *groupPods, within *fw.NodeSet) bool {
 	defer a.cluster.RollBack(a.cluster.Mark())
 	return a.placeGroup(g, within, done)
 }
@@ -184,7 +189,7 @@ func (a *Attempt) fitsAlone(g *groupPods, within *fw.NodeSet) bool {
 // comparedDomains is how many domains with some room, from the emptiest on, are compared for a message.
 const comparedDomains = 32
 
-func (a *Attempt) roomiestDomain(g *groupPods) (best *fw.NodeSet) {
+func (a diagnosis) roomiestDomain(g *groupPods) (best *fw.NodeSet) {
 	most, compared, sets := -1, 0, plan.PodSets(g.all)
 	var counters []func(*fw.Node) int
 	for _, set := range sets {
@@ -212,7 +217,7 @@ func (a *Attempt) roomiestDomain(g *groupPods) (best *fw.NodeSet) {
 	return best
 }
 
-func (a *Attempt) countFitting(pods []*fw.Pod, within *fw.NodeSet) (placed int) {
+func (a diagnosis) countFitting(pods []*fw.Pod, within *fw.NodeSet) (placed int) {
 	defer a.cluster.RollBack(a.cluster.Mark())
 	for _, pod := range pods {
 		if a.PlacePod(pod, within) {

@@ -62,7 +62,7 @@ func saysMore(a, b *fw.Wait) bool {
 }
 
 // countRejections asks every node why it rejects a pod.
-func (a *Attempt) countRejections(pod *fw.Pod) *fw.Wait {
+func (a diagnosis) countRejections(pod *fw.Pod) *fw.Wait {
 	rules, wait := a.placer.Examine(pod)
 	if wait != nil {
 		return wait
@@ -83,7 +83,7 @@ func (a *Attempt) countRejections(pod *fw.Pod) *fw.Wait {
 }
 
 // rejection returns why a node rejects a pod, unless that is for shortfalls, which it reports.
-func (a *Attempt) rejection(pod *fw.Pod, node *fw.Node, rules Rules, report func(fit.Shortfall)) *fw.Refusal {
+func (a diagnosis) rejection(pod *fw.Pod, node *fw.Node, rules Rules, report func(fit.Shortfall)) *fw.Refusal {
 	filtered := a.ownProfile(pod).Refusal(pod.Shape, node)
 	if filtered != nil && filtered.Lasting && filtered.Wait == nil {
 		return filtered

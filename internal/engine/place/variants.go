@@ -44,7 +44,7 @@ func (a *Attempt) Reopens() (first time.Time) {
 }
 
 // limitRefusal returns why a limit keeps a pod off a node that has room for it, or nil.
-func (a *Attempt) limitRefusal(pod *fw.Pod, node *fw.Node) *fw.Refusal {
+func (a diagnosis) limitRefusal(pod *fw.Pod, node *fw.Node) *fw.Refusal {
 	if len(a.profile.Limiters) == 0 {
 		return nil
 	}
@@ -55,7 +55,7 @@ func (a *Attempt) limitRefusal(pod *fw.Pod, node *fw.Node) *fw.Refusal {
 }
 
 // closureOrLimitInTheWay returns nil unless the step fits once those are ignored. It then names one that stops it.
-func (a *Attempt) closureOrLimitInTheWay() *fw.Wait {
+func (a diagnosis) closureOrLimitInTheWay() *fw.Wait {
 	if policies := a.placer.policies; len(policies.Closures)+len(policies.Limiters) == 0 {
 		return nil
 	}
@@ -95,7 +95,7 @@ func (a *Attempt) rememberFullDomains() {
 }
 
 // noteFull follows a failure in a domain. limited is the ranker's count from before.
-func (a *Attempt) noteFull(domain *fw.NodeSet, limited uint64) {
+func (a domainSearch) noteFull(domain *fw.NodeSet, limited uint64) {
 	if a.fullDomains != nil && a.placer.Ranker.Limited != limited && !a.NowOnly && !a.metReservation {
 		a.fullDomains[domain] = true
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // placeSomeTime places a step where it is expected to start first. start is zero if that is not known.
-func (r *Reserver) placeSomeTime(request place.Request) (start time.Time, ok bool) {
+func (r *finder) placeSomeTime(request place.Request) (start time.Time, ok bool) {
 	a := r.placer.Attempt(request)
 	emptied := func(a *place.Attempt) bool {
 		return r.placeOnEmptiedNodes(a, endsByItself) || r.placeOnEmptiedNodes(a, mayLeave)
@@ -28,25 +28,25 @@ func (r *Reserver) placeSomeTime(request place.Request) (start time.Time, ok boo
 }
 
 // afterClosures returns an attempt for a time when only closures with no end are left.
-func (r *Reserver) afterClosures(request place.Request) *place.Attempt {
+func (r *finder) afterClosures(request place.Request) *place.Attempt {
 	request.At = r.policies.LastReopening()
 	return r.placer.Attempt(request)
 }
 
-func (r *Reserver) startsWithoutReopening(request place.Request) bool {
+func (r *finder) startsWithoutReopening(request place.Request) bool {
 	defer r.cluster.RollBack(r.cluster.Mark())
 	_, ok := r.placeEarliest(request, false)
 	return ok
 }
 
 // placeWhenPodsEnd places the step at the earliest of now, the known ends of running pods and the ends of closures.
-func (r *Reserver) placeWhenPodsEnd(a *place.Attempt) (start time.Time, ok bool) {
+func (r *finder) placeWhenPodsEnd(a *place.Attempt) (start time.Time, ok bool) {
 	return r.placeEarliest(a.Request, true)
 }
 
 // placeEarliest goes forward in time. Until a closure ends, ever more nodes refuse the step,
 // so no start is earlier than the one that is found with the nodes that are open at first.
-func (r *Reserver) placeEarliest(request place.Request, awaitReopening bool) (start time.Time, ok bool) {
+func (r *finder) placeEarliest(request place.Request, awaitReopening bool) (start time.Time, ok bool) {
 	for mark := r.cluster.Mark(); ; r.cluster.RollBack(mark) {
 		a := r.placer.Attempt(request)
 		start, ok = r.placeAfterEnds(a)
@@ -62,12 +62,12 @@ func (r *Reserver) placeEarliest(request place.Request, awaitReopening bool) (st
 }
 
 // closedBy reports whether a placed step's nodes would refuse it at a later time.
-func (r *Reserver) closedBy(start time.Time, step *fw.Step) bool {
+func (r *finder) closedBy(start time.Time, step *fw.Step) bool {
 	return len(r.policies.Closures) > 0 && slices.ContainsFunc(step.Pods, func(pod *fw.Pod) bool { return r.policies.ProfileAt(start, pod).Closed(pod.Node) != nil })
 }
 
 // emptiedAt returns when a closure has berth's pods evicted from a node, or zero.
-func (r *Reserver) emptiedAt(node *fw.Node) (first time.Time) {
+func (r *finder) emptiedAt(node *fw.Node) (first time.Time) {
 	for _, closure := range r.policies.Closures {
 		if closure.Empties && closure.From.After(r.draft.Now) && closure.Covers(node) {
 			first = plan.Earliest(first, closure.From)

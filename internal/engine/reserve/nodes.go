@@ -11,10 +11,21 @@ import (
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/engine/place"
 	"github.com/berth-scheduler/berth/internal/engine/plan"
+	"github.com/berth-scheduler/berth/internal/engine/policyset"
 )
 
+// finder works out where and when a step could start, once running pods have gone.
+type finder struct {
+	cluster  *cluster.Cluster
+	policies *policyset.Set
+	draft    *plan.Draft
+	placer   *place.Placer
+	// lapsed has the candidates whose reservation has led nowhere.
+	lapsed map[*fw.Gang]lapse
+}
+
 // findNodes returns the holds that would keep room for a step, or nil if it would not fit the emptied cluster.
-func (r *Reserver) findNodes(request place.Request, since time.Time) (holds []cluster.Hold) {
+func (r *finder) findNodes(request place.Request, since time.Time) (holds []cluster.Hold) {
 	defer r.cluster.RollBack(r.cluster.Mark())
 	if !r.afterClosures(request).FitsEmptyNodes() {
 		return nil
@@ -31,7 +42,7 @@ func (r *Reserver) findNodes(request place.Request, since time.Time) (holds []cl
 }
 
 // placeAfterEnds places the step at the earliest of the attempt's time and the known ends of running pods.
-func (r *Reserver) placeAfterEnds(a *place.Attempt) (start time.Time, ok bool) {
+func (r *finder) placeAfterEnds(a *place.Attempt) (start time.Time, ok bool) {
 	now, from := r.draft.Now, cmp.Or(a.At, r.draft.Now)
 	ending := map[int64][]*fw.Pod{}
 	for _, node := range r.cluster.Nodes() {
@@ -69,7 +80,7 @@ func mayLeave(pod *fw.Pod) bool { return endsByItself(pod) || pod.Gang != nil &&
 
 // placeOnEmptiedNodes places the step on the nodes with the most free GPUs, once they are rid of the pods that leave.
 // Those on which its reservation has lapsed come last.
-func (r *Reserver) placeOnEmptiedNodes(a *place.Attempt, leaves func(*fw.Pod) bool) bool {
+func (r *finder) placeOnEmptiedNodes(a *place.Attempt, leaves func(*fw.Pod) bool) bool {
 	lapsed := r.lapsed[a.Step.Gang].nodes
 	nodes := slices.SortedFunc(slices.Values(r.cluster.Nodes()), func(x, y *fw.Node) int {
 		return cmp.Or(fw.TrueFirst(!lapsed[x.Name], !lapsed[y.Name]), emptierFirst(x, y), strings.Compare(x.Name, y.Name))
@@ -83,7 +94,7 @@ func (r *Reserver) placeOnEmptiedNodes(a *place.Attempt, leaves func(*fw.Pod) bo
 }
 
 // keptOutForGood reports whether a step that finds no nodes would, but for pods that have no end and cannot be evicted.
-func (r *Reserver) keptOutForGood(step *fw.Step) bool {
+func (r *finder) keptOutForGood(step *fw.Step) bool {
 	defer r.cluster.RollBack(r.cluster.Mark())
 	a := r.placer.Attempt(place.Request{Step: step, IgnoreReservations: true})
 	return a.FitsEmptyNodes() && !r.placeOnEmptiedNodes(a, mayLeave) && r.placeOnEmptiedNodes(a, func(*fw.Pod) bool { return true })
@@ -95,7 +106,7 @@ func emptierFirst(x, y *fw.Node) int {
 
 // placeAfterFewest takes away as few of the batches of pods, in order, as let the
 // step fit, and places it. It doubles and then bisects, so a short answer is cheap.
-func (r *Reserver) placeAfterFewest(a *place.Attempt, batches int, batch func(i int) []*fw.Pod) (n int, ok bool) {
+func (r *finder) placeAfterFewest(a *place.Attempt, batches int, batch func(i int) []*fw.Pod) (n int, ok bool) {
 	c := r.cluster
 	start := c.Mark()
 	takeAway := func(from, to int) {

@@ -24,18 +24,14 @@ type Options struct {
 
 // Reserver makes and ends reservations.
 type Reserver struct {
-	cluster  *cluster.Cluster
-	policies *policyset.Set
-	draft    *plan.Draft
-	placer   *place.Placer
-	options  Options
+	finder
+	options Options
 
 	holds      *cluster.Holds
 	holders    map[*fw.Gang]*holder
 	candidates candidates
-	// progress has the holders, and lapsed the candidates whose reservation has led nowhere.
+	// progress has the holders.
 	progress map[*fw.Gang]progress
-	lapsed   map[*fw.Gang]lapse
 	// keptOut are the candidates that have been found, in this Update, to be kept out for good.
 	keptOut   []*fw.Gang
 	nodeEpoch uint64
@@ -60,9 +56,9 @@ type holder struct {
 
 // New returns a reserver.
 func New(c *cluster.Cluster, policies *policyset.Set, draft *plan.Draft, placer *place.Placer, options Options) *Reserver {
-	return &Reserver{cluster: c, policies: policies, draft: draft, placer: placer, options: options,
+	return &Reserver{finder: finder{c, policies, draft, placer, map[*fw.Gang]lapse{}}, options: options,
 		holds: c.Holds(cluster.Reservation), holders: map[*fw.Gang]*holder{}, candidates: newCandidates(),
-		progress: map[*fw.Gang]progress{}, lapsed: map[*fw.Gang]lapse{}}
+		progress: map[*fw.Gang]progress{}}
 }
 
 // Note is told of each gang that has changed.
