@@ -65,6 +65,12 @@ func newFixture(t *testing.T) *fixture {
 
 func (f *fixture) Pods(string) coreclient.PodInterface { return f }
 
+func (f *fixture) bound() int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return len(f.nodeOf)
+}
+
 func (f *fixture) hasNode(name string) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -293,7 +299,7 @@ func TestStopFinishesTheStepsThatHaveStartedAndNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t)
 		f.binder.Add(stepOf("large", members("large", 2*window)...))
-		for len(f.nodeOf) == 0 {
+		for f.bound() == 0 {
 			f.run(time.Millisecond / 3)
 		}
 		f.binder.Add(stepOf("next", "a", "b"))

@@ -47,6 +47,12 @@ func (f *fixture) discover(context.Context) (map[*objects.Kind]string, error) {
 	return maps.Clone(f.served), nil
 }
 
+func (f *fixture) discovered() int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.discoveries
+}
+
 func (f *fixture) serve(kind *objects.Kind, version string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -96,10 +102,10 @@ func TestDiscoveryIsFrequentOnlyWhileAPodWaits(t *testing.T) {
 			f.SetEager(eager)
 			time.Sleep(time.Minute)
 			synctest.Wait()
-			before := f.discoveries
+			before := f.discovered()
 			time.Sleep(time.Hour)
 			synctest.Wait()
-			if count := f.discoveries - before; count != int(time.Hour/interval) {
+			if count := f.discovered() - before; count != int(time.Hour/interval) {
 				t.Errorf("eager is %v, and an hour has %d discoveries", eager, count)
 			}
 		}
