@@ -129,6 +129,9 @@ func incomplete(gang *fw.Gang, group *fw.Group) *fw.Wait {
 			return incomplete(gang, child)
 		}
 	}
+	if group.Active+group.Waiting >= group.Minimum() {
+		return fw.Waitf(fw.GangIncomplete, "gang %s cannot grow until the pods that it lacks for its minimum have a place", gang.Key())
+	}
 	if group == gang.Root {
 		return fw.Waitf(fw.GangIncomplete, "gang %s has %d of the %d pods it needs", gang.Key(), group.Active+group.Waiting, group.Minimum())
 	}
