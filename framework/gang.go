@@ -117,7 +117,13 @@ func (g *Group) Satisfied() bool { return g.SatisfiedBy(CountActive) }
 
 // SatisfiedBy reports whether the counted pods reach the group's minimum.
 func (g *Group) SatisfiedBy(count Counter) bool {
-	return count(g) >= g.Need() && g.ChildrenShort(count) <= 0
+	short := g.MinChildren
+	for i := 0; short > 0 && i < len(g.Children); i++ {
+		if g.Children[i].SatisfiedBy(count) {
+			short--
+		}
+	}
+	return short <= 0 && count(g) >= g.Need()
 }
 
 // ChildrenShort returns how many more children must reach their minimum. It is

@@ -10,6 +10,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/engine/plan"
 	"github.com/berth-scheduler/berth/internal/engine/policyset"
+	"github.com/berth-scheduler/berth/internal/heap"
 )
 
 // maxChoices caps the choices of subgroups that are tried for one step.
@@ -31,6 +32,8 @@ type Steps struct {
 	waiting []*fw.Pod
 	byLeaf  map[*fw.Group][]*fw.Pod
 	refused map[*fw.Pod]struct{}
+	// lines has the subgroups that may still grow, by their parent.
+	lines map[*fw.Group]*heap.Heap[*fw.Group]
 	// target is the group that Choices complete or grow.
 	target *fw.Group
 	// later are the stand-ins for which there must be room too.
@@ -147,12 +150,25 @@ func (s *Steps) nextTarget(group *fw.Group) *fw.Group {
 		}
 		return nil
 	}
-	for _, child := range s.ordered(group) {
-		if target := s.nextTarget(child); target != nil {
+	for line := s.lineOf(group); line.Len() > 0; line.Pop() {
+		if target := s.nextTarget(line.First()); target != nil {
 			return target
 		}
 	}
 	return nil
+}
+
+// lineOf returns the children of a group that has its minimum, in order. Only the first has changed since the last call.
+func (s *Steps) lineOf(group *fw.Group) *heap.Heap[*fw.Group] {
+	if s.lines == nil {
+		s.lines = map[*fw.Group]*heap.Heap[*fw.Group]{}
+	}
+	if line := s.lines[group]; line == nil {
+		s.lines[group] = heap.New(s.ordered(group), s.orders.CompareGroups)
+	} else if line.Len() > 0 {
+		line.Push(line.Pop())
+	}
+	return s.lines[group]
 }
 
 func (s *Steps) ordered(group *fw.Group) []*fw.Group {
