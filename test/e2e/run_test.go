@@ -61,24 +61,24 @@ func TestBindsAMixedWorkloadAndTellsTheRestWhy(t *testing.T) {
 		}
 	}
 
-	// A restart finds each sharer's GPU in its annotation, and rewrites nothing.
-	versions := func() (all string) {
+	// A restart finds each sharer's GPU in its annotation, and rewrites no reason. Advice may still be arriving, in a condition of its own.
+	reasons := func() (all string) {
 		for _, pod := range c.pods("p") {
 			if !bound(pod) {
-				all += pod.ResourceVersion + " "
+				all += fmt.Sprintln(pod.Name, condition(pod).LastProbeTime, condition(pod).Message)
 			}
 		}
 		return all
 	}
-	before := versions()
+	before := reasons()
 	if status := berth.end(syscall.SIGTERM); status != 0 {
 		t.Errorf("exit status %d after SIGTERM", status)
 	}
 	c.run("--gpu-device-names=none")
 	c.create(Pod("marker", ""))
 	c.awaitBound("marker", 1)
-	if versions() != before {
-		t.Error("a restart rewrote the waiting pods")
+	if reasons() != before {
+		t.Error("a restart rewrote why pods wait")
 	}
 	c.create(Node("late", "gpu=256 cpu=999 pods=999", ""))
 	c.awaitBound("p", 220)
