@@ -32,6 +32,11 @@ func failsOver(p *pod) bool { return p.evicted() && p.eviction.Reason == "Failov
 
 func isTaken(p *pod) bool { return p.evicted() && !failsOver(p) }
 
+func yieldsToOwnGang(a *audit, p *pod) bool {
+	gainer := a.byKey[p.eviction.For]
+	return p.eviction.Reason == "Preempt" && (p.eviction.For == p.gang.key() || gainer != nil && gainer.gang == p.gang)
+}
+
 // reaches reports whether the group is at its minimum with some of its pods, and those that have succeeded.
 func (g *group) reaches(counts func(*pod) bool) bool {
 	pods, children := g.finishedGone, 0
@@ -52,11 +57,13 @@ func checkGroup(a *audit, g *group) {
 	has := func(holds func(*pod) bool) bool { return slices.ContainsFunc(g.pods, holds) }
 	// Neither a pod that waits for evictions nor a moved pod's successor runs at once, and neither may ever.
 	runsAtOnce := func(p *pod) bool { return p.stays() || p.bindsNow || failsOver(p) }
+	// A group that was short already loses nothing by giving up surplus pods for those that it lacks.
+	harms := func(p *pod) bool { return isTaken(p) && (!yieldsToOwnGang(a, p) || g.reaches((*pod).runs)) }
 	runsInTheEnd := func(p *pod) bool { return p.after.node != "" || failsOver(p) }
 	switch {
 	case has(func(p *pod) bool { return p.bindsNow }) && !g.reaches(runsAtOnce):
 		a.fault("gang %s is bound in part", g.name)
-	case has(isTaken) && has((*pod).stays) && !g.reaches(runsAtOnce):
+	case has(harms) && has((*pod).stays) && !g.reaches(runsAtOnce):
 		a.fault("gang %s is left running below its minimum", g.name)
 	case has((*pod).arrives) && !g.reaches(runsInTheEnd) && !has(a.hasMovedSibling) && !has(mayAwaitSuccessor):
 		a.fault("gang %s gets room for less than its minimum", g.name)

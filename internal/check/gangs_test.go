@@ -40,6 +40,8 @@ func TestGangs(t *testing.T) {
 		Pod("a", "", Member("g/a")), Pods("c", 2, "", Member("g/c"))}
 	indivisible := cluster{Objectf(objects.NativePodGroup, "g", "spec: {schedulingPolicy: {gang: {minCount: 1}}, disruptionMode: {all: {}}}"),
 		Pods("g", 2, "", On("n1"), Spec("schedulingGroup: {podGroupName: g}")), high("p", "")}
+	lacking := cluster{PodGroup("g", "subGroups: [{name: a, minMember: 2}, {name: b, minMember: 1}]"), Pods("a", 3, "", On("n1"), Member("g/a")), Pods("b", 2, "", Member("g/b"))}
+	const own = "promise b-0 n1; evict a-2 Preempt for=b-0"
 	const one = "promise p n1; evict g-0 Preempt for=p"
 	testRules(t, []rule{
 		{"room for the whole minimum", cluster{Pods("p", 2, "", Gang("g", 2))}, "promise p-0 n1; promise p-1 n1", "promise p-0 n1", "gets room for less"},
@@ -49,6 +51,7 @@ func TestGangs(t *testing.T) {
 		{"only surplus goes alone", elastic, one, one + "; evict g-1 Preempt for=p", short},
 		{"a moved pod does not run", elastic, one + " to=n2; evict g-1 Preempt for=p to=n2; evict g-2 Preempt for=p to=n2", one + " to=n2; evict g-1 Preempt for=p to=n2", short},
 		{"nor does a promised one", elastic, one + "; evict g-1 Preempt for=p; bind late n2", one + "; evict g-1 Preempt for=p; promise late n2", short},
+		{"a gang gives up only surplus for its own subgroup", lacking, own, own + "; evict a-1 Preempt for=b-0", "gang ml/g/a " + short},
 		{"enough subgroups", either, "bind a n1", "bind c-0 n1", "gang ml/g is bound in part"},
 		{"an optional subgroup is whole too", either, "bind a n1; bind c-0 n1; bind c-1 n1", "bind a n1; bind c-0 n1", "gang ml/g/b/c is bound in part"},
 		{"disruptionMode all", indivisible, one + "; evict g-1 Preempt for=p", one, "evicted in part"},

@@ -170,6 +170,8 @@ func objectionToClaim(a *audit, p *pod, claimant *gang) string {
 		return "its priority is above that of " + p.eviction.For
 	case reason == "Reclaim" && p.gang.Queue == claimant.Queue:
 		return "it is in the queue of " + p.eviction.For
+	case reason == "Preempt" && p.gang == claimant && !a.treeOf(claimant).reaches((*pod).runs):
+		return ""
 	case reason == "Preempt" && !mayHaveBackfilled && (p.gang.Queue != claimant.Queue || !outranks(a, claimant, p)):
 		return "it is not of a lower priority in the queue of " + p.eviction.For
 	}

@@ -11,11 +11,15 @@ import (
 var urgent = Priority(50)
 
 func TestPreempt(t *testing.T) {
+	twoSubgroups := PodGroup("g", "subGroups: [{name: a, minMember: 1}, {name: b, minMember: 1}]")
 	runAll(t, []scenario{
 		{name: "surplus goes before a whole gang, from the node that helps", cluster: cluster{
 			Node("n1", "gpu=2", "pool=a"), Node("n2", "gpu=2", ""), Pod("lone", "gpu=1", On("n1")),
 			Pod("e-0", "gpu=1", On("n1"), Gang("e", 2)), Pods("e-more", 2, "gpu=1", On("n2"), Gang("e", 2)), Pod("p", "gpu=1", urgent, Spec("nodeSelector: {pool: a}")),
 		}, want: `victims() == ["e-0"]`},
+		{name: "a gang that has lost its surplus is no longer first to go", cluster: cluster{
+			Node("n1", "gpu=3", ""), Pods("e", 2, "gpu=1", On("n1"), Gang("e", 1)), Pod("later", "gpu=1", On("n1")), Pod("p", "gpu=2", urgent),
+		}, want: `victims() == ["e-1", "later"]`},
 		{name: "a leader is never surplus", cluster: cluster{
 			Node("n1", "gpu=1", "pool=a"), Node("n2", "gpu=2", ""), Pod("head", "gpu=1", On("n1"), Gang("e", 1), Labels("ray.io/node-type=head")),
 			Pods("work", 2, "gpu=1", On("n2"), Gang("e", 1)), Pod("p", "gpu=1", urgent, Spec("nodeSelector: {pool: a}")),
@@ -24,6 +28,19 @@ func TestPreempt(t *testing.T) {
 			Node("n1", "gpu=4", ""), PodGroup("g", "minSubGroup: 1, subGroups: [{name: a, minMember: 2}, {name: b, minMember: 2}]"),
 			Pods("a", 2, "gpu=1", On("n1"), Member("g/a")), Pods("b", 2, "gpu=1", On("n1"), Member("g/b")), Pod("p", "gpu=1", urgent),
 		}, want: `victims() == ["b-0", "b-1"]`},
+		{name: "a gang gives up a surplus pod for a subgroup that it lacks", cluster: cluster{
+			Node("n1", "gpu=3", ""), twoSubgroups, Pods("a", 3, "gpu=1", On("n1"), Member("g/a")), Pods("b", 2, "gpu=1", Member("g/b")),
+		}, want: `victims() == ["a-2"]; waits("b-0"); placed() == 1`},
+		{name: "a lower priority goes before the gang's own surplus", cluster: cluster{
+			Node("n1", "gpu=3", ""), twoSubgroups, Pods("a", 2, "gpu=1", On("n1"), Member("g/a")), Pod("low", "gpu=1", On("n1"), Priority(-1)), Pod("b", "gpu=1", Member("g/b")),
+		}, want: `victims() == ["low"]`},
+		{name: "one subgroup's minimum is not broken for another's", cluster: cluster{
+			Node("n1", "gpu=2", ""), twoSubgroups, Pods("a", 2, "gpu=1", On("n1"), Member("g/a")), Pod("b", "gpu=2", Member("g/b")),
+		}, want: `evicted() == 0; placed() == 0`},
+		{name: "a gang does not fail its own Job for a subgroup", cluster: cluster{
+			Node("n1", "gpu=2", ""), twoSubgroups, Objectf(objects.Job, "j", "spec: {backoffLimit: 0, parallelism: 2}"),
+			Pods("a", 2, "gpu=1", On("n1"), Member("g/a"), Owner("batch/v1", "Job", "j")), Pod("b", "gpu=1", Member("g/b")),
+		}, want: `evicted() == 0; placed() == 0`},
 		{name: "disruptionMode all leaves no surplus", cluster: cluster{
 			Node("n1", "gpu=2", ""), Objectf(objects.NativePodGroup, "g", "spec: {schedulingPolicy: {gang: {minCount: 1}}, disruptionMode: {all: {}}}"),
 			Pods("g", 2, "gpu=1", On("n1"), Spec("schedulingGroup: {podGroupName: g}")), Pod("p", "gpu=1", urgent),

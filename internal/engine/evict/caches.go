@@ -25,7 +25,8 @@ type rights struct {
 	namespace   string
 	podPriority int32
 	// only is set for a gang that has rights of its own.
-	only *fw.Gang
+	only      *fw.Gang
+	completes bool
 }
 
 // caches is what the searches of one cycle share.
@@ -59,11 +60,11 @@ func newCaches(t *tools) *caches {
 
 func (c *caches) rightsOf(claim *fw.Claim) rights {
 	gang := claim.Step.Gang
-	r := rights{action: claim.Action, queue: gang.Queue, priority: claim.Step.Priority(), hurried: claim.Hurried}
+	r := rights{action: claim.Action, queue: gang.Queue, priority: claim.Step.Priority(), hurried: claim.Hurried, completes: completes(claim.Action, claim.Step)}
 	if claim.Action == fw.Preempt && gang.Queue.NamedPriorities {
 		r.namespace, r.podPriority = gang.Namespace, gang.PodPriority
 	}
-	if c.policies.InspectGangs || gang.ReclaimsLowerOnly || claim.Action == fw.Reclaim && claim.Step.Pods[0].Owner.Surges() || claim.Action == fw.Preempt && c.cluster.ReservationOf(gang) != nil {
+	if r.completes || c.policies.InspectGangs || gang.ReclaimsLowerOnly || claim.Action == fw.Reclaim && claim.Step.Pods[0].Owner.Surges() || claim.Action == fw.Preempt && c.cluster.ReservationOf(gang) != nil {
 		r.only = gang
 	}
 	if claim.Action == fw.Consolidate && !c.minRuntimes {

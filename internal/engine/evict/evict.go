@@ -202,7 +202,7 @@ func (e *Evictor) mayFindVictims(action fw.Action, step *fw.Step) bool {
 			return true
 		}
 	}
-	return gang.Queue.NamedPriorities || e.cluster.ReservationOf(gang) != nil
+	return gang.Queue.NamedPriorities || e.cluster.ReservationOf(gang) != nil || completes(action, step)
 }
 
 // clusterHasTotal reports whether the free room, all added up, would hold the step.
@@ -228,7 +228,7 @@ func (e *Evictor) search(claim *fw.Claim) (victims []*plan.Victim, retryAt time.
 	}
 	e.caches.holders.update()
 	claim.NextChange = time.Time{} // What victims add to it holds for every claim that shares their estimates.
-	sc := &scenario{tools: &e.tools, claim: claim, step: step, plain: !e.policies.Examined(step.Pods...),
+	sc := &scenario{tools: &e.tools, claim: claim, step: step, plain: !e.policies.Examined(step.Pods...), completes: rights.completes,
 		reservation: e.cluster.ReservationOf(step.Gang), allowance: e.allowanceFor(claim), stuck: map[*fw.Pod]bool{}}
 	sc.scope = sc.findScope()
 	s := &search{scenario: sc, candidates: candidates{scenario: sc, holders: &e.caches.holders, unmovable: e.caches.unmovable}, caches: e.caches, rights: rights,

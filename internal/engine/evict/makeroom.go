@@ -66,9 +66,9 @@ func (s *search) cheapestNode(a *place.Attempt, pod *fw.Pod, within *fw.NodeSet)
 			}
 			continue
 		}
-		n := &nodeSearch{scenario: s.scenario, budget: &s.budget, attempt: a, pod: pod, node: next.node, depth: len(s.taken)}
+		n := &nodeSearch{scenario: s.scenario, finder: &s.candidates, budget: &s.budget, attempt: a, pod: pod, node: next.node, depth: len(s.taken)}
 		hasRoom := s.relief != nil && a.Accepts(pod, next.node)
-		if !hasRoom && !n.run(s.candidates.on(next.node)) {
+		if !hasRoom && !n.run() {
 			s.budget.trials++
 			continue
 		}

@@ -5,6 +5,7 @@ import (
 
 	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/engine/place"
+	"github.com/berth-scheduler/berth/internal/engine/plan"
 )
 
 // maxNodeSteps bounds the sets of victims that are tried on one node.
@@ -14,6 +15,7 @@ const maxNodeSteps = 256
 // evicts for real, and asks every filter.
 type nodeSearch struct {
 	scenario *scenario
+	finder   *candidates
 	budget   *budget
 	attempt  *place.Attempt
 	pod      *fw.Pod
@@ -31,9 +33,9 @@ type nodeSearch struct {
 }
 
 // run reports whether some of the candidates make room. It changes nothing.
-func (n *nodeSearch) run(candidates []candidate) bool {
+func (n *nodeSearch) run() bool {
 	s := n.scenario
-	candidates = slices.DeleteFunc(candidates, func(c candidate) bool { return s.stuck[c.pod] })
+	candidates := slices.DeleteFunc(n.finder.on(n.node), func(c candidate) bool { return s.stuck[c.pod] })
 	n.candidates, n.depth, n.steps = candidates, len(s.taken), maxNodeSteps
 	// A rule that looks at the whole cluster is costly to ask, so bound first and try less.
 	if !s.plain {
@@ -112,10 +114,31 @@ func (n *nodeSearch) descend(from int) {
 		if !c.pod.State.Active() || !gaps.narrowedBy(c.pod) || len(gaps) > 0 && previous != nil && previous.cost == c.cost && n.interchangeable(previous.pod, c.pod) {
 			continue
 		}
-		if n.extend(c, func() { n.descend(i + 1) }) {
+		if n.extend(c, func() { n.descendPast(i) }) {
 			previous = &n.candidates[i]
 		}
 	}
+}
+
+// descendPast goes on after a candidate that has been taken. If that was its gang's last surplus, the others lose their place in the order.
+func (n *nodeSearch) descendPast(taken int) {
+	gang, rest := n.candidates[taken].pod.Gang, n.candidates[taken+1:]
+	outdated := func(c candidate) bool {
+		return c.pod.Gang == gang && c.with == nil && c.pod.State.Active() && plan.GoesWith(c.pod) != nil
+	}
+	if slices.ContainsFunc(rest, outdated) {
+		defer copy(rest, slices.Clone(rest))
+		for i, c := range rest {
+			if !outdated(c) {
+				continue
+			}
+			if fresh, allowed := n.finder.of(c.pod); allowed {
+				rest[i] = fresh
+			}
+		}
+		slices.SortStableFunc(rest, n.finder.compare)
+	}
+	n.descend(taken + 1)
 }
 
 // extend adds a victim, calls further if the pod does not fit yet, and takes the victim out again.

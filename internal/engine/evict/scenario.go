@@ -33,7 +33,9 @@ type scenario struct {
 	step  *fw.Step
 	scope scope
 	// plain says that only cached rules touch the step.
-	plain       bool
+	plain bool
+	// completes says that the gang's own surplus pods are within reach.
+	completes   bool
 	reservation []cluster.Hold
 	allowance   allowance
 	// estimating counts the claimant's own pods as victims, since other claimants share the estimates.
@@ -56,10 +58,23 @@ func (s *scenario) total() cost {
 
 func (s *scenario) moves() bool { return s.claim.Action == fw.Consolidate }
 
+// completes reports whether a claim is for a subgroup without which a running gang is below its minimum. The pods
+// that its other subgroups have above theirs are worth less than that. The step must be unplaced.
+func completes(action fw.Action, step *fw.Step) bool {
+	root := step.Gang.Root
+	return action == fw.Preempt && len(root.Children) > 0 && root.Active > 0 && !root.Satisfied()
+}
+
 // reaches reports whether the claim's action applies to a pod at all.
 func (s *scenario) reaches(pod *fw.Pod) bool {
 	gang, claimant := pod.Gang, s.step.Gang
-	if gang == nil || gang == claimant && !s.estimating || !s.draft.Evictable(pod) {
+	if gang == nil || !s.draft.Evictable(pod) {
+		return false
+	}
+	if gang == claimant && s.completes {
+		return pod.State == fw.Running && plan.GoesWith(pod) == nil
+	}
+	if gang == claimant && !s.estimating {
 		return false
 	}
 	if s.forfeited(gang) {
@@ -96,6 +111,8 @@ func (s *scenario) causeFor(eviction fw.Eviction) plan.Cause {
 	switch {
 	case s.moves():
 		return plan.Fragmentation
+	case eviction.Gang == s.step.Gang:
+		return plan.Surplus
 	case s.forfeited(eviction.Gang):
 		return plan.Forfeited
 	case s.claim.Action == fw.Reclaim:

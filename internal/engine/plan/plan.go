@@ -86,6 +86,8 @@ const (
 	Shed
 	// Forfeited is for a pod that a Forfeiter has named.
 	Forfeited
+	// Surplus is for a pod above its subgroup's minimum, whose own gang lacks another subgroup.
+	Surplus
 )
 
 // Pending is a pod that waits.

@@ -65,6 +65,8 @@ func (c Cause) String() string {
 		words = fmt.Sprintf("evicted for %s, as its queue %s is owed room that queue %s had borrowed", c.For, c.Queue, c.VictimQueue)
 	case plan.Overstayed:
 		words = fmt.Sprintf("evicted for %s, as it outran its expected runtime on a node reserved for that gang", c.For)
+	case plan.Surplus:
+		words = fmt.Sprintf("evicted for %s, which its own gang needs for its minimum", c.For)
 	default:
 		words = fmt.Sprintf("evicted for %s, whose priority %d is above its %d", c.For, c.Priority, c.VictimPriority)
 	}

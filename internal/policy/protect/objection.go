@@ -11,6 +11,8 @@ func (p *Policy) Objection(claim *fw.Claim, eviction *fw.Eviction) fw.Objection 
 		return fw.Objection{Kind: "PreemptionDelay", Message: "its own preemption delay runs"}
 	case p.yields(*eviction, claim) == fw.Forbidden, shields(claim, *eviction) == fw.Forbidden:
 		return fw.Objection{Kind: "NotPreemptible", Message: "not preemptible"}
+	case endsClaimant(claim, *eviction):
+		return fw.Objection{Kind: "EndsOwner", Message: "of its own job, which their eviction would end"}
 	case tooDearForSurge(claim, *eviction):
 		return fw.Objection{Kind: "Surge", Message: "too large to be evicted for a rollout's surge pod"}
 	}

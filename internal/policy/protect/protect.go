@@ -57,7 +57,7 @@ func (p *Policy) JudgeVictim(claim *fw.Claim, eviction fw.Eviction) fw.Verdict {
 		return fw.Forbidden
 	case verdict == fw.Forbidden, claim.Step == nil:
 		// A minimum runtime shields a gang only from other gangs.
-	case tooDearForSurge(claim, eviction):
+	case tooDearForSurge(claim, eviction), endsClaimant(claim, eviction):
 		return fw.Forbidden
 	case (eviction.Whole || eviction.EndsOwner) && slices.ContainsFunc(eviction.Pods, running):
 		if least := p.minRuntime(claim.Step.Gang.Queue, gang.Queue); least > 0 && within(claim, started(gang, claim.Now), least) {
@@ -140,6 +140,11 @@ func tooDearForSurge(claim *fw.Claim, eviction fw.Eviction) bool {
 		claim.RetryAt(claim.PatienceEnds)
 	}
 	return dear
+}
+
+// endsClaimant is true of a gang's own surplus pod whose eviction would end the job that is to gain.
+func endsClaimant(claim *fw.Claim, eviction fw.Eviction) bool {
+	return claim.Action == fw.Preempt && eviction.Gang == claim.Step.Gang && eviction.EndsOwner
 }
 
 func running(pod *fw.Pod) bool { return pod.State == fw.Running }
