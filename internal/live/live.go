@@ -79,6 +79,8 @@ type runner struct {
 
 	// synced is set once the first lists are in the model, and leading while this replica makes the plans.
 	synced, leading atomic.Bool
+	// evicting is set while evictions wait for a worker.
+	evicting atomic.Bool
 	// heartbeat is when the loop last ran, in Unix seconds.
 	heartbeat atomic.Int64
 	loopState
@@ -146,7 +148,8 @@ func newRunner(ctx context.Context, options Options) (r *runner, err error) {
 	r.binder = bind.New(r.running, bind.Options{
 		Client: r.clients.Binds.CoreV1(), Tasks: r.tasks, HasNode: r.watcher.HasNode, OnBound: r.bound, Attempts: r.metrics.Binds, Log: r.log,
 	})
-	r.statusWrites, r.eventWrites = writequeue.New(r.binder.Busy, r.log), writequeue.New(r.binder.Busy, r.log)
+	urgentWritesWait := func() bool { return r.binder.Busy() || r.evicting.Load() }
+	r.statusWrites, r.eventWrites = writequeue.New(urgentWritesWait, r.log), writequeue.New(urgentWritesWait, r.log)
 	r.events = &events.Recorder{Client: r.clients.General.EventsV1(), Queue: r.eventWrites, Instance: identity}
 	r.recent.DryRun = options.DryRun
 	r.evictionLog = &evictlog.Keeper{

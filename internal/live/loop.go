@@ -62,10 +62,11 @@ func (r *runner) loopUntil(ctx context.Context, done func() bool) bool {
 		r.tasks.RunPending()
 		start := time.Now()
 		r.runOnce(start, ticked)
+		r.evicting.Store(r.current.evictor.Busy())
 		if done() {
 			return true
 		}
-		if r.current.evictor.Busy() {
+		if r.evicting.Load() {
 			time.Sleep(min(evictingRest*time.Since(start), maxEvictingPause))
 		} else if r.binder.Busy() {
 			time.Sleep(busyPause)
