@@ -134,12 +134,23 @@ func (p *pod) sharedGPUs() int {
 	if p.record != nil {
 		return p.record.Slice.Devices
 	}
-	fraction := number(p.Annotations["gpu-fraction"])
-	if fraction > 0 && fraction < 1 || fraction < 1 && number(p.Annotations["gpu-memory"]) > 0 {
-		return max(1, int(number(p.Annotations["gpu-fraction-num-devices"])))
+	fraction, byFraction := p.Annotations["gpu-fraction"]
+	memory, byMemory := p.Annotations["gpu-memory"]
+	// Annotations that could not have been granted ask for nothing.
+	if byFraction == byMemory || !(number(fraction) > 0 && number(fraction) < 1) && wholeNumber(memory) <= 0 {
+		return 0
+	}
+	devices, counted := p.Annotations["gpu-fraction-num-devices"]
+	if !counted {
+		return 1
+	}
+	if n := wholeNumber(devices); n > 0 && n <= maxGPUsOfNode {
+		return n
 	}
 	return 0
 }
+
+const maxGPUsOfNode = 256
 
 // holdsNVIDIAs reports whether the pod asks for nvidia.com/gpu, whole or in part.
 func (p *pod) holdsNVIDIAs() bool {

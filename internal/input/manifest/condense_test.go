@@ -106,6 +106,25 @@ func TestCondensingAgreesWithTheParser(t *testing.T) {
 	}
 }
 
+// FuzzCondensing holds the short cut to the parser: what it converts, the parser must convert alike.
+func FuzzCondensing(f *testing.F) {
+	f.Add(string(served(f, objects.Node)))
+	for _, word := range awkward {
+		f.Add("a: " + word + "\nb:\n- c: '" + word + "'\n  d: |\n    e\n- " + word + "\n")
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		condensed, ok := condenseYAML(nil, []byte(text), nil)
+		got, valid := decoded(condensed, nil)
+		if !ok || !valid {
+			return
+		}
+		parsed, err := ToJSON([]byte(text))
+		if want, _ := decoded(parsed, nil); err == nil && !reflect.DeepEqual(got, want) {
+			t.Fatalf("%q\ngives %s\n  not %s", text, condensed, parsed)
+		}
+	})
+}
+
 // served returns an object as kubectl prints it in YAML.
 func served(t testing.TB, kind *objects.Kind) []byte {
 	template, err := os.ReadFile("../../../test/scenarios/testdata/dump/" + strings.ToLower(kind.Kind) + ".yaml")

@@ -9,10 +9,21 @@ import (
 // to drop. It goes by indents and knows only the simplest scalars, and hands any
 // other entry to the parser. BenchmarkYAML compares it with the parser alone.
 func condenseYAML(out, text []byte, drop fields) ([]byte, bool) {
+	if hasRareLineBreak(text) {
+		return out, false
+	}
 	c := yamlCondenser{text: text, out: out}
 	c.advance()
-	ok := c.indent >= 0 && c.collection(drop, 0) && c.indent < 0 && !c.unusual
+	ok := c.indent >= 0 && c.collection(drop, 0) && c.indent < 0
 	return c.out, ok
+}
+
+// hasRareLineBreak reports whether the parser would end a line anywhere but at a line feed.
+func hasRareLineBreak(text []byte) bool {
+	if returns := bytes.Count(text, []byte("\r")); returns > 0 && returns > bytes.Count(text, []byte("\r\n")) {
+		return true
+	}
+	return bytes.Contains(text, []byte("\u0085")) || bytes.Contains(text, []byte("\u2028")) || bytes.Contains(text, []byte("\u2029"))
 }
 
 // maxCondensedDepth is beyond any Kubernetes object.
@@ -25,8 +36,6 @@ type yamlCondenser struct {
 	indent int
 	// from is the index of that rest in the text, and next that of the next line.
 	from, next int
-	// unusual says that a line was passed over that the parser might not pass over.
-	unusual bool
 }
 
 // advance goes to the next line that is neither blank nor a comment.
@@ -47,7 +56,6 @@ func (c *yamlCondenser) advance() {
 		if len(c.line) > 0 && c.line[0] != '#' {
 			return
 		}
-		c.unusual = c.unusual || bytes.ContainsAny(c.line, "\r\u0085\u2028\u2029")
 	}
 	c.line, c.indent, c.from = nil, -1, len(c.text)
 }
