@@ -31,6 +31,8 @@ type Options struct {
 	// Elapsed, if set, returns the wall time that the present cycle has taken,
 	// and so puts a cap on searches for victims.
 	Elapsed func() time.Duration
+	// ReasonsUnread says that nobody looks at why pods wait. Only policies from outside then need the sweep.
+	ReasonsUnread bool
 	// DisableCaches has every gang retried in every cycle, and every answer worked out anew. Decisions must not differ.
 	DisableCaches bool
 }
@@ -85,6 +87,7 @@ func New(c *cluster.Cluster, options Options) *Engine {
 		shedder:  shed.New(c, policies, draft),
 	}
 	p.pool = queue.NewPool(hints{policies, placer.Ranker, p.evictor}, naive)
+	p.pool.NoSweep = options.ReasonsUnread && !policies.InspectGangs
 	p.fifo = queue.NewFIFO(&policies.Orders)
 	placer.Gatekeeper, placer.Pairer = p.reserver, p.backups
 	return &Engine{parts: p}

@@ -8,6 +8,7 @@ import (
 	"github.com/berth-scheduler/berth/internal/cluster"
 	"github.com/berth-scheduler/berth/internal/engine/evict"
 	"github.com/berth-scheduler/berth/internal/engine/gang"
+	"github.com/berth-scheduler/berth/internal/engine/place"
 	"github.com/berth-scheduler/berth/internal/engine/plan"
 	"github.com/berth-scheduler/berth/internal/engine/queue"
 )
@@ -153,48 +154,66 @@ func (p *pass) try(t *turn) (*fw.Step, []*plan.Victim, plan.Refusal) {
 		starter.StartTurn(t.Gang)
 	}
 	known := p.pool.Lookup(t.Gang, t.key)
-	var refusal plan.Refusal
+	var failures []unplaced
 	var claimants []*fw.Step
 	for _, step := range t.Choices {
-		r := p.fit(step, &known)
-		if r == nil {
-			return step, nil, refusal
+		f, failed := p.fit(step, &known)
+		if !failed {
+			return step, nil, plan.Refusal{}
 		}
-		refusal = plan.Refusal{Wait: cmp.Or(refusal.Wait, r.Wait), Wake: refusal.Or(r.Wake)}
-		if r.Lacks&plan.LacksRoom != 0 || r.Wait.RelievedBy != nil && r.Lacks == plan.LacksAdmission {
+		if failures = append(failures, f); f.evictionsMayHelp() {
 			claimants = append(claimants, step)
 		}
 	}
-	if claimants == nil {
-		return nil, nil, refusal
+	var refusal plan.Refusal
+	if claimants != nil {
+		step, victims, wake := p.evictor.Claim(evict.Request{Choices: claimants, Since: known.Since, Spent: known.ClaimedThisCycle})
+		if step != nil {
+			return step, victims, refusal
+		}
+		if refusal.Wake = wake; known.Since != cluster.AnyEvent {
+			// What was not tried again still waits for what it did.
+			refusal.At = plan.Earliest(wake.At, known.At)
+		}
 	}
-	step, victims, wake := p.evictor.Claim(evict.Request{Choices: claimants, Since: known.Since, Spent: known.ClaimedThisCycle})
-	refusal.Wake = refusal.Or(wake)
-	if known.Since != cluster.AnyEvent {
-		// What was not tried again still waits for what it did.
-		refusal.Wake = refusal.Or(plan.Wake{At: known.At})
+	for i, f := range failures {
+		if f.miss != nil {
+			f.refusal = *p.holds.Blame(t.Choices[i], f.miss.Refusal())
+		}
+		refusal = plan.Refusal{Wait: cmp.Or(refusal.Wait, f.refusal.Wait), Wake: refusal.Or(f.refusal.Wake)}
 	}
-	return step, victims, refusal
+	return nil, nil, refusal
 }
 
-// fit places a step with no eviction, or says why it cannot.
-func (p *pass) fit(step *fw.Step, known *queue.Known) *plan.Refusal {
+// unplaced is a step that cannot be placed with no eviction. Its refusal is yet to be worked out if it has a miss.
+type unplaced struct {
+	refusal plan.Refusal
+	miss    *place.Miss
+}
+
+func (f unplaced) evictionsMayHelp() bool {
+	if f.miss != nil {
+		return f.miss.Lacks&plan.LacksRoom != 0
+	}
+	return f.refusal.Lacks&plan.LacksRoom != 0 || f.refusal.Wait.RelievedBy != nil && f.refusal.Lacks == plan.LacksAdmission
+}
+
+// fit places a step with no eviction, if it can.
+func (p *pass) fit(step *fw.Step, known *queue.Known) (f unplaced, failed bool) {
 	p.placer.Record(step)
 	if wait := p.policies.Admit(step); wait != nil {
-		refusal := &plan.Refusal{Wait: wait, Wake: plan.Wake{Lacks: plan.LacksAdmission}}
+		f.refusal = plan.Refusal{Wait: wait, Wake: plan.Wake{Lacks: plan.LacksAdmission}}
 		if p.policies.InspectGangs {
-			refusal.FitOn = cluster.AnyEvent
+			f.refusal.FitOn = cluster.AnyEvent
 		}
-		return refusal
+		return f, true
 	}
 	if known.FitFails {
-		return &plan.Refusal{Wait: cmp.Or(known.Wait, step.Pods[0].Wait), Wake: plan.Wake{Lacks: known.Lacks, FitOn: known.FitOn}}
+		f.refusal = plan.Refusal{Wait: cmp.Or(known.Wait, step.Pods[0].Wait), Wake: plan.Wake{Lacks: known.Lacks, FitOn: known.FitOn}}
+		return f, true
 	}
-	refusal := p.placer.PlaceOrRefuse(step)
-	if refusal == nil {
-		return nil
-	}
-	return p.holds.Blame(step, refusal)
+	f.miss = p.placer.PlaceOrMiss(step)
+	return f, f.miss != nil
 }
 
 // commit makes a placed step final, and lets the gang go on to its next.

@@ -60,6 +60,8 @@ type Options struct {
 	// Client and Elapsed are set by a live scheduler.
 	Client  kubernetes.Interface
 	Elapsed func() time.Duration
+	// ReasonsUnread is set by a simulation, which never shows why a pod waits.
+	ReasonsUnread bool
 	// DisableCaches builds the slow twin that tests compare the engine with.
 	DisableCaches bool
 }
@@ -189,7 +191,7 @@ func New(options Options) (*Scheduler, error) {
 	}
 	s.Profile = p.chosen
 	s.Engine = engine.New(c, engine.Options{
-		Batch: batch, Elapsed: options.Elapsed, DisableCaches: options.DisableCaches,
+		Batch: batch, Elapsed: options.Elapsed, ReasonsUnread: options.ReasonsUnread, DisableCaches: options.DisableCaches,
 		Policies: policyset.Config{Policies: always, Profiles: profiles, DefaultProfile: p.chosen, InspectGangs: len(p.outside) > 0},
 	})
 	return s, nil

@@ -105,7 +105,7 @@ func schedulerOptions(trace *Trace, options Options) scheduler.Options {
 	if options.Fill {
 		config.Batch.MaxReservations, config.Batch.RequireQueue = 0, false
 	}
-	o.Config, o.Extra = &config, baselines(trace)
+	o.Config, o.Extra, o.ReasonsUnread = &config, baselines(trace), true
 	if lower := strings.ToLower(o.Profile); o.Extra[lower] != nil {
 		o.Profile = lower
 	}

@@ -177,6 +177,23 @@ func TestSharesAreLeftToBriskTurnover(t *testing.T) {
 	}
 }
 
+func TestUnderBriskTurnoverOnlyMovesThatPayAreWeighed(t *testing.T) {
+	// Five hours of waiting for four GPUs pay for 562 GPU-seconds, and each move loses its pod's age and 90 s.
+	for age, moves := range map[time.Duration]int{3 * time.Minute: 2, 4 * time.Minute: 0, time.Hour: 0} {
+		w := newWorld(t, Join(Node("n1", "gpu=4", ""), Node("n2", "gpu=3", ""), Queue("q", 16, -1)))
+		for i := range 16 {
+			w.create(Pod(fmt.Sprint("short-", i), "gpu=1", On("n1"), In("q")))
+			w.cycle()
+			w.end(fmt.Sprint("short-", i), corev1.PodSucceeded)
+		}
+		w.create(Join(Objectf(objects.Job, "j", "spec: {parallelism: 2}"), Pods("j", 2, "gpu=1", On("n1"), In("q"), Owner("batch/v1", "Job", "j"), Age(age)),
+			Pod("big", "gpu=4", In("q"), Age(5*time.Hour))))
+		if p := w.cycle(); len(p.Evictions) != moves || moves == 0 && w.Engine.Work().Estimates > 0 {
+			t.Errorf("with pods %v old, after %d estimates:\n%s", age, w.Engine.Work().Estimates, describe(p))
+		}
+	}
+}
+
 func TestLikelyShortGangsGoFirst(t *testing.T) {
 	w := newWorld(t, Node("n1", "gpu=2", ""))
 	for i := range 16 {

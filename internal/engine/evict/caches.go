@@ -64,7 +64,7 @@ func (c *caches) rightsOf(claim *fw.Claim) rights {
 	if claim.Action == fw.Preempt && gang.Queue.NamedPriorities {
 		r.namespace, r.podPriority = gang.Namespace, gang.PodPriority
 	}
-	if r.completes || c.policies.InspectGangs || gang.ReclaimsLowerOnly || claim.Action == fw.Reclaim && claim.Step.Pods[0].Owner.Surges() || claim.Action == fw.Preempt && c.cluster.ReservationOf(gang) != nil {
+	if r.completes || c.policies.InspectGangs || gang.ReclaimsLowerOnly || claim.Action == fw.Reclaim && claim.Step.Pods[0].Owner.Surges() || claim.Action == fw.Preempt && c.backfilledReservation(gang) != nil {
 		r.only = gang
 	}
 	if claim.Action == fw.Consolidate && !c.minRuntimes {

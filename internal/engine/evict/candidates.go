@@ -124,17 +124,20 @@ func (f *candidates) everywhere(limit int) (found []candidate) {
 	return found
 }
 
-// couldMove rules out a pod for which there is no room elsewhere. A sharer might move to the next GPU.
 func (f *candidates) couldMove(pod *fw.Pod) bool {
-	// Under a limit, its own leaving may make the room.
-	profile := f.scenario.policies.ProfileFor(pod).Unlimited()
+	could := f.scenario.hasPlaceToGo(pod)
+	if !could {
+		f.unmovable[pod.Shape] = f.scenario.policies.ProfileFor(pod).Unlimited()
+	}
+	return could
+}
+
+// hasPlaceToGo rules out a pod for which there is no room elsewhere. A sharer might move to the next GPU.
+func (t *tools) hasPlaceToGo(pod *fw.Pod) bool {
 	// Asking about a shape that no other pod has would cost a pass over the nodes.
 	unique := pod.Shape.Count <= 1 && len(pod.GPUs) == 0
-	if fitsNextGPU(pod) || unique || f.scenario.placer.Ranker.FitsElsewhere(pod.Shape, profile, pod.Node) {
-		return true
-	}
-	f.unmovable[pod.Shape] = profile
-	return false
+	// Under a limit, its own leaving may make the room.
+	return fitsNextGPU(pod) || unique || t.placer.Ranker.FitsElsewhere(pod.Shape, t.policies.ProfileFor(pod).Unlimited(), pod.Node)
 }
 
 func fitsNextGPU(pod *fw.Pod) bool {

@@ -112,13 +112,8 @@ func (c *caches) floorOn(f *floors, node *fw.Node) *estimate {
 	if !f.coversAny(all) || node.Object == nil || c.cluster.NodeRules != nil && c.cluster.NodeRules.Filter(f.shape, node) != nil {
 		return nil
 	}
-	lack := gap{resource: f.resource}
-	for _, g := range c.gapsOn(node, f.shape) {
-		if g.resource == f.resource {
-			lack.Amount = g.Amount
-		}
-	}
-	held, spare := make([]int64, len(all)), -lack.Amount
+	lack := c.lackOn(f, node)
+	held, total, spare := make([]int64, len(all)), int64(0), -lack.Amount
 	// Some victim costs as much as the one with which the cheapest close the gap.
 	var dearest *cost
 	for i := range all {
@@ -128,6 +123,7 @@ func (c *caches) floorOn(f *floors, node *fw.Node) *estimate {
 		for _, pod := range all[i].pods {
 			held[i] = fw.AddCapped(held[i], lack.heldBy(pod))
 		}
+		total = fw.AddCapped(total, held[i])
 		if spare += min(held[i], lack.Amount); spare >= 0 && dearest == nil {
 			dearest = &all[i].cost
 		}
@@ -144,11 +140,21 @@ func (c *caches) floorOn(f *floors, node *fw.Node) *estimate {
 	if needed.compare(*dearest) < 0 {
 		needed = *dearest
 	}
-	return &estimate{node: node, cost: needed, rough: true, slots: f.slotsOn(node, held), version: node.Version}
+	return &estimate{node: node, cost: needed, rough: true, slots: f.slotsOn(node, total), version: node.Version}
 }
 
-// slotsOn returns how many pods would fit at most, if the holders gave up so much each.
-func (f *floors) slotsOn(node *fw.Node, held []int64) int {
+// lackOn returns a node's gap in the main resource, whose Amount is 0 if there is none.
+func (t *tools) lackOn(f *floors, node *fw.Node) gap {
+	for _, g := range t.gapsOn(node, f.shape) {
+		if g.resource == f.resource {
+			return g
+		}
+	}
+	return gap{resource: f.resource}
+}
+
+// slotsOn returns how many pods would fit at most, if so much were freed.
+func (f *floors) slotsOn(node *fw.Node, freed int64) int {
 	want, room := f.amount, node.Free(&node.Soon, f.resource)
 	switch f.resource {
 	case fit.SharedGPU:
@@ -156,12 +162,9 @@ func (f *floors) slotsOn(node *fw.Node, held []int64) int {
 	case fit.OwnDevices:
 		room = max(0, node.ClaimableDevices-node.Soon.OwnDevices)
 	}
-	for _, amount := range held {
-		room = fw.AddCapped(room, amount)
-	}
 	// A resource that the node does not list may be provided by a policy.
 	if want == 0 || f.resource != fit.OwnDevices && node.ClaimableDevices > 0 {
 		return math.MaxInt32
 	}
-	return int(min(room/want, math.MaxInt32))
+	return int(min(fw.AddCapped(room, freed)/want, math.MaxInt32))
 }

@@ -92,6 +92,17 @@ func (s *scenario) reaches(pod *fw.Pod) bool {
 	return q == claimant.Queue && s.step.Outranks(gang, pod.Priority()) || s.overstays(pod)
 }
 
+// backfilledReservation returns a gang's reservation, or nil if no pod there has an estimate that it could outrun.
+func (t *tools) backfilledReservation(gang *fw.Gang) []cluster.Hold {
+	reservation := t.cluster.ReservationOf(gang)
+	for _, hold := range reservation {
+		if node := t.cluster.Node(hold.Node); node != nil && slices.ContainsFunc(node.Pods, func(pod *fw.Pod) bool { return pod.Estimate != 0 }) {
+			return reservation
+		}
+	}
+	return nil
+}
+
 // overstays reports whether a pod backfilled the claimant's reservation, and has outrun its estimate.
 func (s *scenario) overstays(pod *fw.Pod) bool {
 	if s.reservation == nil || pod.StandIn || pod.Estimate == 0 || !pod.Gang.Preemptible || pod.Started.Before(s.reservation[0].Since) {

@@ -59,6 +59,15 @@ func (m *Meter) Of(pods []*fw.Pod, now time.Time) (loss Loss) {
 	return loss
 }
 
+// Alone returns the GPUSeconds and Growth of a running pod's own work, which no eviction of it undercuts.
+func (m *Meter) Alone(pod *fw.Pod, now time.Time) (gpuSeconds, growth float64) {
+	size, unsaved := m.SizeOf(pod), pod.Unsaved(now)
+	if unsaved > 0 && pod.SaveInterval == 0 {
+		growth = size
+	}
+	return size * (unsaved + m.RestartCost).Seconds(), growth
+}
+
 // ByPod returns the GPU-seconds that each of the pods loses. One that ends others bears their loss too.
 func (m *Meter) ByPod(pods []*fw.Pod, now time.Time) []float64 {
 	lost := make([]float64, len(pods))
@@ -67,7 +76,8 @@ func (m *Meter) ByPod(pods []*fw.Pod, now time.Time) []float64 {
 		for pods[i] != evicted {
 			i++
 		}
-		lost[i] += m.SizeOf(ends) * (ends.Unsaved(now) + m.RestartCost).Seconds()
+		own, _ := m.Alone(ends, now)
+		lost[i] += own
 	})
 	return lost
 }

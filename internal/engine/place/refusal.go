@@ -17,35 +17,62 @@ type cachedRefusal struct {
 	at uint64
 }
 
-// PlaceOrRefuse places a step inside the transaction, or says why it fits nowhere and what would change that.
-func (p *Placer) PlaceOrRefuse(step *fw.Step) *plan.Refusal {
+// Miss is a step that fits nowhere. Saying why costs a pass over the nodes, which a step that goes on to claim room is spared.
+type Miss struct {
+	Lacks plan.Lack
+	// known is set if an alike step has been refused, and else attempt is.
+	known    *plan.Refusal
+	attempt  *Attempt
+	metLimit bool
+}
+
+// PlaceOrMiss places a step inside the transaction, and returns nil if it fits.
+func (p *Placer) PlaceOrMiss(step *fw.Step) *Miss {
 	if known := p.knownRefusal(step); known != nil {
-		return known
+		return &Miss{Lacks: known.Lacks, known: known}
 	}
 	a, limited := p.Attempt(Request{Step: step, Final: true}), p.Ranker.Limited
 	a.rememberFullDomains()
 	if a.Place() {
 		return nil
 	}
-	metLimit := p.Ranker.Limited != limited || len(a.fullDomains) > 0
-	refusal := &plan.Refusal{Wait: diagnose(a).reason(), Wake: plan.Wake{Lacks: plan.LacksRoom}}
+	miss := &Miss{Lacks: plan.LacksRoom, attempt: a, metLimit: p.Ranker.Limited != limited || len(a.fullDomains) > 0}
+	if !a.FitsEmptyNodes() {
+		miss.Lacks = plan.LacksNode
+	}
+	return miss
+}
+
+// Refusal says why the step fits nowhere, and what would change that. The cluster must be as it was.
+func (m *Miss) Refusal() *plan.Refusal {
+	if m.known != nil {
+		return m.known
+	}
+	a, p, step := m.attempt, m.attempt.placer, m.attempt.Step
+	refusal := &plan.Refusal{Wait: diagnose(a).reason(), Wake: plan.Wake{Lacks: m.Lacks}}
 	if later := len(step.Pods) - len(step.Existing().Pods); later > 0 {
 		wait := *refusal.Wait
 		wait.Detail, refusal.Wait = fw.Sayf("with the %s that it has yet to make: %s", humanize.Count(later, "pod"), wait.Detail), &wait
 	}
-	if a.FitsEmptyNodes() {
+	if m.Lacks == plan.LacksRoom {
 		refusal.FitOn = diagnose(a).helpfulEvents(refusal.Wait)
-	} else {
-		refusal.Lacks = plan.LacksNode
-	}
-	// Any node under the limit may relieve it.
-	if metLimit && refusal.Lacks == plan.LacksRoom {
-		refusal.FitOn |= cluster.RoomFreed
+		// Any node under the limit may relieve it.
+		if m.metLimit {
+			refusal.FitOn |= cluster.RoomFreed
+		}
 	}
 	if key, ok := plan.FitKeyOf(p.policies, step); ok && !a.metReservation && !p.options.DisableCaches {
 		p.refusals[key] = cachedRefusal{refusal, p.cluster.Commits()}
 	}
 	return refusal
+}
+
+// PlaceOrRefuse is PlaceOrMiss for a caller that is sure to need the reason.
+func (p *Placer) PlaceOrRefuse(step *fw.Step) *plan.Refusal {
+	if miss := p.PlaceOrMiss(step); miss != nil {
+		return miss.Refusal()
+	}
+	return nil
 }
 
 // knownRefusal returns why an alike step failed, if no room has been freed since.

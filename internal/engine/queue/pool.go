@@ -26,6 +26,9 @@ type Hints interface {
 
 // Pool keeps the unschedulable gangs out of the cycles that cannot help them.
 type Pool struct {
+	// NoSweep turns Sweep off.
+	NoSweep bool
+
 	hints Hints
 	// disableCaches has every gang retried in every cycle.
 	disableCaches bool

@@ -165,7 +165,7 @@ func (p *Pool) Sweep() (gangs []*fw.Gang) {
 	if p.sweptAt.IsZero() {
 		p.sweptAt = p.now
 	}
-	if p.now.Sub(p.sweptAt).Abs() < SweepInterval {
+	if p.NoSweep || p.now.Sub(p.sweptAt).Abs() < SweepInterval {
 		return nil
 	}
 	p.sweptAt = p.now
