@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/berth-scheduler/berth/internal/input/objects"
@@ -185,4 +186,9 @@ func TestTheExamplesPlan(t *testing.T) {
 	}
 	expect(t, run(t, Join(all...), "plan", "--check", "-o", "json", "--config", filepath.Join(examples, "config", "berth.yaml")),
 		`placed("train-*") == 2`, `placed("notebook-*") == 8`, `placed("sweep-*") == 14`, `plan["warnings"] == []`)
+}
+
+// Each reload of the configuration builds an engine. synctest fails a test that leaves a goroutine behind.
+func TestAnEngineLeavesNoGoroutine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) { newWorld(t, Join(Node("n1", "", ""), Pod("p", ""))).mustPlace("ml/p") })
 }

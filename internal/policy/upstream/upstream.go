@@ -98,7 +98,10 @@ func New(cluster Cluster, client kubernetes.Interface, features Features) (*Poli
 		labels:   labelIndex{cluster: cluster}, labelValues: labelValues{cluster: cluster}, refusals: map[string]*fw.Refusal{},
 		antiAffinity: termIndex{cluster: cluster, termsOf: requiredAntiAffinityTerms}, scoring: termIndex{cluster: cluster, termsOf: scoringTerms},
 	}
-	handle, err := schedruntime.NewFramework(p.ctx, nil, nil,
+	// This context stops the framework's metrics goroutine, which would outlive each engine. berth calls the plugins itself.
+	building, stopMetrics := context.WithCancel(p.ctx)
+	defer stopMetrics()
+	handle, err := schedruntime.NewFramework(building, nil, nil,
 		schedruntime.WithClientSet(client), schedruntime.WithInformerFactory(p.stores.factory), schedruntime.WithSnapshotSharedLister(p.snapshot),
 		schedruntime.WithSharedDRAManager(p.claims), schedruntime.WithEventRecorder(&events.FakeRecorder{}),
 		schedruntime.WithSharedCSIManager(nodevolumelimits.NewCSIManager(p.stores.factory.Storage().V1().CSINodes().Lister())),
