@@ -37,7 +37,7 @@ func FuzzAnnotations(f *testing.F) {
 	}
 	f.Add(uint8(85), "0", uint8(0), "7")
 	f.Fuzz(func(t *testing.T, first uint8, a string, second uint8, b string) {
-		if !utf8.ValidString(a + b) {
+		if !utf8.ValidString(a) || !utf8.ValidString(b) {
 			return
 		}
 		values := map[string]string{readKeys[int(first)%len(readKeys)]: a, readKeys[int(second)%len(readKeys)]: b}

@@ -32,6 +32,9 @@ func TestGangs(t *testing.T) {
 			Node("n1", "gpu=2", ""), Pods("a", 2, "gpu=1", Gang("g", 2)), Pod("master", "gpu=1", Gang("g", 2), Labels("training.kubeflow.org/job-role=master")),
 			Pod("z", "gpu=1", Gang("g", 2), Labels("kai.scheduler/task-priority=-5")),
 		}, want: `placed("master") == 1 and placed("z") == 1`},
+		{name: "a gang whose Job owes pods is pointed to what may refuse them", cluster: cluster{
+			Node("n1", "gpu=8", ""), Objectf(objects.Job, "j", "spec: {parallelism: 4}"), Pods("j", 2, "gpu=1", Gang("j", 4), Owner("batch/v1", "Job", "j")), Pod("bare", "", Gang("g", 2)),
+		}, want: `"ResourceQuota" in message("j-0"); reason("bare") == "GangIncomplete"; "ResourceQuota" not in message("bare")`},
 		{name: "a bad subgroup tree stops only its own pods", cluster: cluster{
 			Node("n1", "", ""), Pod("good", ""),
 			PodGroup("loop", "subGroups: [{name: a, parent: b}, {name: b, parent: a}]"), Pod("loop", "", Member("loop/a")),

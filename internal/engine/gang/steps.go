@@ -135,11 +135,14 @@ func incomplete(gang *fw.Gang, group *fw.Group) *fw.Wait {
 	if group.Active+group.Waiting >= group.Minimum() {
 		return fw.Waitf(fw.GangIncomplete, "gang %s cannot grow until the pods that it lacks for its minimum have a place", gang.Key())
 	}
-	if group == gang.Root {
-		return fw.Waitf(fw.GangIncomplete, "gang %s has %d of the %d pods it needs", gang.Key(), group.Active+group.Waiting, group.Minimum())
+	subgroup, cause := "", ""
+	if group != gang.Root {
+		subgroup = "subgroup " + group.Name + " of "
 	}
-	return fw.Waitf(fw.GangIncomplete, "subgroup %s of gang %s has %d of the %d pods it needs",
-		group.Name, gang.Key(), group.Active+group.Waiting, group.Minimum())
+	if ownerOwes(gang) {
+		cause = "; its controller has yet to create the rest, and has FailedCreate events if a ResourceQuota refuses them"
+	}
+	return fw.Waitf(fw.GangIncomplete, "%sgang %s has %d of the %d pods it needs%s", subgroup, gang.Key(), group.Active+group.Waiting, group.Minimum(), cause)
 }
 
 // nextTarget returns the group to complete, or else the leaf to grow.
