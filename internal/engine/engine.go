@@ -86,8 +86,9 @@ func New(c *cluster.Cluster, options Options) *Engine {
 		planners: planner.New(c, policies, draft, placer),
 		shedder:  shed.New(c, policies, draft),
 	}
-	p.pool = queue.NewPool(hints{policies, placer.Ranker, p.evictor}, naive)
-	p.pool.NoSweep = options.ReasonsUnread && !policies.InspectGangs
+	p.pool = queue.NewPool(hints{policies, placer.Ranker, p.evictor}, queue.Options{
+		NoSweep: options.ReasonsUnread && !policies.InspectGangs, NewGangsFirst: options.Elapsed != nil, DisableCaches: naive,
+	})
 	p.fifo = queue.NewFIFO(&policies.Orders)
 	placer.Gatekeeper, placer.Pairer = p.reserver, p.backups
 	return &Engine{parts: p}

@@ -47,6 +47,8 @@ const (
 	flushTimeout = 5 * time.Second
 	// maxUnauthorized is how long the API server may refuse the credentials before the run ends.
 	maxUnauthorized = time.Minute
+	// Few events are sent at once, as a burst of them would slow the API server for the next bind.
+	statusWorkers, eventWorkers = 8, 2
 )
 
 var (
@@ -234,8 +236,8 @@ func (r *runner) startWorkers() {
 	r.tasks.Background(r.binder.Run)
 	r.tasks.Background(func() { r.evictionCounts.Run(r.running) })
 	r.fleet.start(r.running)
-	r.tasks.Background(func() { r.statusWrites.Run(r.running) })
-	r.tasks.Background(func() { r.eventWrites.Run(r.running) })
+	r.tasks.Background(func() { r.statusWrites.Run(r.running, statusWorkers) })
+	r.tasks.Background(func() { r.eventWrites.Run(r.running, eventWorkers) })
 	r.tasks.Background(func() { r.evictionLog.Run(r.running) })
 	if r.options.Listener != nil {
 		r.tasks.Background(func() { r.recent.Contact.Run(r.running, r.clients.Probe.Resource(objects.Node.At("v1"))) })

@@ -14,6 +14,7 @@ import (
 // first gang is retried. If that one is placed the next follows, and otherwise none.
 type class struct {
 	key     classKey
+	queue   *fw.Queue
 	refusal plan.Refusal
 	// members are in line order. Those that have left are dropped lazily, and size counts the rest.
 	members []*member

@@ -24,14 +24,20 @@ type Hints interface {
 	CouldClaim(step *fw.Step) bool
 }
 
-// Pool keeps the unschedulable gangs out of the cycles that cannot help them.
-type Pool struct {
+// Options configure a Pool.
+type Options struct {
 	// NoSweep turns Sweep off.
 	NoSweep bool
+	// NewGangsFirst leaves the gangs that only new shares could help to the next cycle, if others have just come.
+	NewGangsFirst bool
+	// DisableCaches has every gang retried in every cycle.
+	DisableCaches bool
+}
 
+// Pool keeps the unschedulable gangs out of the cycles that cannot help them.
+type Pool struct {
 	hints Hints
-	// disableCaches has every gang retried in every cycle.
-	disableCaches bool
+	Options
 
 	classes map[classKey]*class
 	members map[*fw.Gang]*member
@@ -44,14 +50,16 @@ type Pool struct {
 	happenedAt [cluster.EventKindCount]uint64
 	// wokenAt is its reading at the start of the cycle.
 	wokenAt uint64
+	// putOff says that this cycle has left its waking to the next, which may not do the same.
+	putOff  bool
 	cycle   uint64
 	now     time.Time
 	sweptAt time.Time
 }
 
 // NewPool returns an empty pool.
-func NewPool(hints Hints, disableCaches bool) *Pool {
-	return &Pool{hints: hints, disableCaches: disableCaches, classes: map[classKey]*class{}, members: map[*fw.Gang]*member{},
+func NewPool(hints Hints, options Options) *Pool {
+	return &Pool{hints: hints, Options: options, classes: map[classKey]*class{}, members: map[*fw.Gang]*member{},
 		watched: map[*class]struct{}{}, lackNode: map[*class]struct{}{}, timed: map[*class]struct{}{}}
 }
 
@@ -77,7 +85,7 @@ func (p *Pool) Add(gang *fw.Gang, key *plan.ClaimKey, steps []*fw.Step, refusal 
 	c := p.classes[k]
 	switch {
 	case c == nil:
-		c = &class{key: k, sweptAt: p.now}
+		c = &class{key: k, queue: gang.Queue, sweptAt: p.now}
 		p.classes[k] = c
 	case k.only == nil && c.refusal.Wait.Reason != refusal.Wait.Reason:
 		others = c.gangs()
@@ -151,7 +159,7 @@ type Known struct {
 func (p *Pool) Lookup(gang *fw.Gang, key *plan.ClaimKey) Known {
 	c := p.classes[keyOf(gang, key)]
 	// A gang that has waited longer than its class may claim more.
-	if c == nil || p.disableCaches || gang.Created.Before(c.first().created) {
+	if c == nil || p.DisableCaches || gang.Created.Before(c.first().created) {
 		return Known{Since: cluster.AnyEvent}
 	}
 	r, happened := c.refusal, p.since(c.refusedAt)

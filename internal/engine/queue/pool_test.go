@@ -26,7 +26,7 @@ type pool struct {
 }
 
 func newPool(h hints) pool {
-	p := pool{queue.NewPool(h, false), enginetest.New()}
+	p := pool{queue.NewPool(h, queue.Options{}), enginetest.New()}
 	p.start(0, cluster.Events{})
 	return p
 }
@@ -53,6 +53,16 @@ var (
 	arrived   = cluster.Events{Kinds: cluster.PodArrived}
 	lacksRoom = plan.Wake{Lacks: plan.LacksRoom}
 )
+
+func TestNewGangsPutOffAClaimForOneCycleOnly(t *testing.T) {
+	p := newPool(hints{couldClaim: true})
+	p.NewGangsFirst = true
+	p.refuse(fw.NoFit, plan.Wake{ClaimOn: cluster.SharesChanged}, p.w.Pod("claimant", "gpu=1"))
+	newcomer := cluster.Events{Kinds: cluster.SharesChanged, Gangs: []*fw.Gang{p.w.Pod("new", "").Gang}}
+	enginetest.Equal(t, "woken with the first newcomer", p.start(0, newcomer), "")
+	enginetest.Equal(t, "the next cycle", p.NextCycle(), enginetest.Now)
+	enginetest.Equal(t, "woken with the second", p.start(0, newcomer), "claimant")
+}
 
 func TestAGangIsWokenOnlyByWhatItWaitsFor(t *testing.T) {
 	yes := hints{true, true, true, true}
@@ -159,7 +169,7 @@ func TestTheSweepTakesWholeClassesThatNothingHasWoken(t *testing.T) {
 }
 
 func TestWithoutCachesEveryGangIsRetried(t *testing.T) {
-	p := pool{queue.NewPool(hints{}, true), enginetest.New()}
+	p := pool{queue.NewPool(hints{}, queue.Options{DisableCaches: true}), enginetest.New()}
 	pods := p.w.Pods("p", 2, "gpu=1")
 	p.refuse(fw.NoFit, lacksRoom, pods...)
 	enginetest.Equal(t, "known to fail", p.Lookup(pods[0].Gang, p.key(pods[0])).FitFails, false)

@@ -16,14 +16,15 @@ import (
 func (p *Pool) StartCycle(now time.Time, events cluster.Events) (gangs []*fw.Gang) {
 	p.cycle++
 	p.now = now
-	if events.Kinds&cluster.TermsChanged != 0 || p.disableCaches {
+	if events.Kinds&cluster.TermsChanged != 0 || p.DisableCaches {
 		for _, c := range p.classes {
 			gangs = append(gangs, p.disband(c)...)
 		}
 		return gangs
 	}
 	gangs = p.Wake(events)
-	if p.wokenAt != p.clock {
+	p.putOff = p.NewGangsFirst && !p.putOff && len(events.Gangs) > 0 && p.since(p.wokenAt) == cluster.SharesChanged
+	if p.wokenAt != p.clock && !p.putOff {
 		p.wokenAt = p.clock
 		for c := range p.watched {
 			happened, w := p.since(c.refusedAt), c.refusal.Wake
@@ -81,7 +82,7 @@ func (p *Pool) Wake(events cluster.Events) (gangs []*fw.Gang) {
 	}
 	freed, altered := distinct(events.Freed), distinct(events.Altered)
 	for c := range p.watched {
-		if c.mayFit || c.refusal.FitOn&cluster.RoomFreed != 0 || p.disableCaches || p.relieved(c, freed) {
+		if c.mayFit || c.refusal.FitOn&cluster.RoomFreed != 0 || p.DisableCaches || p.relieved(c, freed) {
 			c.mayFit, gangs = true, c.retry(gangs)
 		}
 	}
@@ -115,11 +116,11 @@ func distinct(nodes []*fw.Node) []*fw.Node {
 // that one and others decide may help them, so they must have their turn. first returns nil for a queue with none.
 func (p *Pool) Behind(first func(*fw.Queue) *fw.Gang, orders *policyset.Orders) (gangs []*fw.Gang) {
 	for c := range p.watched {
-		m := c.first()
-		if m.inLine || c.refusal.FitOn|c.refusal.ClaimOn == 0 {
+		ahead := first(c.queue)
+		if ahead == nil || c.refusal.FitOn|c.refusal.ClaimOn == 0 {
 			continue
 		}
-		if ahead := first(m.gang.Queue); ahead != nil && orders.CompareGangs(ahead, m.gang) < 0 {
+		if m := c.first(); !m.inLine && orders.CompareGangs(ahead, m.gang) < 0 {
 			c.claimsIn, gangs = p.cycle, c.retry(gangs)
 		}
 	}
@@ -128,11 +129,11 @@ func (p *Pool) Behind(first func(*fw.Queue) *fw.Gang, orders *policyset.Orders) 
 
 // AwaitingArrivals returns the gangs that may have waited for a pod that was placed after their turn.
 func (p *Pool) AwaitingArrivals() (gangs []*fw.Gang) {
-	if p.clock == p.wokenAt && !p.disableCaches {
+	if p.clock == p.wokenAt && !p.DisableCaches {
 		return nil
 	}
 	for c := range p.watched {
-		if p.since(c.refusedAt)&c.refusal.FitOn&cluster.PodArrived != 0 {
+		if c.refusal.FitOn&cluster.PodArrived != 0 && p.since(c.refusedAt)&cluster.PodArrived != 0 {
 			gangs = c.retry(gangs)
 		}
 	}
@@ -141,7 +142,7 @@ func (p *Pool) AwaitingArrivals() (gangs []*fw.Gang) {
 
 // NextCycle returns when a gang of the pool is due even if no event comes, or zero for never.
 func (p *Pool) NextCycle() time.Time {
-	if p.clock == p.wokenAt && !p.disableCaches {
+	if p.clock == p.wokenAt && !p.DisableCaches {
 		return p.nextDue
 	}
 	for c := range p.watched {

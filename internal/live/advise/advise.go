@@ -22,13 +22,13 @@ const (
 	roundInterval = 3 * time.Second
 	idleInterval  = time.Minute
 
-	// One cycle starts on no further gang after sliceTime, and on no further search for victims after searchTime.
-	sliceTime  = 50 * time.Millisecond
-	searchTime = 150 * time.Millisecond
-	// The rest after a slice is so many times its length. It keeps advice to a twentieth of the loop's
-	// time, and to a two-hundredth until no pod has been placed for quietAfter.
+	// The loop counts as busy until no pod has been placed for quietAfter.
+	quietAfter = 2 * time.Second
+	// One cycle starts on no further gang after its slice, and on no further search for victims after searchTime.
+	quietSlice, busySlice = 50 * time.Millisecond, 5 * time.Millisecond
+	searchTime            = 150 * time.Millisecond
+	// The rest after a slice is so many times its length. It keeps advice to a twentieth of the loop's time, or a two-hundredth.
 	quietRest, busyRest = 19, 199
-	quietAfter          = 2 * time.Second
 
 	// askedFor is how long a gang that the page has asked about is advised.
 	askedFor = 30 * time.Second
@@ -98,15 +98,15 @@ func (a *Advisor) Work(s *scheduler.Scheduler, now time.Time, result *plan.Plan)
 	if len(a.round) == 0 {
 		a.beginRound(adviser, now)
 	}
-	for len(a.round) > 0 && time.Since(start) < sliceTime {
+	slice, rest := quietSlice, int64(quietRest)
+	if now.Sub(a.lastPlacement) < quietAfter {
+		slice, rest = busySlice, busyRest
+	}
+	for first := time.Now(); len(a.round) > 0 && time.Since(first) < slice; {
 		began := time.Now()
 		adviser.OutOfTime = func() bool { return time.Since(began) > searchTime }
 		a.advise(s, adviser, a.round[0])
 		a.round = a.round[1:]
-	}
-	rest := int64(quietRest)
-	if now.Sub(a.lastPlacement) < quietAfter {
-		rest = busyRest
 	}
 	a.restUntil = time.Now().Add(time.Duration(rest * time.Since(start).Nanoseconds()))
 }

@@ -28,7 +28,7 @@ import (
 
 func newRecorder(ctx context.Context, client eventsclient.EventsGetter) *Recorder {
 	queue := writequeue.New(func() bool { return false }, slog.New(slog.DiscardHandler))
-	go queue.Run(ctx)
+	go queue.Run(ctx, 8)
 	return &Recorder{Client: client, Queue: queue, Instance: "one"}
 }
 

@@ -42,7 +42,7 @@ func newFixture(t *testing.T) *fixture {
 		Store: ingest.New(cluster.New(), ingest.Options{}), Waiting: func(*fw.Pod) (Waiting, bool) { return f.latest, true },
 		OnNewReason: func(apiclient.PodRef, string) { f.events++ },
 	})
-	go f.Writes.Run(t.Context())
+	go f.Writes.Run(t.Context(), 8)
 	f.observe()
 	return f
 }

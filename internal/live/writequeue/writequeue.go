@@ -15,7 +15,6 @@ import (
 )
 
 const (
-	workers = 8
 	// capacity bounds memory while the API server is away.
 	capacity = 200_000
 	// maxTries is how often a write is sent before it is dropped.
@@ -86,8 +85,8 @@ func (q *Queue) Flush(ctx context.Context) {
 	_ = wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) { return q.Len() == 0, nil })
 }
 
-// Run sends writes until the context ends.
-func (q *Queue) Run(ctx context.Context) {
+// Run sends writes, so many at once, until the context ends.
+func (q *Queue) Run(ctx context.Context, workers int) {
 	var running sync.WaitGroup
 	for range workers {
 		running.Go(func() {

@@ -17,7 +17,7 @@ import (
 
 func start(t *testing.T, yield func() bool) *Queue {
 	q := New(yield, slog.New(slog.DiscardHandler))
-	go q.Run(t.Context())
+	go q.Run(t.Context(), 8)
 	return q
 }
 
