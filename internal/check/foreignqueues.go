@@ -141,7 +141,7 @@ func kueueLimits(q *objects.KueueQueue) map[string]float64 {
 		for _, flavor := range group.Flavors {
 			for _, given := range flavor.Resources {
 				most := given.Nominal.DeepCopy()
-				if borrows && given.Borrowing != nil {
+				if borrows && given.Borrowing != nil && given.Borrowing.Sign() > 0 {
 					most.Add(*given.Borrowing)
 				}
 				for resource, limit := range inQueueUnits(corev1.ResourceList{corev1.ResourceName(given.Name): most}) {

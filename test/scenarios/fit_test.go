@@ -143,6 +143,9 @@ func TestUpstreamRules(t *testing.T) {
 			Objectf(objects.StorageClass, "local", "provisioner: disk.example.com, volumeBindingMode: WaitForFirstConsumer"),
 			VolumeClaim("c1"), VolumeClaim("c2"), Pod("a", "", Mounts("c1")), Pod("b", "", Mounts("c2")),
 		}, want: `placed("a") == 1; "max volume count" in message("b")`},
+		{name: "a claim with a negative count stops only its pod", cluster: cluster{
+			Node("n1", "", ""), GPUClass, Devices("n1", 1), DeviceClaim("bad", -1), DeviceClaim("d", 1), Pod("a", "", Claims("bad")), Pod("b", "", Claims("d")),
+		}, want: `reason("a") == "InvalidRequest"; "negative count" in message("a"); placed("b") == 1`},
 		{name: "gang members share a claim that the plan allocates", cluster: cluster{
 			Node("n1", "", ""), Node("n2", "", ""), GPUClass, Devices("n2", 1), DeviceClaim("d", 1), Queue("q", 1, 1), Pods("g", 2, "", Gang("g", 2), Claims("d"), In("q")),
 		}, want: `nodes() == ["n2"] and placed() == 2; allocated("q") == 1`},

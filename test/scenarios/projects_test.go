@@ -167,3 +167,13 @@ func TestAGangTakesTheFirstFlavorWithQuotaLeft(t *testing.T) {
 		t.Errorf("a is on %s and c on %s", first, last)
 	}
 }
+
+func TestANegativeBorrowingLimitIsNoneAndIsPointedOut(t *testing.T) {
+	queue := func(name, terms string) Manifest {
+		return Objectf(objects.ClusterQueue, name, "spec: {namespaceSelector: {}, cohortName: all, resourceGroups: [{coveredResources: [nvidia.com/gpu], flavors: [{name: any, resources: [{name: nvidia.com/gpu, %s}]}]}]}", terms)
+	}
+	runAll(t, []scenario{{name: "as it would lift a limit in a Queue", cluster: cluster{
+		Node("n1", "gpu=8", ""), Objectf(objects.ResourceFlavor, "any", "spec: {}"), queue("team", "nominalQuota: 2, borrowingLimit: -1"), queue("other", "nominalQuota: 6"),
+		Objectf(objects.LocalQueue, "local", "spec: {clusterQueue: team}"), Pods("p", 2, "gpu=2", Labels("kueue.x-k8s.io/queue-name=local")),
+	}, want: `placed() == 1; "negative" in warning("ClusterQueue/team")`}})
+}

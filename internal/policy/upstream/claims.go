@@ -151,6 +151,21 @@ func (c *claims) claimAtUserLimit(pod *corev1.Pod) string {
 	return ""
 }
 
+// claimWithNegativeCount names one that the API server would have refused, and on which the allocator panics.
+func (c *claims) claimWithNegativeCount(pod *corev1.Pod) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	negative := func(r resourcev1.DeviceRequest) bool {
+		return r.Exactly != nil && r.Exactly.Count < 0 || slices.ContainsFunc(r.FirstAvailable, func(r resourcev1.DeviceSubRequest) bool { return r.Count < 0 })
+	}
+	for _, key := range claimsOf(pod) {
+		if claim := c.stored[key]; claim != nil && slices.ContainsFunc(claim.Spec.Devices.Requests, negative) {
+			return key.Name
+		}
+	}
+	return ""
+}
+
 // countUser adds a placement to the users of its claims, or removes it if sign
 // is -1. A pending allocation lasts as long as any placement uses it.
 func (c *claims) countUser(p *Preparation, sign int) {

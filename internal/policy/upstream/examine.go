@@ -174,6 +174,9 @@ func (p *Policy) Examine(pod *fw.Pod) (fw.Examination, *fw.Wait) {
 	if name := p.claims.claimAtUserLimit(object); name != "" {
 		return nil, fw.Waitf(fw.NoFit, "resource claim %s has as many users as it can take", name)
 	}
+	if name := p.claims.claimWithNegativeCount(object); name != "" {
+		return nil, fw.Waitf(fw.InvalidRequest, "resource claim %s has a negative count in spec.devices.requests", name)
+	}
 	e := &examination{soon: p.newPodCycle(pod, object, plugins, soon, nil), plugins: plugins}
 	if status := e.soon.preFilterFailure; status != nil && status.Code() != fwk.Unschedulable {
 		return nil, fw.Waitf(fw.NoFit, "%s", status.Message())

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -93,14 +94,15 @@ const cohortPrefix = "cohort:"
 func (f *forest) add(name string, object metav1.Object) *node {
 	n := &node{spec: workload.OpenQueue(name), weight: 1, below: map[fw.Dimension]float64{}, leaves: map[fw.Dimension]int{}}
 	f.nodes = append(f.nodes, n)
+	kind := objects.ClusterQueue
 	if cohort, is := strings.CutPrefix(name, cohortPrefix); is {
-		f.cohorts[cohort] = n
+		f.cohorts[cohort], kind = n, objects.Cohort
 	}
 	switch q := object.(type) {
 	case *objects.Broken:
 		n.spec.Problem = q.Problem
 	case *objects.KueueQueue:
-		n.spec.Created, n.own = q.CreationTimestamp.Time, f.quotasOf(q)
+		n.spec.Created, n.own = q.CreationTimestamp.Time, f.quotasOf(kind, q)
 		if weight := q.Spec.FairSharing.Weight; weight != nil {
 			n.weight = min(max(0, weight.AsApproximateFloat64()), 1e100)
 		}
@@ -114,11 +116,14 @@ func (f *forest) add(name string, object metav1.Object) *node {
 	return n
 }
 
-func (f *forest) quotasOf(q *objects.KueueQueue) map[fw.Dimension]quota {
+func (f *forest) quotasOf(kind *objects.Kind, q *objects.KueueQueue) map[fw.Dimension]quota {
 	quotas := map[fw.Dimension]quota{}
 	for _, group := range q.Spec.ResourceGroups {
 		for _, flavor := range group.Flavors {
 			for _, given := range flavor.Resources {
+				if slices.ContainsFunc([]*resource.Quantity{&given.Nominal, given.Borrowing, given.Lending}, isNegative) {
+					f.catalog.Warn(kind.Kind+"/"+q.Name, "a negative quota or limit for "+given.Name+" in spec.resourceGroups counts as 0; leave a limit out to lift it")
+				}
 				dimensions := []fw.Dimension{{Resource: given.Name}}
 				if model := modelOf(f.catalog, flavor.Name); model != "" && given.Name == fw.GPU {
 					dimensions = append(dimensions, fw.Dimension{Resource: fw.GPU, PerModel: true, Model: model})
@@ -131,6 +136,8 @@ func (f *forest) quotasOf(q *objects.KueueQueue) map[fw.Dimension]quota {
 	}
 	return quotas
 }
+
+func isNegative(amount *resource.Quantity) bool { return amount != nil && amount.Sign() < 0 }
 
 // modelOf returns the GPU model that a flavor selects, or "".
 func modelOf(catalog workload.Catalog, name string) string {
