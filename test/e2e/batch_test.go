@@ -125,6 +125,17 @@ func TestReclaimEvictsOnceAndHoldsTheRoomAcrossARestart(t *testing.T) {
 	}
 }
 
+func TestAGangGivesUpSurplusForItsOwnSubgroup(t *testing.T) {
+	c := newCluster(t, ownCRDs, Node("n1", "gpu=3", ""), PodGroup("g", "subGroups: [{name: work, minMember: 2}, {name: serve, minMember: 1}]"),
+		Pods("work", 3, "gpu=1", On("n1"), Member("g/work")), Pod("serve", "gpu=1", Member("g/serve")))
+	berth := c.run()
+	berth.awaitLog("evicted.*ml/work-.*its own gang needs")
+	c.awaitBound("serve", 1)
+	if left := c.count("work", bound); left != 2 {
+		t.Errorf("%d workers are left, want 2", left)
+	}
+}
+
 func TestARefusedEvictionIsRespected(t *testing.T) {
 	c := newCluster(t, Node("n1", "gpu=1", ""), Node("n2", "gpu=1", ""), Node("n3", "gpu=1", ""),
 		Objectf(objects.PriorityClass, "mid", "value: 10"), Objectf(objects.PriorityClass, "high", "value: 20"),
