@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -19,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/restmapper"
+	"k8s.io/client-go/util/retry"
 )
 
 const createWorkers = 16
@@ -60,7 +62,11 @@ func (c *Connection) Create(ctx context.Context, manifests io.Reader) error {
 			}
 			object.SetResourceVersion("")
 			run.Go(func() error {
-				if _, err := c.Dynamic.Resource(mapping.Resource).Namespace(namespace).Create(runCtx, object, metav1.CreateOptions{}); err != nil && (kind.Kind != "Namespace" || !apierrors.IsAlreadyExists(err)) {
+				err := retry.OnError(wait.Backoff{Steps: 8, Duration: 50 * time.Millisecond, Factor: 2}, lacksPriorityClass, func() error {
+					_, err := c.Dynamic.Resource(mapping.Resource).Namespace(namespace).Create(runCtx, object, metav1.CreateOptions{})
+					return err
+				})
+				if err != nil && (kind.Kind != "Namespace" || !apierrors.IsAlreadyExists(err)) {
 					return fmt.Errorf("%s %s: %w", kind.Kind, object.GetName(), err)
 				}
 				return nil
@@ -71,6 +77,11 @@ func (c *Connection) Create(ctx context.Context, manifests io.Reader) error {
 		}
 	}
 	return nil
+}
+
+// lacksPriorityClass may be true of a class that was created only just now, as admission reads them from a cache.
+func lacksPriorityClass(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "no PriorityClass with name")
 }
 
 func decodeAll(manifests io.Reader) (all []*unstructured.Unstructured, err error) {
