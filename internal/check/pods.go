@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	resourcehelper "k8s.io/component-helpers/resource"
 
+	fw "github.com/berth-scheduler/berth/framework"
 	"github.com/berth-scheduler/berth/internal/report"
 )
 
@@ -144,13 +145,11 @@ func (p *pod) sharedGPUs() int {
 	if !counted {
 		return 1
 	}
-	if n := wholeNumber(devices); n > 0 && n <= maxGPUsOfNode {
+	if n := wholeNumber(devices); n > 0 && n <= fw.MaxGPUs {
 		return n
 	}
 	return 0
 }
-
-const maxGPUsOfNode = 256
 
 // holdsNVIDIAs reports whether the pod asks for nvidia.com/gpu, whole or in part.
 func (p *pod) holdsNVIDIAs() bool {

@@ -185,7 +185,7 @@ func (p *pass) try(t *turn) (*fw.Step, []*plan.Victim, plan.Refusal) {
 	return nil, nil, refusal
 }
 
-// unplaced is a step that cannot be placed with no eviction. Its refusal is yet to be worked out if it has a miss.
+// unplaced is why a step needs evictions or must wait. One of the fields is set: a miss is a refusal that is not yet worded.
 type unplaced struct {
 	refusal plan.Refusal
 	miss    *place.Miss

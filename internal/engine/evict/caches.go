@@ -25,8 +25,8 @@ type rights struct {
 	namespace   string
 	podPriority int32
 	// only is set for a gang that has rights of its own.
-	only      *fw.Gang
-	completes bool
+	only       *fw.Gang
+	ownSurplus bool
 }
 
 // caches is what the searches of one cycle share.
@@ -60,11 +60,11 @@ func newCaches(t *tools) *caches {
 
 func (c *caches) rightsOf(claim *fw.Claim) rights {
 	gang := claim.Step.Gang
-	r := rights{action: claim.Action, queue: gang.Queue, priority: claim.Step.Priority(), hurried: claim.Hurried, completes: completes(claim.Action, claim.Step)}
+	r := rights{action: claim.Action, queue: gang.Queue, priority: claim.Step.Priority(), hurried: claim.Hurried, ownSurplus: mayTakeOwnSurplus(claim.Action, claim.Step)}
 	if claim.Action == fw.Preempt && gang.Queue.NamedPriorities {
 		r.namespace, r.podPriority = gang.Namespace, gang.PodPriority
 	}
-	if r.completes || c.policies.InspectGangs || gang.ReclaimsLowerOnly || claim.Action == fw.Reclaim && claim.Step.Pods[0].Owner.Surges() || claim.Action == fw.Preempt && c.backfilledReservation(gang) != nil {
+	if r.ownSurplus || c.policies.InspectGangs || gang.ReclaimsLowerOnly || claim.Action == fw.Reclaim && claim.Step.Pods[0].Owner.Surges() || claim.Action == fw.Preempt && c.backfilledReservation(gang) != nil {
 		r.only = gang
 	}
 	if claim.Action == fw.Consolidate && !c.minRuntimes {

@@ -202,7 +202,7 @@ func (e *Evictor) mayFindVictims(action fw.Action, step *fw.Step) bool {
 			return true
 		}
 	}
-	return gang.Queue.NamedPriorities || e.backfilledReservation(gang) != nil || completes(action, step)
+	return gang.Queue.NamedPriorities || e.backfilledReservation(gang) != nil || mayTakeOwnSurplus(action, step)
 }
 
 // clusterHasTotal reports whether the free room, all added up, would hold the step.
@@ -220,7 +220,7 @@ func (e *Evictor) clusterHasTotal(step *fw.Step) bool {
 func (e *Evictor) search(claim *fw.Claim) (victims []*plan.Victim, retryAt time.Time) {
 	allowance := e.allowanceFor(claim)
 	// While turnover is brisk, few moves pay.
-	if claim.Brisk() && allowance.rate > 0 && e.neverPays(claim.Step, &allowance) {
+	if claim.Brisk() && allowance.rate > 0 && e.movesCostTooMuch(claim.Step, &allowance) {
 		return nil, retryAt
 	}
 	if e.caches == nil || e.disableCaches {
@@ -233,7 +233,7 @@ func (e *Evictor) search(claim *fw.Claim) (victims []*plan.Victim, retryAt time.
 	}
 	e.caches.holders.update()
 	claim.NextChange = time.Time{} // What victims add to it holds for every claim that shares their estimates.
-	sc := &scenario{tools: &e.tools, claim: claim, step: step, plain: !e.policies.Examined(step.Pods...), completes: rights.completes,
+	sc := &scenario{tools: &e.tools, claim: claim, step: step, plain: !e.policies.Examined(step.Pods...), ownSurplus: rights.ownSurplus,
 		reservation: e.backfilledReservation(step.Gang), allowance: allowance, stuck: map[*fw.Pod]bool{}}
 	sc.scope = sc.findScope()
 	s := &search{scenario: sc, candidates: candidates{scenario: sc, holders: &e.caches.holders, unmovable: e.caches.unmovable}, caches: e.caches, rights: rights,

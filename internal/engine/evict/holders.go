@@ -147,7 +147,7 @@ func (s *scenario) findScope() scope {
 	switch action := s.claim.Action; {
 	case action == fw.Preempt && s.reservation == nil:
 		queues[own.Index] = 1
-		if !own.NamedPriorities && !s.completes {
+		if !own.NamedPriorities && !s.ownSurplus {
 			in.below = int64(s.step.Priority())
 		}
 	case action != fw.Idle:

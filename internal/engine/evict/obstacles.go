@@ -82,7 +82,7 @@ func (e *Evictor) judgeVictims(claim *fw.Claim, found *obstacles) {
 		starter.StartSearch(claim)
 	}
 	step := claim.Step
-	sc := &scenario{tools: &e.tools, claim: claim, step: step, completes: completes(claim.Action, step), reservation: e.backfilledReservation(step.Gang)}
+	sc := &scenario{tools: &e.tools, claim: claim, step: step, ownSurplus: mayTakeOwnSurplus(claim.Action, step), reservation: e.backfilledReservation(step.Gang)}
 	profile, sets := e.policies.ProfileOf(step.Gang), plan.PodSets(step.Pods)
 	judged := map[*fw.Pod]bool{}
 	for _, node := range e.cluster.Nodes() {

@@ -34,8 +34,8 @@ type scenario struct {
 	scope scope
 	// plain says that only cached rules touch the step.
 	plain bool
-	// completes says that the gang's own surplus pods are within reach.
-	completes   bool
+	// ownSurplus says that the gang's own surplus pods are within reach.
+	ownSurplus  bool
 	reservation []cluster.Hold
 	allowance   allowance
 	// estimating counts the claimant's own pods as victims, since other claimants share the estimates.
@@ -58,9 +58,9 @@ func (s *scenario) total() cost {
 
 func (s *scenario) moves() bool { return s.claim.Action == fw.Consolidate }
 
-// completes reports whether a claim is for a subgroup without which a running gang is below its minimum. The pods
+// mayTakeOwnSurplus reports whether a claim is for a subgroup without which a running gang is below its minimum. The pods
 // that its other subgroups have above theirs are worth less than that. The step must be unplaced.
-func completes(action fw.Action, step *fw.Step) bool {
+func mayTakeOwnSurplus(action fw.Action, step *fw.Step) bool {
 	root := step.Gang.Root
 	return action == fw.Preempt && len(root.Children) > 0 && root.Active > 0 && !root.Satisfied()
 }
@@ -71,7 +71,7 @@ func (s *scenario) reaches(pod *fw.Pod) bool {
 	if gang == nil || !s.draft.Evictable(pod) {
 		return false
 	}
-	if gang == claimant && s.completes {
+	if gang == claimant && s.ownSurplus {
 		return pod.State == fw.Running && plan.GoesWith(pod) == nil
 	}
 	if gang == claimant && !s.estimating {

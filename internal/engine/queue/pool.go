@@ -50,7 +50,7 @@ type Pool struct {
 	happenedAt [cluster.EventKindCount]uint64
 	// wokenAt is its reading at the start of the cycle.
 	wokenAt uint64
-	// putOff says that this cycle has left its waking to the next, which may not do the same.
+	// putOff says that NewGangsFirst has applied in this cycle. It never does twice in a row, so that no gang starves.
 	putOff  bool
 	cycle   uint64
 	now     time.Time
